@@ -1,0 +1,16 @@
+sources = files(
+  'src/Order.cpp',
+)
+headers = include_directories('include')
+uses = [layers['graph']]
+
+archive = static_library(
+  'nom_algorithms',
+  sources,
+  include_directories: [headers, include_directories('src')],
+  dependencies: [fmt, uses],
+)
+archives += archive
+layers += {
+  'algorithms': declare_dependency(include_directories: headers, link_with: archive, dependencies: uses),
+}

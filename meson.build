@@ -1,0 +1,60 @@
+project(
+  'nomnigraph',
+  'cpp',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0',
+  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'],
+)
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments(
+  cpp.get_supported_arguments(
+    '-Wshadow',
+    '-Wnon-virtual-dtor',
+    # Designated initialisers leave members at their defaults on purpose.
+    '-Wno-missing-field-initializers',
+    # a * b + c rounds twice, as in the model, unless the code asks for a fused multiply-add.
+    '-ffp-contract=off',
+    '-fno-semantic-interposition',
+  ),
+  language: 'cpp',
+)
+if cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
+  # False alarms inside std::string (GCC bug 105329).
+  add_project_arguments('-Wno-restrict', language: 'cpp')
+endif
+
+fmt = dependency('fmt', include_type: 'system')
+threads = dependency('threads')
+
+# Each folder is one library. It sees the headers of the layers that it uses, and no others:
+# `include` is public, `internal` is for the layers above, and `src` is its own.
+layers = {}
+archives = []
+subdir('nomnigraph')
+subdir('algorithms')
+subdir('representations')
+subdir('converters')
+subdir('dot')
+subdir('kernels')
+subdir('transforms')
+subdir('runtime')
+subdir('cli')
+
+# What a user's program needs: the public headers alone.
+public_headers = []
+foreach folder : ['nomnigraph', 'algorithms', 'representations', 'converters', 'dot', 'kernels', 'transforms', 'runtime', 'cli']
+  public_headers += include_directories(folder / 'include')
+endforeach
+nomnigraph_dep = declare_dependency(include_directories: public_headers, link_with: archives)
+meson.override_dependency('nomnigraph', nomnigraph_dep)
+shared_library('nomnigraph', link_whole: archives)
+
+if not meson.is_subproject()
+  subdir('examples')
+  if get_option('tests')
+    subdir('tests')
+    subdir('benchmarks')
+  endif
+endif

@@ -1,0 +1,160 @@
+#include "nomnigraph/Internal/Files.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <system_error>
+
+#include "nomnigraph/Internal/Fail.h"
+
+namespace nom {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr std::size_t kBufferBytes = 1 << 18;
+
+std::string lastError() { return std::generic_category().message(errno); }
+
+struct Descriptor {
+  explicit Descriptor(int opened) : number(opened) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() {
+    if (number >= 0) ::close(number);
+  }
+  int number;
+};
+
+FileBytes readStream(int descriptor, const fs::path& path) {
+  constexpr std::size_t kMostBytes = std::size_t{1} << 31;  // or /dev/zero would never end
+  auto text = std::make_shared<std::string>();
+  std::array<char, 1 << 16> chunk{};
+  while (text->size() <= kMostBytes) {
+    const ssize_t count = ::read(descriptor, chunk.data(), chunk.size());
+    if (count == 0) return {*text, text};
+    if (count < 0 && errno != EINTR) fail("cannot read {}: {}", path.string(), lastError());
+    if (count > 0) text->append(chunk.data(), static_cast<std::size_t>(count));
+  }
+  fail("cannot read {}: a stream of more than 2 GiB; save it to a file first", path.string());
+}
+
+fs::path temporaryBeside(const fs::path& target) {
+  static std::atomic<unsigned> counter = 0;
+  return target.parent_path() / fmt::format(".nom-{}-{}.tmp", ::getpid(), counter++);
+}
+
+std::string pathOfDescriptor(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
+
+/// A file with no name leaves nothing behind, even after a kill. Returns -1 where there are none.
+int openUnnamed([[maybe_unused]] const fs::path& folder) {
+#ifdef O_TMPFILE
+  const int descriptor = ::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  if (descriptor < 0 || ::access(pathOfDescriptor(descriptor).c_str(), F_OK) == 0)
+    return descriptor;
+  ::close(descriptor);
+#endif
+  return -1;
+}
+
+}  // namespace
+
+FileBytes mapFile(const fs::path& path) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status{};
+  if (file.number < 0 || ::fstat(file.number, &status) != 0) {
+    fail("cannot read {}: {}", path.string(), lastError());
+  }
+  if (!S_ISREG(status.st_mode) || status.st_size == 0) return readStream(file.number, path);
+  const auto size = static_cast<std::size_t>(status.st_size);
+  void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
+  if (start == MAP_FAILED) fail("cannot read {}: {}", path.string(), lastError());
+  return {{static_cast<const char*>(start), size},
+          std::shared_ptr<void>(start, [size](void* mapped) { ::munmap(mapped, size); })};
+}
+
+AtomicFile::AtomicFile(const fs::path& path) : path_(path) {
+  struct stat old{};
+  const bool exists = ::stat(path.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode)) {
+    descriptor_ = ::open(path.c_str(), O_WRONLY | O_CLOEXEC);
+    if (descriptor_ < 0) failWithErrno();
+    return;
+  }
+  std::error_code error;
+  target_ = fs::weakly_canonical(fs::absolute(path, error), error);
+  if (error) fail("cannot write {}: {}", path.string(), error.message());
+  descriptor_ = openUnnamed(target_.parent_path());
+  while (descriptor_ < 0) {
+    temporary_ = temporaryBeside(target_);
+    descriptor_ = ::open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+    if (descriptor_ < 0 && errno != EEXIST) failWithErrno();
+  }
+  if (exists) ::fchmod(descriptor_, old.st_mode & 0777);
+}
+
+AtomicFile::~AtomicFile() {
+  ::close(descriptor_);
+  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+}
+
+void AtomicFile::write(std::string_view bytes) {
+  size_ += bytes.size();
+  if (buffer_.size() + bytes.size() > kBufferBytes) flush();
+  if (bytes.size() > kBufferBytes) {
+    writeThrough(bytes);
+  } else {
+    buffer_ += bytes;
+  }
+}
+
+void AtomicFile::sync() {
+  flush();
+  if (!target_.empty() && ::fsync(descriptor_) != 0) failWithErrno();
+}
+
+void AtomicFile::commit() {
+  sync();
+  if (target_.empty()) return;
+  while (temporary_.empty()) {
+    const fs::path name = temporaryBeside(target_);
+    const std::string source = pathOfDescriptor(descriptor_);
+    if (::linkat(AT_FDCWD, source.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0) {
+      temporary_ = name;
+    } else if (errno != EEXIST) {
+      failWithErrno();
+    }
+  }
+  if (::rename(temporary_.c_str(), target_.c_str()) != 0) failWithErrno();
+  temporary_.clear();
+}
+
+void AtomicFile::flush() {
+  writeThrough(buffer_);
+  buffer_.clear();
+}
+
+void AtomicFile::writeThrough(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) failWithErrno();
+    if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
+  }
+}
+
+void AtomicFile::failWithErrno() const {
+  const std::string cause = errno == ENOENT ? "its folder does not exist" : lastError();
+  fail("cannot write {}: {}", path_.string(), cause);
+}
+
+void writeFile(const fs::path& path, std::string_view bytes) {
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+}  // namespace nom

@@ -1,0 +1,95 @@
+#include "nomnigraph/Graph/Topology.h"
+
+#include "nomnigraph/Support/Error.h"
+
+namespace nom {
+
+struct Topology::Lists {
+  template <typename Slot>
+  static void append(std::vector<Slot>& slots, Link Slot::* link, List& list, std::uint32_t id) {
+    if (list.size++ == 0) {
+      list.first = id;
+      slots[id].*link = {.previous = id, .next = kNoId};
+      return;
+    }
+    Link& first = slots[list.first].*link;
+    slots[id].*link = {.previous = first.previous, .next = kNoId};
+    (slots[first.previous].*link).next = id;
+    first.previous = id;
+  }
+
+  template <typename Slot>
+  static void unlink(std::vector<Slot>& slots, Link Slot::* link, List& list, std::uint32_t id) {
+    const auto [previous, next] = slots[id].*link;
+    (id == list.first ? list.first : (slots[previous].*link).next) = next;
+    if (--list.size > 0) (slots[next == kNoId ? list.first : next].*link).previous = previous;
+  }
+
+  template <typename Slot>
+  static std::uint32_t take(std::vector<Slot>& slots, List& live, std::uint32_t& free) {
+    std::uint32_t id = free;
+    if (id == kNoId) {
+      if (slots.size() == kNoId) throw Error("Graph: more than 4,294,967,294 nodes or edges");
+      id = static_cast<std::uint32_t>(slots.size());
+      slots.emplace_back();
+    } else {
+      free = slots[id].all.next;
+    }
+    ++slots[id].generation;
+    append(slots, &Slot::all, live, id);
+    return id;
+  }
+
+  template <typename Slot>
+  static void giveBack(std::vector<Slot>& slots, List& live, std::uint32_t& free,
+                       std::uint32_t id) {
+    unlink(slots, &Slot::all, live, id);
+    // A slot whose generation wraps is retired, or an ancient handle would come back to life.
+    if (++slots[id].generation == 0) return;
+    slots[id].all.next = free;
+    free = id;
+  }
+};
+
+NodeId Topology::nextNodeId() const {
+  return freeNode_ == kNoId ? static_cast<NodeId>(nodes_.size()) : freeNode_;
+}
+
+EdgeId Topology::nextEdgeId() const {
+  return freeEdge_ == kNoId ? static_cast<EdgeId>(edges_.size()) : freeEdge_;
+}
+
+NodeId Topology::addNode() { return Lists::take(nodes_, liveNodes_, freeNode_); }
+
+EdgeId Topology::addEdge(NodeId tail, NodeId head) {
+  const EdgeId edge = Lists::take(edges_, liveEdges_, freeEdge_);
+  edges_[edge].tail = tail;
+  edges_[edge].head = head;
+  Lists::append(edges_, &Edge::out, nodes_[tail].out, edge);
+  Lists::append(edges_, &Edge::in, nodes_[head].in, edge);
+  return edge;
+}
+
+void Topology::removeNode(NodeId node) noexcept {
+  Lists::giveBack(nodes_, liveNodes_, freeNode_, node);
+}
+
+void Topology::removeEdge(EdgeId edge) noexcept {
+  Lists::unlink(edges_, &Edge::out, nodes_[tail(edge)].out, edge);
+  Lists::unlink(edges_, &Edge::in, nodes_[head(edge)].in, edge);
+  Lists::giveBack(edges_, liveEdges_, freeEdge_, edge);
+}
+
+void Topology::moveTail(EdgeId edge, NodeId tail) noexcept {
+  Lists::unlink(edges_, &Edge::out, nodes_[edges_[edge].tail].out, edge);
+  edges_[edge].tail = tail;
+  Lists::append(edges_, &Edge::out, nodes_[tail].out, edge);
+}
+
+void Topology::moveHead(EdgeId edge, NodeId head) noexcept {
+  Lists::unlink(edges_, &Edge::in, nodes_[edges_[edge].head].in, edge);
+  edges_[edge].head = head;
+  Lists::append(edges_, &Edge::in, nodes_[head].in, edge);
+}
+
+}  // namespace nom
