@@ -1,0 +1,187 @@
+// The operator table: everything that is known of an operator, stated once.
+//
+// Core operators have ONNX's names and their meaning at opset 26. A primitive has a meta function
+// and a kernel. A composite has a body made of other operators, from which its kernels follow, and
+// its types too unless it also has a meta function.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "nomnigraph/Representations/Values.h"
+
+namespace nom::repr {
+
+class Builder;
+
+/// Models of other opsets are read and written, but all their operators are unknown.
+inline constexpr int kOldestOpset = 7;
+inline constexpr int kNewestOpset = 26;
+
+enum class Trait : std::uint16_t {
+  None = 0,
+  /// Each element of the result depends on the same element of the broadcast operands.
+  Pointwise = 1 << 0,
+  Commutative = 1 << 1,
+  /// To rounding.
+  Associative = 1 << 2,
+  /// Stays even if nothing uses its results.
+  Effectful = 1 << 3,
+  Random = 1 << 4,
+  /// Only its name is known.
+  Unknown = 1 << 5,
+  /// The result has the first operand's elements, in the same order.
+  KeepsElements = 1 << 6,
+  /// Its block reads nothing but its own parameters and constants, and rules stay out of it.
+  Isolated = 1 << 7,
+  /// Carries values of any type, sequences too, without looking into them.
+  Structural = 1 << 8,
+  /// Every runtime gives the same bits for float32 and float64.
+  Exact = 1 << 9,
+};
+
+constexpr Trait operator|(Trait a, Trait b) {
+  return Trait{static_cast<std::uint16_t>(static_cast<unsigned>(a) | static_cast<unsigned>(b))};
+}
+
+/// What an attribute holds. An axis may count from the end, of the first operand or of the result.
+enum class AttributeKind : std::uint8_t {
+  Any,
+  Int,
+  Float,
+  String,
+  IntList,
+  FloatList,
+  Tensor,
+  DType,
+  Axis,
+  Axes,
+  ResultAxes,
+  /// Left out, it reverses the axes.
+  Permutation,
+};
+
+struct AttributeDef {
+  std::string name;
+  AttributeKind kind = AttributeKind::Any;
+  AttributeValue defaultValue;
+  bool required = false;
+  /// The first opset that has it.
+  int since = 0;
+  /// Of a list whose length varies: what each element is when the list is left out.
+  std::optional<std::int64_t> defaultElement;
+  /// It only repeats what the operands or results say, so leaving it out changes nothing.
+  bool isRedundant = false;
+};
+
+struct OperandDef {
+  enum class Count : std::uint8_t { One, Optional, Variadic };
+  /// `Shared` operands all have one element type, which a `Free` one takes only by default.
+  enum class Role : std::uint8_t { Shared, Index, Condition, Free };
+
+  OperandDef(const char* operandName) : name(operandName) {}
+
+  std::string name;
+  Count count = Count::One;
+  Role role = Role::Shared;
+  /// What it is as an attribute: in a rule (`axes=[-1]`), and in opsets below `attributeBefore`.
+  AttributeKind asAttribute = AttributeKind::Any;
+  int attributeBefore = 0;
+  /// The first opset that has it, in either form, and the first in which it is optional.
+  int since = 0;
+  int requiredBefore = 0;
+  std::optional<std::int64_t> defaultElement;
+};
+
+/// What is known of one operand: its type and, for a constant or at run time, its elements.
+struct Operand {
+  const Type* type = nullptr;
+  const TensorData* data = nullptr;
+};
+
+/// What a meta function is asked: the type of result number `result`.
+struct MetaCall {
+  const NeuralNetOperator& op;
+  std::span<const Operand> operands;
+  std::size_t resultCount = 1;
+  std::size_t result = 0;
+
+  bool has(std::size_t index) const {
+    return index < operands.size() && !operands[index].type->isAbsent();
+  }
+  const Type& type(std::size_t index) const { return *operands[index].type; }
+  /// The elements of an integer operand, as far as they are known; nothing if not even how many.
+  std::optional<Dims> elements(std::size_t index) const;
+  /// The same, if all are constants.
+  std::optional<Ints> ints(std::size_t index) const;
+};
+
+/// What a body is asked: to build the results of `op` from `operands`. It throws a Refusal if that
+/// takes a rank or a type that is not known yet.
+struct BodyCall {
+  Builder& builder;
+  const NeuralNetOperator& op;
+  std::span<const NodeRef> operands;
+  std::size_t resultCount = 1;
+};
+
+struct OpDef {
+  /// The element types that the shared operands may have.
+  enum class Types : std::uint8_t { Any, Numeric, Floating, Integral, Bool };
+  static constexpr std::size_t kAnyNumber = std::numeric_limits<std::size_t>::max();
+
+  /// "Add"; outside ONNX's own domain, "acme::Swish".
+  std::string name;
+  /// The opsets in which the name has this meaning.
+  int since = kOldestOpset;
+  int until = kNewestOpset;
+  std::vector<OperandDef> operands;
+  std::vector<AttributeDef> attributes;
+  std::vector<std::string> blocks;
+  std::size_t maxResults = 1;
+  Types types = Types::Any;
+  Trait traits = Trait::None;
+  /// Throws an Error for operands that cannot be right. At run time it sees all, and must tell all
+  /// unless the kernel makes its own results.
+  Type (*meta)(const MetaCall&) = nullptr;
+  std::function<std::vector<NodeRef>(const BodyCall&)> body;
+  /// A function as its file had it.
+  std::string preserved;
+
+  /// Set by the table and by `defineOperator`.
+  std::uint64_t key = 0;
+  std::weak_ptr<const OpDef> self;
+  bool inTable = false;
+
+  /// Whether it has any of these traits.
+  bool has(Trait any) const {
+    return (static_cast<unsigned>(traits) & static_cast<unsigned>(any)) != 0;
+  }
+  /// "acme" and "Swish". ONNX's own domain is empty.
+  std::string_view domain() const;
+  std::string_view shortName() const;
+  const AttributeDef* findAttribute(std::string_view attribute) const;
+  /// The entry for an operand's position, or null if there can be no such operand.
+  const OperandDef* operandAt(std::size_t index) const;
+  std::optional<std::size_t> findOperand(std::string_view operand) const;
+};
+
+/// The row that gives `name` its meaning at `opset`, or null.
+const OpDef* findOperator(std::string_view name, int opset = kNewestOpset);
+/// The row for today's meaning. Throws, with the nearest name, if there is none.
+const OpDef& operatorNamed(std::string_view name);
+std::span<const OpDef> operatorTable();
+
+/// An operator outside the table. Nodes that use it share its ownership.
+std::shared_ptr<const OpDef> defineOperator(OpDef def);
+std::shared_ptr<const OpDef> unknownOperator(std::string_view name);
+
+}  // namespace nom::repr

@@ -1,0 +1,57 @@
+// Checking an operator against its row of the table, and working out the types of its results.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "nomnigraph/Representations/Builder.h"
+
+namespace nom::repr {
+
+/// Throws if operands are missing or too many, or an attribute is missing or of the wrong type.
+void checkSignature(const NeuralNetOperator& op, std::span<const NodeRef> operands);
+/// Throws a Refusal if the operator cannot be written at `opset`.
+void checkOpset(const NeuralNetOperator& op, std::span<const NodeRef> operands, int opset);
+bool fitsKind(const AttributeValue& value, AttributeKind kind);
+
+/// Throws unless the operands' element types are ones that the operator takes.
+void checkElementTypes(const OpDef& def, std::span<const Operand> operands);
+
+/// Sets the types of an operator's results, keeping what was known of them. A dimension that stays
+/// unknown gets an identity. Throws if the operands cannot be right.
+void inferTypes(NNModule& module, NodeRef op);
+/// The same, but leaves the types as they are on an error: the operator may never run.
+bool tryInferTypes(NNModule& module, NodeRef op);
+
+/// A composite's body, as a module of its own with an input for each operand. An operand with
+/// data is a constant inside.
+NNModule expandBody(const NeuralNetOperator& op, std::span<const Operand> operands,
+                    std::size_t resultCount, int opset = kNewestOpset);
+
+/// What a Constant operator with these attributes holds, if that is a plain tensor.
+std::optional<TensorData> constantOf(const Attributes& attributes);
+
+/// An axis in [0, rank), from one that may count from the end. Throws if it is out of range.
+std::size_t wrapAxis(std::int64_t axis, std::size_t rank);
+/// Which axes are listed. Throws for one that is out of range or listed twice.
+std::vector<bool> axisMask(std::span<const std::int64_t> axes, std::size_t rank);
+/// A Transpose's permutation. Throws if it is none.
+Ints permutationOf(const NeuralNetOperator& op, std::size_t rank);
+/// The axes that a reduction runs over, given its `axes` operand.
+std::vector<bool> reducedAxes(const NeuralNetOperator& op, const Ints& axes, std::size_t rank);
+
+/// What a Slice takes from an axis of a known size.
+struct SliceRange {
+  std::int64_t start = 0;
+  std::int64_t count = 0;
+};
+SliceRange clampSlice(std::int64_t size, std::int64_t start, std::int64_t end, std::int64_t step);
+/// The sizes of a Split's parts, where it has no `split` operand.
+Ints evenParts(std::int64_t size, std::size_t parts);
+/// The sizes of a SplitToSequence's parts, given its `split` operand or null.
+Ints sequenceParts(std::int64_t size, const TensorData* split);
+
+}  // namespace nom::repr

@@ -1,0 +1,223 @@
+#include "nomnigraph/Representations/Dim.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "nomnigraph/Internal/Text.h"
+
+namespace nom {
+namespace {
+
+/// A factor of a term. None is ever negative.
+struct Atom {
+  // An opaque atom may equal another expression without looking like it.
+  enum class Kind : std::uint8_t { Named, Broadcast, Opaque };
+  Kind kind;
+  std::string text;
+  /// Of a broadcast: what takes part.
+  std::set<std::string> members;
+
+  bool operator==(const Atom& other) const { return kind == other.kind && text == other.text; }
+  std::strong_ordering operator<=>(const Atom& other) const {
+    return kind != other.kind ? kind <=> other.kind : text <=> other.text;
+  }
+};
+
+using Product = std::vector<Atom>;  // sorted
+using Sum = std::map<Product, std::int64_t>;
+
+// No file's name for a dimension is expected to hold this. The serial after it is not shown.
+constexpr char kAnonymous = '\x01';
+
+constexpr std::size_t kMostTerms = 16;
+constexpr std::size_t kMostFactors = 8;
+constexpr std::size_t kLongestText = 256;
+
+std::string spell(const Sum& sum) {
+  std::string text;
+  const auto append = [&](const Product& product, std::int64_t factor) {
+    std::string number = std::to_string(factor);
+    if (factor >= 0 && !text.empty()) text += '+';
+    if (product.empty()) {
+      text += number;
+      return;
+    }
+    text += factor == 1 ? "" : factor == -1 ? "-" : number + "*";
+    text += join(product, "*", &Atom::text);
+  };
+  for (const auto& [product, factor] : sum) {
+    if (!product.empty()) append(product, factor);
+  }
+  if (const auto constant = sum.find({}); constant != sum.end()) append({}, constant->second);
+  return text.empty() ? "0" : text;
+}
+
+}  // namespace
+
+struct Dim::Terms {
+  Sum sum;
+
+  static Sum of(const Dim& dim) {
+    Sum sum = dim.terms_ ? dim.terms_->sum : Sum();
+    if (dim.constant_ != 0) sum[{}] = dim.constant_;
+    return sum;
+  }
+
+  static Dim make(Sum sum) {
+    std::erase_if(sum, [](const auto& term) { return term.second == 0; });
+    if (sum.size() > kMostTerms) return {};
+    Dim dim(0);
+    if (const auto constant = sum.extract(Product())) dim.constant_ = constant.mapped();
+    if (!sum.empty()) dim.terms_ = std::make_shared<Terms>(Terms{std::move(sum)});
+    return dim;
+  }
+
+  static Dim make(Atom atom) {
+    return atom.text.size() > kLongestText ? Dim() : make(Sum{{{std::move(atom)}, 1}});
+  }
+
+  static const Atom* soleAtom(const Dim& dim) {
+    if (!dim.terms_ || dim.constant_ != 0 || dim.terms_->sum.size() != 1) return nullptr;
+    const auto& [product, factor] = *dim.terms_->sum.begin();
+    return factor == 1 && product.size() == 1 ? product.data() : nullptr;
+  }
+
+  static bool isOpaque(const Dim& dim) {
+    return dim.terms_ && std::ranges::any_of(dim.terms_->sum, [](const auto& term) {
+             return std::ranges::count(term.first, Atom::Kind::Opaque, &Atom::kind) > 0;
+           });
+  }
+
+  /// a / b, if b is one term that divides each of a's.
+  static std::optional<Sum> divideExactly(const Sum& a, const Sum& b) {
+    if (b.size() != 1 || b.begin()->second <= 0) return std::nullopt;
+    const auto& [divisor, divisorFactor] = *b.begin();
+    Sum quotient;
+    for (const auto& [product, factor] : a) {
+      if (factor % divisorFactor != 0 || !std::ranges::includes(product, divisor)) {
+        return std::nullopt;
+      }
+      Product rest;
+      std::ranges::set_difference(product, divisor, std::back_inserter(rest));
+      quotient[rest] = factor / divisorFactor;
+    }
+    return quotient;
+  }
+};
+
+Dim Dim::named(const std::string& name) {
+  return Terms::make(Sum{{{Atom{Atom::Kind::Named, name}}, 1}});
+}
+
+Dim Dim::anonymous(std::uint64_t serial) {
+  return Terms::make(Atom{Atom::Kind::Opaque, kAnonymous + std::to_string(serial)});
+}
+
+std::optional<std::string> Dim::name() const {
+  const Atom* atom = Terms::soleAtom(*this);
+  return atom && atom->kind == Atom::Kind::Named ? std::optional(atom->text) : std::nullopt;
+}
+
+bool Dim::isNonNegative() const {
+  if (!known_ || constant_ < 0) return false;
+  return !terms_ ||
+         std::ranges::all_of(terms_->sum, [](const auto& term) { return term.second > 0; });
+}
+
+bool Dim::sameTerms(const Dim& other) const {
+  return terms_ && other.terms_ && terms_->sum == other.terms_->sum;
+}
+
+bool Dim::differsFrom(const Dim& other) const {
+  if (!known_ || !other.known_ || *this == other) return false;
+  return !Terms::isOpaque(*this - other);
+}
+
+Dim operator+(const Dim& a, const Dim& b) {
+  if (!a.known_ || !b.known_) return {};
+  if (!b.terms_) {
+    Dim sum = a;
+    return __builtin_add_overflow(a.constant_, b.constant_, &sum.constant_) ? Dim() : sum;
+  }
+  Sum sum = Dim::Terms::of(a);
+  for (const auto& [product, factor] : Dim::Terms::of(b)) {
+    if (__builtin_add_overflow(sum[product], factor, &sum[product])) return {};
+  }
+  return Dim::Terms::make(std::move(sum));
+}
+
+Dim operator-(const Dim& a, const Dim& b) { return a + b * -1; }
+
+Dim operator*(const Dim& a, const Dim& b) {
+  if (!a.known_ || !b.known_) return {};
+  std::int64_t factor = 0;
+  if (!a.terms_ && !b.terms_) {
+    return __builtin_mul_overflow(a.constant_, b.constant_, &factor) ? Dim() : Dim(factor);
+  }
+  Sum sum;
+  for (const auto& [left, leftFactor] : Dim::Terms::of(a)) {
+    for (const auto& [right, rightFactor] : Dim::Terms::of(b)) {
+      Product product;
+      std::ranges::merge(left, right, std::back_inserter(product));
+      if (product.size() > kMostFactors ||
+          __builtin_mul_overflow(leftFactor, rightFactor, &factor) ||
+          __builtin_add_overflow(sum[product], factor, &sum[product])) {
+        return {};
+      }
+    }
+  }
+  return Dim::Terms::make(std::move(sum));
+}
+
+Dim floorDiv(const Dim& a, const Dim& b) {
+  if (!a.known_ || !b.known_ || b == 0) return {};
+  if (!a.terms_ && !b.terms_) {
+    return a.constant_ >= 0 && b.constant_ > 0 ? Dim(a.constant_ / b.constant_) : Dim();
+  }
+  const Sum top = Dim::Terms::of(a), bottom = Dim::Terms::of(b);
+  if (auto exact = Dim::Terms::divideExactly(top, bottom)) return Dim::Terms::make(*exact);
+  const auto part = [](const Dim& dim, const Sum& sum) {
+    return dim.isConstant() || Dim::Terms::soleAtom(dim) ? spell(sum) : "(" + spell(sum) + ")";
+  };
+  return Dim::Terms::make(
+      Atom{Atom::Kind::Opaque, fmt::format("({}/{})", part(a, top), part(b, bottom))});
+}
+
+Dim min(const Dim& a, const Dim& b) {
+  if ((b - a).isNonNegative()) return a;
+  if ((a - b).isNonNegative()) return b;
+  if (!a.isNonNegative() || !b.isNonNegative()) return {};
+  const std::set<std::string> both{spell(Dim::Terms::of(a)), spell(Dim::Terms::of(b))};
+  return Dim::Terms::make(Atom{Atom::Kind::Opaque, fmt::format("min({})", join(both, ","))});
+}
+
+Dim broadcast(const Dim& a, const Dim& b) {
+  if (a == b || b == 1) return a;
+  if (a == 1) return b;
+  if (a.isConstant() != b.isConstant()) return a.isConstant() ? a : b;
+  if (!a.terms_ || !b.terms_) return {};
+  // Not the larger of the two: 1 and 0 give 0.
+  const bool isOpaque = Dim::Terms::isOpaque(a) || Dim::Terms::isOpaque(b);
+  Atom joint{isOpaque ? Atom::Kind::Opaque : Atom::Kind::Broadcast, ""};
+  for (const Dim* dim : {&a, &b}) {
+    const Atom* atom = Dim::Terms::soleAtom(*dim);
+    if (atom && !atom->members.empty()) {
+      joint.members.insert(atom->members.begin(), atom->members.end());
+    } else {
+      joint.members.insert(spell(Dim::Terms::of(*dim)));
+    }
+  }
+  joint.text = "(" + join(joint.members, "|") + ")";
+  return Dim::Terms::make(std::move(joint));
+}
+
+std::string toString(const Dim& dim) {
+  if (!dim.known_) return "?";
+  std::string text = spell(Dim::Terms::of(dim));
+  return text.find(kAnonymous) == std::string::npos ? text : "?";
+}
+
+}  // namespace nom

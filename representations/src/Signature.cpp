@@ -1,0 +1,144 @@
+// Whether an operator fits its row of the table.
+#include <algorithm>
+
+#include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Inference.h"
+#include "nomnigraph/Internal/Text.h"
+
+namespace nom::repr {
+namespace {
+
+using Count = OperandDef::Count;
+using Role = OperandDef::Role;
+
+[[noreturn]] void refuseOpset(const std::string& what, int since, int opset) {
+  throw Refusal(Refusal::Cause::Opset,
+                fmt::format("{} needs opset {}, and the model has opset {}", what, since, opset));
+}
+
+bool allows(OpDef::Types types, DType dtype) {
+  switch (types) {
+    case OpDef::Types::Any: return true;
+    case OpDef::Types::Numeric: return dtype != DType::Bool;
+    case OpDef::Types::Floating: return isFloating(dtype);
+    case OpDef::Types::Integral: return isIntegral(dtype);
+    case OpDef::Types::Bool: return dtype == DType::Bool;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool fitsKind(const AttributeValue& value, AttributeKind kind) {
+  using enum AttributeKind;
+  if (std::holds_alternative<AttributeRef>(value)) return true;
+  switch (kind) {
+    case Any: return true;
+    case Int:
+    case DType:
+    case Axis: return std::holds_alternative<std::int64_t>(value);
+    case Float: return std::holds_alternative<double>(value);
+    case String: return std::holds_alternative<std::string>(value);
+    case IntList:
+    case Axes:
+    case ResultAxes:
+    case Permutation: return std::holds_alternative<Ints>(value);
+    case FloatList: return std::holds_alternative<Floats>(value);
+    case Tensor: return std::holds_alternative<TensorData>(value);
+  }
+  return false;
+}
+
+void checkSignature(const NeuralNetOperator& op, std::span<const NodeRef> operands) {
+  const OpDef& def = op.getDef();
+  if (def.has(Trait::Unknown)) return;
+  if (!operands.empty() && !def.operandAt(operands.size() - 1)) {
+    fail("{} takes at most {}, but got {}", def.name, plural(def.operands.size(), "operand"),
+         operands.size());
+  }
+  for (std::size_t index = 0; index < std::max(def.operands.size(), operands.size()); ++index) {
+    const OperandDef& operand = *def.operandAt(index);
+    const bool given = index < operands.size() && !nn::isAbsent(operands[index]);
+    const bool mayBeNone =
+        operand.count == Count::Variadic && index >= operands.size() && def.has(Trait::Structural);
+    if (!given && operand.count != Count::Optional && !mayBeNone) {
+      fail("{} lacks its operand '{}'", def.name, operand.name);
+    }
+  }
+  for (const AttributeDef& attribute : def.attributes) {
+    if (attribute.required && !op.hasAttribute(attribute.name)) {
+      fail("{} lacks its attribute '{}'", def.name, attribute.name);
+    }
+  }
+  for (const Attribute& attribute : op.getAttributes()) {
+    const AttributeDef* known = def.findAttribute(attribute.name);
+    if (!known) fail("{} has no attribute '{}'", def.name, attribute.name);
+    if (!fitsKind(attribute.value, known->kind)) {
+      fail("the attribute '{}' of {} cannot be {}", attribute.name, def.name,
+           toString(attribute.value));
+    }
+  }
+}
+
+void checkOpset(const NeuralNetOperator& op, std::span<const NodeRef> operands, int opset) {
+  static const OpDef& kIdentity = operatorNamed("Identity");
+  const OpDef& def = op.getDef();
+  // Every opset has an Identity, and an output's name may depend on one.
+  if (!def.inTable || &def == &kIdentity) return;
+  if (opset < def.since) refuseOpset(def.name, def.since, opset);
+  if (opset > def.until) {
+    throw Refusal(Refusal::Cause::Opset,
+                  fmt::format("{} is known up to opset {}, and the model has opset {}", def.name,
+                              def.until, opset));
+  }
+  for (const Attribute& attribute : op.getAttributes()) {
+    const AttributeDef& known = *def.findAttribute(attribute.name);
+    if (opset < known.since && attribute.value != known.defaultValue) {
+      refuseOpset(fmt::format("{} with '{}'", def.name, known.name), known.since, opset);
+    }
+  }
+  for (std::size_t index = 0; index < def.operands.size(); ++index) {
+    const OperandDef& operand = def.operands[index];
+    if (opset >= std::max({operand.since, operand.attributeBefore, operand.requiredBefore}))
+      continue;
+    if (index >= operands.size() || nn::isAbsent(operands[index])) {
+      if (opset >= operand.requiredBefore) continue;
+      refuseOpset(fmt::format("{} without '{}'", def.name, operand.name), operand.requiredBefore,
+                  opset);
+    }
+    if (opset < operand.since) {
+      refuseOpset(fmt::format("{} with '{}'", def.name, operand.name), operand.since, opset);
+    }
+    if (opset >= operand.attributeBefore) continue;
+    const NodeRef producer = nn::getProducer(operands[index]);
+    if (!nn::getConstant(operands[index]) && !(producer && nn::getName(producer) == "Constant")) {
+      refuseOpset(fmt::format("{} with a computed '{}'", def.name, operand.name),
+                  operand.attributeBefore, opset);
+    }
+  }
+}
+
+void checkElementTypes(const OpDef& def, std::span<const Operand> operands) {
+  if (def.has(Trait::Unknown | Trait::Structural)) return;
+  DType shared = DType::Unknown;
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    const OperandDef& operand = *def.operandAt(index);
+    const Type& type = *operands[index].type;
+    const DType dtype = type.dtype();
+    if (dtype == DType::Unknown || operand.role == Role::Free) continue;
+    bool fits = type.kind() != Type::Kind::Sequence;
+    if (operand.role == Role::Index) fits = fits && isIntegral(dtype);
+    if (operand.role == Role::Condition) fits = fits && dtype == DType::Bool;
+    if (operand.role == Role::Shared) {
+      fits = fits && (!isComputable(dtype) || allows(def.types, dtype));
+      if (shared != DType::Unknown && shared != dtype) {
+        fail("its operands must have one type, but are {} and {}", toString(shared),
+             toString(dtype));
+      }
+      shared = dtype;
+    }
+    if (!fits) fail("its operand '{}' cannot be {}", operand.name, toString(type));
+  }
+}
+
+}  // namespace nom::repr

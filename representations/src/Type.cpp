@@ -1,0 +1,88 @@
+#include "nomnigraph/Representations/Type.h"
+
+#include <algorithm>
+
+#include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Text.h"
+
+namespace nom {
+
+Type::Type(DType dtype, Dims dims) : kind_(Kind::Tensor), dtype_(dtype) {
+  if (dims.size() > kMaxRank) fail("a rank of {} is beyond the limit of {}", dims.size(), kMaxRank);
+  facts_ = std::make_shared<Facts>(Facts{std::move(dims), std::nullopt});
+}
+
+Type Type::of(const TensorData& tensor) {
+  return {tensor.dtype(), Dims(tensor.shape().begin(), tensor.shape().end())};
+}
+
+Type Type::sequenceOf(DType dtype) {
+  Type type(dtype);
+  type.kind_ = Kind::Sequence;
+  return type;
+}
+
+Type Type::absent() {
+  Type type;
+  type.kind_ = Kind::Absent;
+  return type;
+}
+
+const Dims& Type::dims() const {
+  if (!facts_) fail("the rank of {} is not known; ask hasRank() first", toString(*this));
+  return facts_->dims;
+}
+
+std::optional<Shape> Type::staticShape() const {
+  if (!facts_) return std::nullopt;
+  Shape shape;
+  shape.reserve(rank());
+  for (const Dim& dim : dims()) {
+    const std::optional<std::int64_t> size = dim.constant();
+    if (!size) return std::nullopt;
+    shape.push_back(*size);
+  }
+  return shape;
+}
+
+Type Type::withElements(Dims elements) const {
+  Type type = *this;
+  type.facts_ = std::make_shared<Facts>(Facts{dims(), std::move(elements)});
+  return type;
+}
+
+Type Type::withDType(DType dtype) const {
+  if (elements()) return {dtype, dims()};
+  Type type(dtype);
+  type.facts_ = facts_;
+  return type;
+}
+
+bool Type::hasSameShape(const Type& other) const {
+  return hasRank() && other.hasRank() && dims() == other.dims();
+}
+
+bool Type::differsFrom(const Type& other) const {
+  if (kind_ == Kind::Unknown || other.kind_ == Kind::Unknown) return false;
+  if (kind_ != other.kind_) return true;
+  if (dtype_ != DType::Unknown && other.dtype_ != DType::Unknown && dtype_ != other.dtype_) {
+    return true;
+  }
+  if (!facts_ || !other.facts_ || facts_ == other.facts_) return false;
+  return !std::ranges::equal(dims(), other.dims(),
+                             [](const Dim& a, const Dim& b) { return !a.differsFrom(b); });
+}
+
+std::string toString(const Type& type) {
+  switch (type.kind()) {
+    case Type::Kind::Unknown: return "?";
+    case Type::Kind::Absent: return "absent";
+    case Type::Kind::Sequence: return "sequence of " + toString(type.dtype());
+    case Type::Kind::Tensor: break;
+  }
+  const auto show = [](const Dim& dim) { return toString(dim); };
+  return fmt::format("{}[{}]", toString(type.dtype()),
+                     type.hasRank() ? join(type.dims(), ",", show) : "...");
+}
+
+}  // namespace nom

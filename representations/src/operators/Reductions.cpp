@@ -1,0 +1,155 @@
+// Operators that combine the elements along some axes.
+#include "Rows.h"
+
+namespace nom::repr::rows {
+namespace {
+
+Type withoutAxes(const MetaCall& call, DType dtype, const std::vector<bool>& reduced) {
+  Dims dims;
+  for (std::size_t axis = 0; axis < reduced.size(); ++axis) {
+    if (!reduced[axis]) {
+      dims.push_back(call.type(0).dims()[axis]);
+    } else if (call.op.getInt("keepdims") != 0) {
+      dims.emplace_back(1);
+    }
+  }
+  return {dtype, std::move(dims)};
+}
+
+Type reduce(const MetaCall& call) {
+  const Type& data = call.type(0);
+  const std::optional<Ints> axes = call.has(1) ? call.ints(1) : Ints();
+  if (!data.hasRank() || !axes)
+    return call.op.getInt("keepdims") ? rankOfFirst(call) : dtypeOfFirst(call);
+  return withoutAxes(call, data.dtype(), reducedAxes(call.op, *axes, data.rank()));
+}
+
+Type argReduce(const MetaCall& call) {
+  if (!call.type(0).hasRank()) return Type(DType::Int64);
+  return withoutAxes(call, DType::Int64,
+                     axisMask(Ints{call.op.getInt("axis")}, call.type(0).rank()));
+}
+
+Type topK(const MetaCall& call) {
+  const DType dtype = call.result == 0 ? call.type(0).dtype() : DType::Int64;
+  if (!call.type(0).hasRank()) return Type(dtype);
+  Dims dims = call.type(0).dims();
+  const std::optional<Dims> k = call.elements(1);
+  dims[wrapAxis(call.op.getInt("axis"), dims.size())] = k && k->size() == 1 ? k->front() : Dim();
+  return {dtype, std::move(dims)};
+}
+
+OpDef reduction(const char* name, Val (*formula)(Val, const BodyCall&) = nullptr) {
+  const int axesAsInput = std::string_view(name) == "ReduceSum" ? 13 : 18;
+  OpDef def{.name = name,
+            .operands = {"data", In("axes").axes().optional().attributeBefore(axesAsInput)},
+            .attributes = {intAttr("keepdims", 1), intAttr("noop_with_empty_axes", 0, axesAsInput)},
+            .meta = reduce};
+  if (formula) {
+    def.body = [formula](const BodyCall& call) { return Results{formula(operand(call, 0), call)}; };
+  }
+  return def;
+}
+
+/// Reduces `x` over the axes of the reduction that is being expanded.
+Val over(const char* name, Val x, const BodyCall& call, bool keepAlways = false) {
+  const NodeRef axes = has(call, 1) ? call.operands[1] : NodeRef(call.builder.absent());
+  return make(name, x, {axes},
+              {{"keepdims", keepAlways ? 1 : call.op.getInt("keepdims")},
+               {"noop_with_empty_axes", call.op.getInt("noop_with_empty_axes")}});
+}
+
+/// Computes in floating point what needs it, for integers too.
+template <Val (*kFormula)(Val, const BodyCall&)>
+Val inFloat(Val x, const BodyCall& call) {
+  const DType dtype = knownDType(x);
+  const DType wide = isHalf(dtype) ? DType::Float32 : isFloating(dtype) ? dtype : DType::Float64;
+  return cast(kFormula(cast(x, wide), call), dtype);
+}
+
+Val l2(Val x, const BodyCall& call) { return make("Sqrt", over("ReduceSum", x * x, call)); }
+Val logSum(Val x, const BodyCall& call) { return make("Log", over("ReduceSum", x, call)); }
+
+Val logSumExp(Val x, const BodyCall& call) {
+  // Shifting by an infinite maximum would turn an exact infinity into a NaN.
+  const Val most = over("ReduceMax", x, call, true);
+  const Val shift = make("Where", make("IsInf", most), {x.number(0), most});
+  const Val logarithm = logSum(make("Exp", x - shift), call);
+  return logarithm + over("ReduceMax", shift, call);
+}
+
+template <bool kLog>
+Results softmax(const BodyCall& call) {
+  const DType dtype = knownDType(operand(call, 0));
+  const Val x = cast(operand(call, 0), isHalf(dtype) ? DType::Float32 : dtype);
+  const Val axes = call.builder.ints({call.op.getInt("axis")});
+  const Val shifted = x - make("ReduceMax", x, {axes});
+  const Val weights = make("Exp", shifted);
+  const Val total = make("ReduceSum", weights, {axes});
+  return {cast(kLog ? shifted - make("Log", total) : weights / total, dtype)};
+}
+
+/// Before opset 13 the axis cut the tensor into a matrix, whose rows were normalised.
+Results softmaxOfRows(const BodyCall& call) {
+  const Val x = operand(call, 0);
+  const Val matrix = make("Flatten", x, {}, {{"axis", call.op.getInt("axis")}});
+  const Val rows = make(call.op.getName(), matrix);
+  return {make("Reshape", rows, {make("Shape", x)}, {{"allowzero", 1}})};
+}
+
+void addSoftmax(Table& table, const char* name, Results (*body)(const BodyCall&)) {
+  OpDef def{.name = name,
+            .since = 13,
+            .operands = {"input"},
+            .attributes = {axisAttr(-1)},
+            .types = Types::Floating,
+            .meta = likeFirst,
+            .body = body};
+  table.push_back(def);
+  def.since = kOldestOpset;
+  def.until = 12;
+  def.attributes = {axisAttr(1)};
+  def.body = softmaxOfRows;
+  table.push_back(def);
+}
+
+}  // namespace
+
+void addReductions(Table& table) {
+  for (const char* name : {"ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum"}) {
+    table.push_back(reduction(name));
+  }
+  table.push_back(reduction("ReduceL1", [](Val x, const BodyCall& call) {
+    return over("ReduceSum", make("Abs", x), call);
+  }));
+  table.push_back(reduction("ReduceSumSquare", [](Val x, const BodyCall& call) {
+    return over("ReduceSum", x * x, call);
+  }));
+  table.push_back(reduction("ReduceL2", inFloat<l2>));
+  table.push_back(reduction("ReduceLogSum", inFloat<logSum>));
+  table.push_back(reduction("ReduceLogSumExp", inFloat<logSumExp>));
+  addSoftmax(table, "Softmax", softmax<false>);
+  addSoftmax(table, "LogSoftmax", softmax<true>);
+
+  for (const char* name : {"ArgMax", "ArgMin"}) {
+    table.push_back(
+        {.name = name,
+         .operands = {"data"},
+         .attributes = {axisAttr(0), intAttr("keepdims", 1), intAttr("select_last_index", 0, 12)},
+         .meta = argReduce});
+  }
+  table.push_back({.name = "CumSum",
+                   .since = 11,
+                   .operands = {"x", In("axis").index().as(Kind::Axis)},
+                   .attributes = {intAttr("exclusive", 0), intAttr("reverse", 0)},
+                   .meta = likeFirst});
+  table.push_back(
+      {.name = "TopK",
+       .since = 10,
+       .operands = {"X", In("k").ints()},
+       .attributes = {axisAttr(-1), intAttr("largest", 1, 11), intAttr("sorted", 1, 11)},
+       .maxResults = 2,
+       .meta = topK});
+}
+
+}  // namespace nom::repr::rows

@@ -1,0 +1,175 @@
+#include "Rows.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace nom::repr::rows {
+namespace {
+
+constexpr std::int64_t kMostTracked = 64;
+
+bool isTrackable(const Type& type) {
+  if (type.dtype() != DType::Int64 && type.dtype() != DType::Int32) return false;
+  if (!type.hasRank() || type.rank() > 1) return false;
+  return type.rank() == 0 || type.dims()[0].constant().value_or(INT64_MAX) <= kMostTracked;
+}
+
+}  // namespace
+
+AttributeDef intAttr(const char* name, std::int64_t fallback, int since) {
+  return {name, Kind::Int, fallback, false, since};
+}
+
+AttributeDef floatAttr(const char* name, float fallback) {
+  return {name, Kind::Float, double{fallback}};
+}
+
+AttributeDef stringAttr(const char* name, const char* fallback, int since) {
+  return {name, Kind::String, std::string(fallback), false, since};
+}
+
+AttributeDef axisAttr(std::int64_t fallback) { return {"axis", Kind::Axis, fallback}; }
+
+AttributeDef optionalAttr(const char* name, Kind kind, int since) {
+  return {name, kind, {}, false, since};
+}
+
+AttributeDef listAttr(const char* name, std::int64_t each, int since) {
+  return {.name = name, .kind = Kind::IntList, .since = since, .defaultElement = each};
+}
+
+AttributeDef redundantAttr(const char* name, Kind kind, int since) {
+  return {.name = name, .kind = kind, .since = since, .isRedundant = true};
+}
+
+void markExact(Table& table, std::initializer_list<std::string_view> names) {
+  for (OpDef& row : table) {
+    if (std::ranges::count(names, row.name) > 0) row.traits = row.traits | Trait::Exact;
+  }
+}
+
+AttributeDef requiredAttr(const char* name, Kind kind) { return {name, kind, {}, true}; }
+
+DType sharedDType(const MetaCall& call) {
+  for (std::size_t index = 0; index < call.operands.size(); ++index) {
+    const bool isShared = call.op.getDef().operandAt(index)->role == OperandDef::Role::Shared;
+    if (isShared && call.type(index).dtype() != DType::Unknown) return call.type(index).dtype();
+  }
+  return DType::Unknown;
+}
+
+DType dtypeAttribute(const NeuralNetOperator& op, std::string_view name) {
+  const std::int64_t number = op.getInt(name);
+  if (number <= 0 || number > UINT8_MAX) fail("{}={} is no element type", name, number);
+  return static_cast<DType>(number);
+}
+
+Dims broadcastDims(const Dims& a, const Dims& b) {
+  Dims dims = a.size() >= b.size() ? a : b;
+  const Dims& shorter = a.size() >= b.size() ? b : a;
+  for (std::size_t axis = dims.size() - shorter.size(); const Dim& other : shorter) {
+    Dim& dim = dims[axis++];
+    const bool areConstants = dim.isConstant() && other.isConstant();
+    dim = broadcast(dim, other);
+    if (areConstants && dim.isUnknown()) {
+      const auto show = [](const Dims& each) { return toString(Type({}, each)).substr(1); };
+      fail("the shapes {} and {} do not broadcast", show(a), show(b));
+    }
+  }
+  return dims;
+}
+
+Type broadcastAll(const MetaCall& call, DType dtype) {
+  // Sharing an operand's shape, where that is the answer, keeps large graphs small.
+  Type result;
+  for (std::size_t index = 0; index < call.operands.size(); ++index) {
+    if (!call.has(index)) continue;
+    const Type& type = call.type(index);
+    if (!type.hasRank()) return Type(dtype);
+    if (!result.hasRank() || result.rank() == 0) {
+      result = type;
+    } else if (type.rank() > 0 && !result.hasSameShape(type)) {
+      Dims dims = broadcastDims(result.dims(), type.dims());
+      if (dims != result.dims()) result = dims == type.dims() ? type : Type(dtype, std::move(dims));
+    }
+  }
+  return result.withDType(dtype);
+}
+
+Dim product(std::span<const Dim> dims) {
+  return std::accumulate(dims.begin(), dims.end(), Dim(1), std::multiplies<>());
+}
+
+const Dims& dimsOf(const MetaCall& call, std::size_t index, std::size_t least) {
+  if (call.type(index).rank() < least) {
+    fail("its operand '{}' needs a rank of at least {}, but is {}",
+         call.op.getDef().operandAt(index)->name, least, toString(call.type(index)));
+  }
+  return call.type(index).dims();
+}
+
+Type tracking(const Type& type, std::optional<Dims> elements) {
+  if (!elements || !isTrackable(type) || std::ranges::all_of(*elements, &Dim::isUnknown))
+    return type;
+  if (product(type.dims()) != static_cast<std::int64_t>(elements->size())) return type;
+  // Narrowing would wrap a large constant; a size is taken to fit.
+  const auto wraps = [](const Dim& dim) {
+    const std::int64_t value = dim.constant().value_or(0);
+    return value != static_cast<std::int32_t>(value);
+  };
+  if (type.dtype() == DType::Int32 && std::ranges::any_of(*elements, wraps)) return type;
+  return type.withElements(std::move(*elements));
+}
+
+std::optional<Dims> tracked(const MetaCall& call, std::size_t index) {
+  return isTrackable(call.type(index)) ? call.elements(index) : std::nullopt;
+}
+
+Type likeFirst(const MetaCall& call) { return call.type(0).withDType(call.type(0).dtype()); }
+
+Type rankOfFirst(const MetaCall& call) {
+  const Type& first = call.type(0);
+  return first.hasRank() ? Type(first.dtype(), Dims(first.rank())) : Type(first.dtype());
+}
+
+Type dtypeOfFirst(const MetaCall& call) { return Type(call.type(0).dtype()); }
+
+Val operand(const BodyCall& call, std::size_t index) {
+  return {call.builder, call.operands[index]};
+}
+
+bool has(const BodyCall& call, std::size_t index) {
+  return index < call.operands.size() && !nn::isAbsent(call.operands[index]);
+}
+
+std::size_t knownRank(Val value) {
+  if (!value.type().hasRank()) throw Refusal(Refusal::Cause::Type, "an operand's rank is unknown");
+  return value.type().rank();
+}
+
+DType knownDType(Val value) {
+  if (value.type().dtype() == DType::Unknown) {
+    throw Refusal(Refusal::Cause::Type, "an operand's element type is unknown");
+  }
+  return value.type().dtype();
+}
+
+Val make(std::string_view name, Val first, std::initializer_list<NodeRef> others,
+         Attributes attributes) {
+  std::vector<NodeRef> operands{first};
+  operands.insert(operands.end(), others);
+  return first.builder().op(operatorNamed(name), operands, std::move(attributes));
+}
+
+Val cast(Val value, DType to) {
+  if (value.type().dtype() == to) return value;
+  return make("Cast", value, {}, {{"to", static_cast<std::int64_t>(to)}});
+}
+
+Ints axisRange(std::int64_t first, std::int64_t end) {
+  Ints axes(static_cast<std::size_t>(std::max<std::int64_t>(end - first, 0)));
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+}  // namespace nom::repr::rows

@@ -1,0 +1,212 @@
+// Operators that read a shape, change one, or make a tensor from one.
+#include <algorithm>
+#include <cmath>
+
+#include "Rows.h"
+
+namespace nom::repr::rows {
+namespace {
+
+/// The first operand's elements under new dimensions.
+Type reshapedTo(const MetaCall& call, Dims dims) {
+  return tracking({call.type(0).dtype(), std::move(dims)}, tracked(call, 0));
+}
+
+/// Elements that are used as sizes: a negative constant is an error.
+Dims asSizes(Dims dims) {
+  for (const Dim& dim : dims) {
+    if (dim.constant().value_or(0) < 0) fail("{} is no size", toString(dim));
+  }
+  return dims;
+}
+
+Type shapeOf(const MetaCall& call) {
+  if (!call.type(0).hasRank()) return {DType::Int64, {Dim()}};
+  const Dims& dims = call.type(0).dims();
+  const auto rank = static_cast<std::int64_t>(dims.size());
+  const std::int64_t end = call.op.hasAttribute("end") ? call.op.getInt("end") : rank;
+  const auto [start, count] = clampSlice(rank, call.op.getInt("start"), end, 1);
+  return Type(DType::Int64, {count})
+      .withElements({dims.begin() + start, dims.begin() + start + count});
+}
+
+Type sizeOfTensor(const MetaCall& call) {
+  const Type scalar(DType::Int64, {});
+  return call.type(0).hasRank() ? scalar.withElements({product(call.type(0).dims())}) : scalar;
+}
+
+Type reshape(const MetaCall& call) {
+  const Type& data = call.type(0);
+  std::optional<Dims> target = call.elements(1);
+  if (!target) return Type(data.dtype());
+  const auto refuse = [&] {
+    fail("cannot reshape {} to {}", toString(data), nom::toString(call.ints(1).value_or(Ints())));
+  };
+  Dims& dims = *target;
+  Dim* inferred = nullptr;
+  for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+    Dim& dim = dims[axis];
+    if (dim == 0 && call.op.getInt("allowzero") == 0) {
+      if (data.hasRank() && axis >= data.rank()) refuse();
+      dim = data.hasRank() ? data.dims()[axis] : Dim();
+    } else if (dim == -1 && !inferred) {
+      inferred = &(dim = 1);
+    } else if (!dim.isNonNegative()) {
+      if (dim.isConstant()) refuse();
+      dim = Dim();  // it might turn out to be -1
+    }
+  }
+  const Dim total = data.hasRank() ? product(data.dims()) : Dim();
+  if (inferred) {
+    if (product(dims) == 0) refuse();
+    *inferred = floorDiv(total, product(dims));
+  }
+  if (total.isConstant() && product(dims).isConstant() && total != product(dims)) refuse();
+  return reshapedTo(call, std::move(dims));
+}
+
+Type flatten(const MetaCall& call) {
+  if (!call.type(0).hasRank()) return {call.type(0).dtype(), Dims(2)};
+  const std::span dims = call.type(0).dims();
+  const std::int64_t axis = call.op.getInt("axis");
+  const std::size_t cut = axis == std::ssize(dims) ? dims.size() : wrapAxis(axis, dims.size());
+  return {call.type(0).dtype(), {product(dims.first(cut)), product(dims.subspan(cut))}};
+}
+
+Type squeeze(const MetaCall& call) {
+  const Type& data = call.type(0);
+  const std::optional<Ints> axes = call.has(1) ? call.ints(1) : Ints();
+  if (!data.hasRank() || !axes) return Type(data.dtype());
+  const std::vector<bool> listed = axisMask(*axes, data.rank());
+  Dims dims;
+  for (std::size_t axis = 0; axis < data.rank(); ++axis) {
+    const Dim& dim = data.dims()[axis];
+    if (axes->empty() && !dim.isConstant()) return Type(data.dtype());  // it may be 1
+    if (listed[axis] && dim.constant().value_or(1) != 1) {
+      fail("axis {} of {} does not have size 1", axis, toString(data));
+    }
+    if (axes->empty() ? dim != 1 : !listed[axis]) dims.push_back(dim);
+  }
+  return reshapedTo(call, std::move(dims));
+}
+
+Type unsqueeze(const MetaCall& call) {
+  const Type& data = call.type(0);
+  const std::optional<Ints> axes = call.ints(1);
+  if (!data.hasRank() || !axes) return Type(data.dtype());
+  Dims dims;
+  auto old = data.dims().begin();
+  for (const bool isNew : axisMask(*axes, data.rank() + axes->size())) {
+    dims.push_back(isNew ? Dim(1) : *old++);
+  }
+  return reshapedTo(call, std::move(dims));
+}
+
+Type expand(const MetaCall& call) {
+  const Type& data = call.type(0);
+  const std::optional<Dims> target = call.elements(1);
+  if (!data.hasRank() || !target) return Type(data.dtype());
+  return {data.dtype(), broadcastDims(data.dims(), asSizes(*target))};
+}
+
+Type constantOfShape(const MetaCall& call) {
+  const auto* value = std::get_if<TensorData>(&call.op.getAttribute("value"));
+  if (value && value->size() != 1) fail("its value must be one element, not {}", toString(*value));
+  const DType dtype = value ? value->dtype() : DType::Float32;
+  const std::optional<Dims> dims = call.elements(0);
+  return dims ? Type(dtype, asSizes(*dims)) : Type(dtype);
+}
+
+Dim rangeLength(const MetaCall& call) {
+  const auto data = [&](std::size_t index) { return call.operands[index].data; };
+  if (data(0) && data(1) && data(2)) {
+    if (data(2)->doubleAt(0) == 0) fail("its step cannot be 0");
+    // Integers beyond 2^53 are not exact as doubles, so they are subtracted first.
+    const Dim exact =
+        isIntegral(data(0)->dtype()) ? Dim(data(1)->intAt(0)) - data(0)->intAt(0) : Dim();
+    const std::optional<std::int64_t> whole = exact.constant();
+    const double span =
+        whole ? static_cast<double>(*whole) : data(1)->doubleAt(0) - data(0)->doubleAt(0);
+    const double count = std::ceil(span / data(2)->doubleAt(0));
+    if (!(count < 0x1p56)) fail("it would have {} elements", count);
+    return static_cast<std::int64_t>(std::max(count, 0.0));
+  }
+  const auto start = tracked(call, 0), limit = tracked(call, 1), step = tracked(call, 2);
+  if (!start || !limit || !step || step->front() != 1) return {};
+  Dim span = limit->front() - start->front();
+  return span.isNonNegative() ? span : Dim();
+}
+
+Type range(const MetaCall& call) {
+  for (const Operand& each : call.operands) {
+    if (each.type->hasRank() && product(each.type->dims()).constant().value_or(1) != 1) {
+      fail("its operands must be scalars, but one is {}", toString(*each.type));
+    }
+  }
+  return {sharedDType(call), {rangeLength(call)}};
+}
+
+Results constant(const BodyCall& call) {
+  const std::optional<TensorData> data = constantOf(call.op.getAttributes());
+  if (!data) fail("it needs exactly one value");
+  return {call.builder.constant(*data)};
+}
+
+}  // namespace
+
+void addShapes(Table& table) {
+  table.push_back({.name = "Shape",
+                   .operands = {"data"},
+                   .attributes = {intAttr("start", 0, 15), optionalAttr("end", Kind::Int, 15)},
+                   .meta = shapeOf});
+  table.push_back({.name = "Size", .operands = {"data"}, .meta = sizeOfTensor});
+  table.push_back(
+      {.name = "Identity",
+       .operands = {"input"},
+       .traits = Trait::KeepsElements | Trait::Structural,
+       .meta = [](const MetaCall& call) { return tracking(call.type(0), tracked(call, 0)); }});
+  table.push_back({.name = "Reshape",
+                   .operands = {"data", In("shape").ints()},
+                   .attributes = {intAttr("allowzero", 0, 14)},
+                   .traits = Trait::KeepsElements,
+                   .meta = reshape});
+  table.push_back({.name = "Flatten",
+                   .operands = {"input"},
+                   .attributes = {axisAttr(1)},
+                   .traits = Trait::KeepsElements,
+                   .meta = flatten});
+  table.push_back({.name = "Squeeze",
+                   .operands = {"data", In("axes").axes().optional().attributeBefore(13)},
+                   .traits = Trait::KeepsElements,
+                   .meta = squeeze});
+  table.push_back(
+      {.name = "Unsqueeze",
+       .operands = {"data", In("axes").index().as(Kind::ResultAxes).attributeBefore(13)},
+       .traits = Trait::KeepsElements,
+       .meta = unsqueeze});
+  table.push_back(
+      {.name = "Expand", .since = 8, .operands = {"input", In("shape").ints()}, .meta = expand});
+  table.push_back({.name = "ConstantOfShape",
+                   .since = 9,
+                   .operands = {In("input").ints()},
+                   .attributes = {optionalAttr("value", Kind::Tensor)},
+                   .meta = constantOfShape});
+  table.push_back({.name = "Range",
+                   .since = 11,
+                   .operands = {"start", "limit", "delta"},
+                   .types = Types::Numeric,
+                   .meta = range});
+  // A file's Constant is read as a constant value. The operator remains only inside a function,
+  // where it stands for an attribute of the caller.
+  table.push_back(
+      {.name = "Constant",
+       .attributes = {optionalAttr("value", Kind::Tensor), optionalAttr("value_float", Kind::Float),
+                      optionalAttr("value_floats", Kind::FloatList),
+                      optionalAttr("value_int", Kind::Int),
+                      optionalAttr("value_ints", Kind::IntList)},
+       .body = constant});
+  markExact(table, {"ConstantOfShape", "Expand", "Flatten", "Identity", "Reshape", "Squeeze",
+                    "Unsqueeze"});
+}
+
+}  // namespace nom::repr::rows
