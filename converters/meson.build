@@ -1,0 +1,30 @@
+cpp.has_header('protozero/pbf_reader.hpp', required: true)
+
+sources = files(
+  'src/Files.cpp',
+  'src/npy/Npy.cpp',
+  'src/onnx/Attributes.cpp',
+  'src/onnx/Functions.cpp',
+  'src/onnx/GraphReader.cpp',
+  'src/onnx/GraphWriter.cpp',
+  'src/onnx/Messages.cpp',
+  'src/onnx/Reader.cpp',
+  'src/onnx/Spelling.cpp',
+  'src/onnx/Tensors.cpp',
+  'src/onnx/Types.cpp',
+  'src/onnx/Wire.cpp',
+  'src/onnx/Writer.cpp',
+)
+headers = include_directories('include')
+uses = [layers['representations']]
+
+archive = static_library(
+  'nom_converters',
+  sources,
+  include_directories: [headers, include_directories('src')],
+  dependencies: [fmt, uses],
+)
+archives += archive
+layers += {
+  'converters': declare_dependency(include_directories: headers, link_with: archive, dependencies: uses),
+}

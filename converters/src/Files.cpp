@@ -1,0 +1,86 @@
+#include "nomnigraph/Converters/Files.h"
+
+#include <array>
+
+#include "nomnigraph/Internal/Fail.h"
+#include "npy/Npy.h"
+#include "onnx/Model.h"
+
+namespace nom::converters {
+namespace fs = std::filesystem;
+namespace {
+
+/// Says what a file is, where it is one of the things that get mistaken for a model or a tensor.
+void refuseKnownMistakes(std::string_view bytes) {
+  static constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kSigns{{
+      {"version https://git-lfs",
+       "it is a Git LFS pointer; fetch the real file with `git lfs pull`"},
+      {"PK\x03\x04", "it is a zip archive, such as a PyTorch checkpoint; export the model to ONNX"},
+      {"<!DOCTYPE", "it is an HTML page, not an ONNX file; the download may have failed"},
+      {"<!doctype", "it is an HTML page, not an ONNX file; the download may have failed"},
+      {"<html", "it is an HTML page, not an ONNX file; the download may have failed"},
+      {"\x1f\x8b", "it is compressed with gzip; unpack it first"},
+      {"GGUF", "it is a GGUF file, not an ONNX file"},
+      {"graph(", "it is TorchScript IR text, which this version does not read"},
+  }};
+  if (bytes.empty()) fail("the file is empty");
+  for (const auto& [sign, message] : kSigns) {
+    if (bytes.starts_with(sign)) fail("{}", message);
+  }
+}
+
+template <typename Read>
+auto readFile(const fs::path& path, const Read& read) {
+  const FileBytes file = mapFile(path);
+  try {
+    refuseKnownMistakes(file.bytes);
+    return read(file);
+  } catch (const Error& error) {
+    fail("{}: {}", path.string(), error.what());
+  }
+}
+
+}  // namespace
+
+repr::NNModule loadModel(const fs::path& path) {
+  return readFile(path, [&](const FileBytes& file) {
+    if (file.bytes.starts_with(npy::kMagic)) fail("it is a NumPy array, not a model");
+    return onnx::readModel({file, path});
+  });
+}
+
+void saveModel(const repr::NNModule& module, const fs::path& path) {
+  if (path.extension() != ".onnx") {
+    fail("cannot tell what format to write {} in; end its name with .onnx", path.string());
+  }
+  onnx::writeModel(module, path);
+}
+
+NamedTensor loadTensor(const fs::path& path) {
+  return readFile(path, [&](const FileBytes& file) -> NamedTensor {
+    if (file.bytes.starts_with(npy::kMagic)) return {"", npy::decode(file.bytes)};
+    onnx::Source source(file, path);
+    const onnx::DecodedTensor tensor = onnx::decodeTensor(file.bytes, source);
+    return {std::string(tensor.name), tensor.data.aligned()};
+  });
+}
+
+void saveTensor(const NamedTensor& tensor, const fs::path& path) {
+  std::string head;
+  if (path.extension() == ".npy") {
+    head = npy::encodeHeader(tensor.data);
+  } else if (path.extension() == ".pb") {
+    if (tensor.data.bytes().size() > INT32_MAX)
+      fail("{} would exceed 2 GB; write a .npy file", path.string());
+    head = onnx::encodeTensorHead(tensor.name, tensor.data);
+    onnx::putDataHeader(head, tensor.data);
+  } else {
+    fail("cannot tell what format to write {} in; end its name with .npy or .pb", path.string());
+  }
+  AtomicFile file(path);
+  file.write(head);
+  file.write(onnx::charsOf(tensor.data));
+  file.commit();
+}
+
+}  // namespace nom::converters

@@ -1,0 +1,18 @@
+// NumPy's file format for one array.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "nomnigraph/Representations/TensorData.h"
+
+namespace nom::npy {
+
+inline constexpr std::string_view kMagic = "\x93NUMPY";
+
+/// Takes either byte order, and Fortran order too.
+TensorData decode(std::string_view bytes);
+/// What goes before the tensor's bytes.
+std::string encodeHeader(const TensorData& tensor);
+
+}  // namespace nom::npy

@@ -1,0 +1,296 @@
+#include "GraphReader.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "Spelling.h"
+#include "Types.h"
+#include "Wire.h"
+#include "nomnigraph/Internal/Editor.h"
+#include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Inference.h"
+
+namespace nom::onnx {
+namespace {
+
+using namespace repr;
+using repr::detail::Editor;
+
+void preserveDeclaration(Tensor& tensor, std::string_view info, bool withType) {
+  Tensor::Preserved preserved{.dataNotes = tensor.getPreserved().dataNotes};
+  for (Fields field(info); field.next();) {
+    if (field.tag() == value_info::kType) {
+      if (withType) preserved.declaredType = field.bytes();
+    } else if (field.tag() != value_info::kName) {
+      preserved.notes += field.raw();
+    }
+  }
+  tensor.setPreserved(std::move(preserved));
+}
+
+Type declaredType(std::string_view info) { return decodeType(findBytes(info, value_info::kType)); }
+
+/// Sizes in annotations go stale, so only the kind and the element type are believed.
+Type withoutShape(const Type& type) { return type.hasRank() ? Type(type.dtype()) : type; }
+
+bool isStale(const Type& declared, const Type& inferred) {
+  if (!declared.hasRank()) return declared.differsFrom(inferred);
+  Dims sizes = declared.dims();
+  std::ranges::replace_if(sizes, [](const Dim& dim) { return !dim.isConstant(); }, Dim());
+  return Type(declared.dtype(), std::move(sizes)).differsFrom(inferred);
+}
+
+Type parameterType(const Block& block, const Type& declared) {
+  if (!block.owner()) return declared;
+  if (!nn::isOperator(block.owner(), operatorNamed("Loop"))) return withoutShape(declared);
+  const std::size_t index = block.parameters().size();
+  if (index < 2)
+    return declared.hasRank() ? declared : Type(index == 0 ? DType::Int64 : DType::Bool, {});
+  const NodeRef initial = nn::getInput(block.owner(), index);
+  return withoutShape(initial && declared.dtype() == DType::Unknown ? nn::getType(initial)
+                                                                    : declared);
+}
+
+/// Whether the table's row accounts for everything that the node has.
+bool fitsRow(const OpDef& def, int opset, const std::vector<DecodedAttribute>& attributes) {
+  return std::ranges::all_of(attributes, [&](const DecodedAttribute& each) {
+    const std::string& name = each.attribute.name;
+    if (!each.graphs.empty()) return !each.isList && std::ranges::count(def.blocks, name) > 0;
+    if (const AttributeDef* known = def.findAttribute(name)) {
+      return known->since <= opset && hasValue(each.attribute.value);
+    }
+    const std::optional<std::size_t> operand = def.findOperand(name);
+    return operand && opset < def.operands[*operand].attributeBefore;
+  });
+}
+
+/// A Constant node's doc string and metadata, as a tensor's.
+std::string asTensorNotes(std::string_view nodeFields) {
+  std::string notes;
+  for (Fields field(nodeFields); field.next();) {
+    if (field.tag() == node::kDocString) putBytes(notes, tensor::kDocString, field.bytes());
+    if (field.tag() == node::kMetadata) putBytes(notes, tensor::kMetadata, field.bytes());
+  }
+  return notes;
+}
+
+}  // namespace
+
+void GraphReader::readGraph(Builder& builder, GraphMessage& graph) {
+  scopes_.emplace_back().values.reserve(graph.nodes.size() + graph.initializers.size());
+  for (const Views* infos : {&graph.valueInfos, &graph.outputs}) {
+    for (const std::string_view info : *infos) {
+      scopes_.back().declarations[findBytes(info, value_info::kName)] = info;
+    }
+  }
+  builder.block().preserved = graph.rest;
+  readInputs(builder, graph);
+  readNodes(builder, graph.nodes);
+  for (const std::string_view info : graph.outputs) {
+    const std::string_view name = findBytes(info, value_info::kName);
+    const NodeRef value = find(name);
+    if (!value) fail("nothing produces the output '{}'", name);
+    Tensor& tensor = *nn::get<Tensor>(value);
+    if (!tensor.isParameter() && scopes_.back().values.contains(name)) {
+      preserveDeclaration(tensor, info, true);
+    }
+    builder.output(value);
+  }
+  scopes_.pop_back();
+}
+
+void GraphReader::readFunction(Builder& builder, const Views& inputs, Views& nodes,
+                               const Views& outputs) {
+  scopes_.emplace_back();
+  for (const std::string_view name : inputs) define(name, builder.input(std::string(name), Type()));
+  readNodes(builder, nodes);
+  for (const std::string_view name : outputs) {
+    if (!find(name)) fail("nothing produces the output '{}'", name);
+    builder.output(find(name));
+  }
+  scopes_.pop_back();
+}
+
+void GraphReader::readInputs(Builder& builder, const GraphMessage& graph) {
+  const auto readParameter = [&](std::string_view info) {
+    const std::string_view name = findBytes(info, value_info::kName);
+    const NodeRef value =
+        builder.input(std::string(name), parameterType(builder.block(), declaredType(info)));
+    preserveDeclaration(*nn::get<Tensor>(value), info, true);
+    define(name, value);
+  };
+  // Below IR version 4 every initializer had to be listed as an input, and none is a default.
+  const bool hasDefaults = context_.irVersion >= 4;
+  if (hasDefaults) std::ranges::for_each(graph.inputs, readParameter);
+
+  auto& values = scopes_.back().values;
+  for (const std::string_view message : graph.initializers) {
+    DecodedTensor decoded = decodeTensor(message, context_.source);
+    NodeRef value = values.contains(decoded.name) ? find(decoded.name) : nullptr;
+    if (value && nn::get<Tensor>(value)->isParameter()) {
+      nn::get<Tensor>(value)->setData(std::move(decoded.data));
+    } else {
+      value = builder.constant(std::move(decoded.data), std::string(decoded.name));
+      define(decoded.name, value);
+      applyDeclaration(value);
+    }
+    Tensor::Preserved preserved = nn::get<Tensor>(value)->getPreserved();
+    preserved.dataNotes = std::move(decoded.notes);
+    nn::get<Tensor>(value)->setPreserved(std::move(preserved));
+  }
+  for (const std::string_view message : graph.sparseInitializers) {
+    const std::string_view name =
+        findBytes(findBytes(message, sparse_tensor::kValues), tensor::kName);
+    if (values.contains(name)) continue;
+    define(name, module_.dataFlow.createNode(std::make_unique<Tensor>(std::string(name))));
+  }
+  if (hasDefaults) return;
+  for (const std::string_view info : graph.inputs) {
+    if (!values.contains(findBytes(info, value_info::kName))) readParameter(info);
+  }
+}
+
+void GraphReader::readNodes(Builder& builder, Views& nodes) {
+  const int depth = builder.block().depth();
+  NodeMessage node;
+  std::vector<NodeRef> operands;
+  Views captures;
+  bool isSorted = false;
+  for (std::size_t index = 0; index < nodes.size();) {
+    node.parse(nodes[index]);
+    captures.clear();
+    appendCaptures(node, depth, captures);
+    operands.clear();
+    std::string_view missing;
+    for (const std::string_view name : node.inputs) {
+      operands.push_back(name.empty() ? nullptr : find(name));
+      if (!name.empty() && !operands.back()) missing = name;
+    }
+    for (const std::string_view name : captures) {
+      if (!find(name)) missing = name;
+    }
+    if (missing.empty()) {
+      readNode(builder, node, operands);
+      ++index;
+    } else if (isSorted) {
+      fail("{} reads '{}', which nothing produces", node.describe(), missing);
+    } else {
+      // Nearly every file is in order, so sorting waits for the first node that is not.
+      sortNodes(std::span(nodes).subspan(index), depth);
+      isSorted = true;
+    }
+  }
+}
+
+bool GraphReader::readConstant(Builder& builder, const NodeMessage& node) {
+  if (node.opType != "Constant" || !node.domain.empty() || !node.inputs.empty()) return false;
+  if (node.attributes.size() != 1 || node.outputs.size() != 1) return false;
+  const auto data =
+      constantOf({decodeAttribute(node.attributes[0], context_.source, false).attribute});
+  if (!data) return false;
+  const NodeRef value = builder.constant(*data, std::string(node.outputs[0]));
+  nn::get<Tensor>(value)->setPreserved({.dataNotes = asTensorNotes(node.rest)});
+  define(node.outputs[0], value);
+  applyDeclaration(value);
+  return true;
+}
+
+void GraphReader::readNode(Builder& builder, const NodeMessage& node,
+                           std::vector<NodeRef>& operands) {
+  std::vector<DecodedAttribute> decoded;
+  NodeRef op;
+  try {
+    if (node.opType.empty()) fail("it has no operator type");
+    if (readConstant(builder, node)) return;
+    for (NodeRef& operand : operands) {
+      if (!operand) operand = builder.absent();
+    }
+    Attributes attributes;
+    const auto decodeAll = [&](bool keepBytes) {
+      decoded.clear();
+      attributes.clear();
+      for (const std::string_view each : node.attributes) {
+        decoded.push_back(decodeAttribute(each, context_.source, keepBytes));
+        if (decoded.back().graphs.empty()) attributes.push_back(decoded.back().attribute);
+      }
+    };
+    const OpDef* def = node.domain.empty() ? findOperator(node.opType, module_.opset) : nullptr;
+    if (def && def->domain().empty()) decodeAll(false);
+    if (!def || !def->domain().empty() || !fitsRow(*def, module_.opset, decoded) ||
+        !toCurrentSpelling(builder, *def, operands, attributes)) {
+      def = &outsideTable(node);
+      decodeAll(true);
+    }
+    auto created = NeuralNetOperator::create(*def, std::move(attributes));
+    if (def->inTable) {
+      checkSignature(*created, operands);
+      if (node.outputs.empty() || node.outputs.size() > def->maxResults) {
+        fail("it cannot have {} results", node.outputs.size());
+      }
+    }
+    created->setLabel(std::string(node.name));
+    created->setPreserved(node.rest);
+    op = Editor::addOperator(builder, std::move(created), operands);
+  } catch (const Error& error) {
+    fail("{}: {}", node.describe(), error.what());
+  }
+
+  for (const DecodedAttribute& each : decoded) {
+    for (const std::string_view message : each.graphs) {
+      GraphMessage graph;
+      graph.merge(message);
+      Builder inner = builder.addBlock(op, each.attribute.name + (each.isList ? kListSuffix : ""));
+      readGraph(inner, graph);
+    }
+  }
+  for (const std::string& name : nn::getDef(op).blocks)
+    nn::get<NeuralNetOperator>(op)->getBlockNamed(name);
+  readResults(builder, op, node);
+}
+
+void GraphReader::readResults(Builder& builder, NodeRef op, const NodeMessage& node) {
+  for (const std::string_view name : node.outputs) {
+    auto result =
+        std::make_unique<Tensor>(std::string(name), name.empty() ? Type::absent() : Type());
+    const NodeRef value = Editor::addResult(builder, op, std::move(result));
+    if (!name.empty()) define(name, value);
+  }
+  tryInferTypes(module_, op);
+  if (scopes_.back().declarations.empty()) return;
+  for (const NodeRef result : nn::getOutputs(op)) applyDeclaration(result);
+}
+
+const OpDef& GraphReader::outsideTable(const NodeMessage& node) {
+  auto& def = context_.operators[{node.qualifiedName(), std::string(node.overload)}];
+  if (!def) def = unknownOperator(node.qualifiedName());
+  return *def;
+}
+
+NodeRef GraphReader::find(std::string_view name) const {
+  for (const Scope& scope : scopes_ | std::views::reverse) {
+    const auto found = scope.values.find(name);
+    if (found != scope.values.end()) return module_.dataFlow.node(found->second);
+  }
+  return nullptr;
+}
+
+void GraphReader::define(std::string_view name, NodeRef value) {
+  if (name.empty()) fail("an input or an initializer has no name");
+  if (!scopes_.back().values.emplace(name, value.id()).second) {
+    fail("the value '{}' is assigned more than once", name);
+  }
+}
+
+void GraphReader::applyDeclaration(NodeRef value) {
+  Tensor& tensor = *nn::get<Tensor>(value);
+  const auto found = scopes_.back().declarations.find(tensor.getName());
+  if (found == scopes_.back().declarations.end() || tensor.getType().isAbsent()) return;
+  const Type declared = declaredType(found->second);
+  if (tensor.getType().dtype() == DType::Unknown) {
+    tensor.setType(tensor.getType().hasRank() ? tensor.getType().withDType(declared.dtype())
+                                              : withoutShape(declared));
+  }
+  preserveDeclaration(tensor, found->second, !isStale(declared, tensor.getType()));
+}
+
+}  // namespace nom::onnx

@@ -1,0 +1,14 @@
+// ModelProto, in both directions.
+#pragma once
+
+#include <filesystem>
+
+#include "Tensors.h"
+#include "nomnigraph/Representations/Module.h"
+
+namespace nom::onnx {
+
+repr::NNModule readModel(Source source);
+void writeModel(const repr::NNModule& module, const std::filesystem::path& path);
+
+}  // namespace nom::onnx

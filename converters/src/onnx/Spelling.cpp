@@ -1,0 +1,109 @@
+#include "Spelling.h"
+
+#include <algorithm>
+
+#include "Attributes.h"
+#include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Inference.h"
+
+namespace nom::onnx {
+namespace {
+
+using namespace repr;
+
+bool isFloat(const OperandDef& operand) { return operand.asAttribute == AttributeKind::Float; }
+
+NodeRef asOperand(Builder& builder, const OperandDef& operand, const AttributeValue& value,
+                  DType shared) {
+  if (std::holds_alternative<AttributeRef>(value)) {
+    return builder.op("Constant", {}, {{isFloat(operand) ? "value_float" : "value_ints", value}});
+  }
+  if (!isFloat(operand)) return builder.ints(std::get<Ints>(value));
+  const DType dtype = operand.role == OperandDef::Role::Shared ? shared : DType::Float32;
+  return builder.constant(TensorData::scalar(dtype, std::get<double>(value)));
+}
+
+AttributeValue asAttribute(NodeRef op, const OperandDef& operand, NodeRef value) {
+  if (const TensorData* data = nn::getConstant(value)) {
+    return isFloat(operand) ? AttributeValue(data->doubleAt(0)) : data->toInts();
+  }
+  const NodeRef producer = nn::getProducer(value);
+  if (!nn::isOperator(producer, operatorNamed("Constant"))) {
+    fail("{}: below opset {} its '{}' must be a constant", nn::describe(op),
+         operand.attributeBefore, operand.name);
+  }
+  return nn::get<NeuralNetOperator>(producer)->getAttributes().at(0).value;
+}
+
+}  // namespace
+
+bool toCurrentSpelling(Builder& builder, const OpDef& def, std::vector<NodeRef>& operands,
+                       Attributes& attributes) {
+  const auto isAttribute = [&](const OperandDef& operand) {
+    return builder.module().opset < operand.attributeBefore;
+  };
+  const auto find = [&](const OperandDef& operand) {
+    return std::ranges::find(attributes, operand.name, &Attribute::name);
+  };
+  const DType shared = operands.empty() ? DType::Unknown : nn::getType(operands.front()).dtype();
+  for (std::size_t index = 0; index < def.operands.size(); ++index) {
+    const OperandDef& operand = def.operands[index];
+    if (!isAttribute(operand)) continue;
+    if (index < operands.size()) return false;
+    const auto given = find(operand);
+    if (given == attributes.end()) continue;
+    if (!fitsKind(given->value, operand.asAttribute)) return false;
+    const bool needsType = isFloat(operand) && operand.role == OperandDef::Role::Shared;
+    if (needsType && (!isFloating(shared) || std::holds_alternative<AttributeRef>(given->value))) {
+      return false;
+    }
+  }
+  for (std::size_t index = 0; index < def.operands.size(); ++index) {
+    const OperandDef& operand = def.operands[index];
+    const auto given = isAttribute(operand) ? find(operand) : attributes.end();
+    if (given == attributes.end()) continue;
+    while (operands.size() < index) operands.push_back(builder.absent());
+    operands.push_back(asOperand(builder, operand, given->value, shared));
+    attributes.erase(given);
+  }
+  return true;
+}
+
+Spelling spellAtOpset(NodeRef op, int opset) {
+  const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
+  const OpDef& def = data.getDef();
+  Spelling spelling{nn::getInputs(op), data.getAttributes()};
+  auto& [operands, attributes] = spelling;
+  if (!def.inTable) {
+    // Defaults of functions came with IR version 9, so a user's operator states them all.
+    for (const AttributeDef& known : def.attributes) {
+      const bool given = std::ranges::count(attributes, known.name, &Attribute::name) > 0;
+      if (!given && def.preserved.empty() && hasValue(known.defaultValue)) {
+        attributes.push_back({known.name, known.defaultValue});
+      }
+    }
+    return spelling;
+  }
+
+  const bool hasSizes = operands.size() > 1 && !nn::isAbsent(operands[1]);
+  if (def.findAttribute("num_outputs") && !hasSizes && !data.hasAttribute("num_outputs")) {
+    attributes.push_back({"num_outputs", static_cast<std::int64_t>(op->getOutDegree())});
+  }
+  std::erase_if(attributes, [&](const Attribute& attribute) {
+    const AttributeDef* known = def.findAttribute(attribute.name);
+    return known && opset < known->since;
+  });
+  std::size_t kept = operands.size();
+  for (std::size_t index = 0; index < std::min(operands.size(), def.operands.size()); ++index) {
+    const OperandDef& operand = def.operands[index];
+    if (opset >= std::max(operand.attributeBefore, operand.since)) continue;
+    kept = std::min(kept, index);
+    if (!nn::isAbsent(operands[index])) {
+      attributes.push_back({operand.name, asAttribute(op, operand, operands[index])});
+    }
+  }
+  operands.resize(kept);
+  return spelling;
+}
+
+}  // namespace nom::onnx
