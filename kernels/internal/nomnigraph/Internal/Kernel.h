@@ -1,0 +1,71 @@
+// What a kernel is given, and the values that flow between kernels.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "nomnigraph/Internal/BufferPool.h"
+#include "nomnigraph/Internal/ThreadPool.h"
+#include "nomnigraph/Representations/Operators.h"
+
+namespace nom::kernels {
+
+using Sequence = std::vector<TensorData>;
+
+/// A tensor, a sequence of tensors, or nothing. Tensors are aligned.
+struct RunValue {
+  TensorData tensor;
+  std::shared_ptr<const Sequence> sequence;
+  /// Of a sequence, which may be empty.
+  DType elementType = DType::Unknown;
+
+  explicit operator bool() const { return tensor || sequence; }
+  Type type() const;
+};
+
+/// What one run may use. Without pools, work is done on the caller's thread in fresh memory.
+struct Context {
+  BufferPool* buffers = nullptr;
+  ThreadPool* threads = nullptr;
+  /// If set, each step adds its time here.
+  std::vector<double>* secondsByStep = nullptr;
+
+  TensorData allocate(DType dtype, Shape shape) const;
+  void parallelFor(std::int64_t count, std::int64_t grain, ThreadPool::Body body) const;
+};
+
+class KernelCall {
+ public:
+  KernelCall(const repr::NeuralNetOperator& calledOp, std::span<RunValue* const> inputValues,
+             std::span<RunValue> resultValues, const Context& runContext)
+      : op(calledOp), inputs(inputValues), results(resultValues), context(runContext) {}
+
+  bool has(std::size_t index) const { return index < inputs.size() && *inputs[index]; }
+  /// These two throw if the operand is something else.
+  const TensorData& input(std::size_t index) const;
+  const Sequence& sequence(std::size_t index) const;
+
+  /// Asks the operator's meta function, which also refuses operands that cannot be right. So a
+  /// kernel calls one of these before it relies on a shape.
+  Type resultType(std::size_t index = 0);
+  Shape resultShape(std::size_t index = 0);
+  TensorData& allocateResult(std::size_t index = 0);
+
+  const repr::NeuralNetOperator& op;
+  std::span<RunValue* const> inputs;
+  std::span<RunValue> results;
+  const Context& context;
+
+ private:
+  std::vector<Type> types_;
+  std::vector<repr::Operand> operands_;
+};
+
+using Kernel = void (*)(KernelCall&);
+
+/// The plain kernel of a primitive, or null.
+Kernel findKernel(const repr::OpDef& def);
+
+}  // namespace nom::kernels

@@ -1,0 +1,41 @@
+highway = dependency('libhwy', include_type: 'system')
+openblas = dependency('openblas', include_type: 'system')
+
+sources = files(
+  'src/BufferPool.cpp',
+  'src/Evaluator.cpp',
+  'src/Feeds.cpp',
+  'src/Kernel.cpp',
+  'src/Planner.cpp',
+  'src/Products.cpp',
+  'src/Run.cpp',
+  'src/Strides.cpp',
+  'src/ThreadPool.cpp',
+  'src/cpu/CpuBackend.cpp',
+  'src/cpu/Interpreter.cpp',
+  'src/cpu/SimdLoops.cpp',
+  'src/plain/Gathers.cpp',
+  'src/plain/MatMul.cpp',
+  'src/plain/Movement.cpp',
+  'src/plain/Pointwise.cpp',
+  'src/plain/Reductions.cpp',
+  'src/plain/Sequences.cpp',
+  'src/plain/Shapes.cpp',
+  'src/program/Bind.cpp',
+  'src/program/Program.cpp',
+  'src/program/ScalarLoops.cpp',
+  'src/program/ScalarOps.cpp',
+)
+headers = include_directories('include', 'internal')
+uses = [layers['representations']]
+
+archive = static_library(
+  'nom_kernels',
+  sources,
+  include_directories: [headers, include_directories('src')],
+  dependencies: [fmt, uses, highway, openblas, threads],
+)
+archives += archive
+layers += {
+  'kernels': declare_dependency(include_directories: headers, link_with: archive, dependencies: uses),
+}

@@ -1,0 +1,66 @@
+// Checking what a caller feeds against what the model declares.
+#include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Schedule.h"
+#include "nomnigraph/Representations/Queries.h"
+
+namespace nom::kernels {
+namespace {
+
+using namespace repr;
+
+struct NamedSize {
+  std::int64_t size;
+  NodeRef input;
+};
+
+void checkFit(NodeRef input, const TensorData& data, std::map<std::string, NamedSize>& sizes) {
+  const Type& type = nn::getType(input);
+  const auto refuse = [&](std::string_view why) {
+    fail("the input '{}' must be {}, but got {}{}", nn::getName(input), toString(type),
+         toString(data), why);
+  };
+  if (type.kind() == Type::Kind::Sequence || !isComputable(data.dtype())) refuse("");
+  if (type.dtype() != DType::Unknown && type.dtype() != data.dtype()) refuse("");
+  if (!type.hasRank()) return;
+  if (type.rank() != data.rank()) refuse("");
+  for (std::size_t axis = 0; axis < data.rank(); ++axis) {
+    const Dim& dim = type.dims()[axis];
+    const std::int64_t size = data.shape()[axis];
+    if (dim.constant().value_or(size) != size) refuse("");
+    // Rewrites take a name at its word, so two sizes under one name could give a wrong result.
+    const std::optional<std::string> name = dim.name();
+    if (!name) continue;
+    const NamedSize& first = sizes.try_emplace(*name, NamedSize{size, input}).first->second;
+    if (first.size != size)
+      refuse(fmt::format(", and {} is {} in '{}'", *name, first.size, nn::getName(first.input)));
+  }
+}
+
+}  // namespace
+
+std::vector<RunValue> bindFeeds(const NNModule& module, const Feeds& feeds) {
+  std::vector<RunValue> values;
+  std::map<std::string, NamedSize> sizes;
+  std::size_t used = 0;
+  NodeRef missing;
+  for (const NodeRef input : module.inputs()) {
+    const auto given = feeds.find(nn::getName(input));
+    used += given != feeds.end() ? 1 : 0;
+    const TensorData* data =
+        given != feeds.end() ? &given->second : nn::get<Tensor>(input)->getDefault();
+    if (data) {
+      checkFit(input, *data, sizes);
+      values.push_back({data->aligned()});
+    } else if (!missing) {
+      missing = input;
+    }
+  }
+  if (used != feeds.size()) {
+    for (const auto& feed : feeds) module.inputNamed(feed.first);
+  }
+  if (missing)
+    fail("the input '{}' ({}) was not given", nn::getName(missing), toString(nn::getType(missing)));
+  return values;
+}
+
+}  // namespace nom::kernels

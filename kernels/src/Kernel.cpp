@@ -1,0 +1,76 @@
+#include "nomnigraph/Internal/Kernel.h"
+
+#include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Inference.h"
+#include "plain/Kernels.h"
+
+namespace nom::kernels {
+
+Type RunValue::type() const {
+  if (sequence) return Type::sequenceOf(elementType);
+  return tensor ? Type::of(tensor) : Type::absent();
+}
+
+TensorData Context::allocate(DType dtype, Shape shape) const {
+  if (!buffers) return TensorData::allocate(dtype, std::move(shape));
+  const std::size_t size = static_cast<std::size_t>(elementCount(shape)) * sizeOf(dtype);
+  const std::shared_ptr<void> memory = buffers->take(size);
+  return {dtype, std::move(shape), {static_cast<const std::byte*>(memory.get()), size}, memory};
+}
+
+void Context::parallelFor(std::int64_t count, std::int64_t grain, ThreadPool::Body body) const {
+  if (threads) return threads->parallelFor(count, grain, body);
+  body(0, count);
+}
+
+const TensorData& KernelCall::input(std::size_t index) const {
+  if (!has(index) || !inputs[index]->tensor) fail("its operand {} must be a tensor", index);
+  return inputs[index]->tensor;
+}
+
+const Sequence& KernelCall::sequence(std::size_t index) const {
+  if (!has(index) || !inputs[index]->sequence) fail("its operand {} must be a sequence", index);
+  return *inputs[index]->sequence;
+}
+
+Type KernelCall::resultType(std::size_t index) {
+  if (types_.size() != inputs.size()) {
+    types_.reserve(inputs.size());
+    for (const RunValue* value : inputs) {
+      operands_.push_back(
+          {&types_.emplace_back(value->type()), value->tensor ? &value->tensor : nullptr});
+    }
+    repr::checkElementTypes(op.getDef(), operands_);
+  }
+  return op.getDef().meta({op, operands_, results.size(), index});
+}
+
+Shape KernelCall::resultShape(std::size_t index) {
+  std::optional<Shape> shape = resultType(index).staticShape();
+  if (!shape) fail("its operands give it no valid shape");
+  return std::move(*shape);
+}
+
+TensorData& KernelCall::allocateResult(std::size_t index) {
+  const Type type = resultType(index);
+  std::optional<Shape> shape = type.staticShape();
+  if (!shape) fail("its operands give it no valid shape");
+  if (!isComputable(type.dtype()))
+    fail("cannot compute with elements of type {}", toString(type.dtype()));
+  return results[index].tensor = context.allocate(type.dtype(), std::move(*shape));
+}
+
+Kernel findKernel(const repr::OpDef& def) {
+  static const KernelTable kKernels = [] {
+    KernelTable table;
+    for (const auto add : {addPointwise, addShapes, addMovement, addGathers, addReductions,
+                           addMatMul, addSequences}) {
+      add(table);
+    }
+    return table;
+  }();
+  const auto found = def.inTable ? kKernels.find(def.name) : kKernels.end();
+  return found == kKernels.end() ? nullptr : found->second;
+}
+
+}  // namespace nom::kernels

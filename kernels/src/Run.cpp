@@ -1,0 +1,183 @@
+// Running a Schedule.
+#include <algorithm>
+#include <chrono>
+
+#include "Routine.h"
+#include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Representations/Queries.h"
+#include "plain/Kernels.h"
+
+namespace nom::kernels {
+namespace {
+
+using namespace repr;
+using Values = std::vector<RunValue>;
+
+/// An error that names its operator already.
+class PlacedError : public Error {
+ public:
+  using Error::Error;
+};
+
+std::int64_t scalarOf(const RunValue& value, const char* what) {
+  if (!value.tensor || value.tensor.size() != 1) {
+    fail("its {} must be one element, but is {}", what, toString(value.type()));
+  }
+  return value.tensor.intAt(0);
+}
+
+/// A scalar, in the shape that a loop's body declares for it.
+RunValue counterFor(NodeRef parameter, DType dtype, std::int64_t value) {
+  const Type& type = nn::getType(parameter);
+  return {
+      TensorData::integerScalar(dtype, value).reshaped(Shape(type.hasRank() ? type.rank() : 0, 1))};
+}
+
+/// The stack of no iterations, with the sizes that are known without one.
+TensorData emptyStack(const Type& each) {
+  if (each.dtype() == DType::Unknown)
+    fail("it ran no iteration, and the type of a result is unknown");
+  Shape shape{0};
+  if (each.hasRank()) {
+    for (const Dim& dim : each.dims()) shape.push_back(dim.constant().value_or(0));
+  }
+  return TensorData::allocate(each.dtype(), std::move(shape));
+}
+
+}  // namespace
+
+class Schedule::Run {
+ public:
+  Run(const Schedule& schedule, const Context& context)
+      : schedule_(schedule), context_(context), slots_(schedule.slotCount_) {
+    for (const auto& [slot, data] : schedule.constants_) slots_[slot].tensor = data;
+  }
+
+  Values call(const Routine& routine, Values arguments) {
+    if (arguments.size() != routine.parameters.size()) {
+      fail("a block takes {} inputs, but got {}", routine.parameters.size(), arguments.size());
+    }
+    for (std::size_t index = 0; index < arguments.size(); ++index) {
+      slots_[routine.parameters[index]] = std::move(arguments[index]);
+    }
+    std::vector<RunValue*> inputs;
+    Values results;
+    for (const Task& task : routine.tasks) {
+      inputs.clear();
+      for (const std::uint32_t slot : task.inputs) inputs.push_back(&slots_[slot]);
+      results.assign(task.results.size(), {});
+      KernelCall kernelCall(*task.op, inputs, results, context_);
+      perform(task, kernelCall);
+      for (std::size_t index = 0; index < results.size(); ++index) {
+        slots_[task.results[index]] = std::move(results[index]);
+      }
+      for (const std::uint32_t slot : task.dying) slots_[slot] = {};
+    }
+    results.clear();
+    for (const std::uint32_t slot : routine.results) results.push_back(slots_[slot]);
+    return results;
+  }
+
+ private:
+  void perform(const Task& task, KernelCall& kernelCall) {
+    using Clock = std::chrono::steady_clock;
+    const Clock::time_point start = context_.secondsByStep ? Clock::now() : Clock::time_point();
+    try {
+      if (!task.fast || !task.fast(kernelCall)) {
+        // The steps inside a block count their own time.
+        if (task.control != Task::Control::None) return runBlocks(task, kernelCall);
+        (task.kernel ? task.kernel : runPlain)(kernelCall);
+      }
+    } catch (const PlacedError&) {
+      if (task.control != Task::Control::None) throw;
+      rethrowAt(task);
+    } catch (const Error&) {
+      rethrowAt(task);
+    }
+    if (context_.secondsByStep) {
+      (*context_.secondsByStep)[task.number] +=
+          std::chrono::duration<double>(Clock::now() - start).count();
+    }
+  }
+
+  [[noreturn]] void rethrowAt(const Task& task) const {
+    try {
+      throw;
+    } catch (const Error& error) {
+      throw PlacedError(
+          fmt::format("{}: {}", nn::describe(schedule_.operators_[task.number]), error.what()));
+    }
+  }
+
+  void runBlocks(const Task& task, KernelCall& kernelCall) {
+    Values values;
+    for (const RunValue* input : kernelCall.inputs) values.push_back(*input);
+    if (task.control == Task::Control::Loop) {
+      values = loop(task, std::move(values));
+    } else if (task.control == Task::Control::If) {
+      values = call(task.blocks[scalarOf(values.at(0), "condition") != 0 ? 0 : 1], {});
+    } else {
+      values = call(task.blocks[0], std::move(values));
+    }
+    if (values.size() != kernelCall.results.size()) {
+      fail("it has {} results, but its block gives {}", kernelCall.results.size(), values.size());
+    }
+    std::ranges::move(values, kernelCall.results.begin());
+  }
+
+  /// `state` is the trip count, the condition and then the carried values.
+  Values loop(const Task& task, Values state) {
+    state.resize(std::max<std::size_t>(state.size(), 2));
+    const Routine& body = task.blocks[0];
+    const Block& block = task.op->getBlockNamed("body");
+    const std::size_t carried = state.size() - 2;
+    if (body.parameters.size() != state.size() || body.results.size() <= carried) {
+      fail("its body does not fit its {} carried values", carried);
+    }
+    if (!state[0] && !state[1])
+      fail("it has neither a trip count nor a condition, so it never ends");
+    const std::int64_t trips = state[0] ? scalarOf(state[0], "trip count") : INT64_MAX;
+    bool goesOn = !state[1] || scalarOf(state[1], "condition") != 0;
+
+    std::vector<Sequence> scans(body.results.size() - 1 - carried);
+    for (std::int64_t trip = 0; trip < trips && goesOn; ++trip) {
+      state[0] = counterFor(block.parameters()[0], DType::Int64, trip);
+      state[1] = counterFor(block.parameters()[1], DType::Bool, 1);
+      Values results = call(body, state);
+      goesOn = scalarOf(results[0], "condition") != 0;
+      for (std::size_t index = 0; index < carried; ++index)
+        state[2 + index] = std::move(results[1 + index]);
+      for (std::size_t index = 0; index < scans.size(); ++index) {
+        scans[index].push_back(std::move(results[1 + carried + index].tensor));
+      }
+    }
+    state.erase(state.begin(), state.begin() + 2);
+    for (const Sequence& scan : scans) {
+      const Type& each = nn::getType(nn::getInput(block.terminator(), 1 + state.size()));
+      state.push_back({scan.empty() ? emptyStack(each) : stack(scan, 0, context_)});
+    }
+    return state;
+  }
+
+  const Schedule& schedule_;
+  const Context& context_;
+  Values slots_;
+};
+
+Values Schedule::run(Values inputs, const Context& context) const {
+  return Run(*this, context).call(*main_, std::move(inputs));
+}
+
+std::vector<TensorData> Schedule::run(const Feeds& feeds, const Context& context) const {
+  std::vector<TensorData> outputs;
+  for (RunValue& value : run(bindFeeds(module_, feeds), context)) {
+    if (!value.tensor) {
+      fail("the output {} is no tensor, and only tensors can be returned",
+           nn::describe(module_.outputs()[outputs.size()]));
+    }
+    outputs.push_back(std::move(value.tensor));
+  }
+  return outputs;
+}
+
+}  // namespace nom::kernels

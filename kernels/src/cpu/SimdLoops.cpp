@@ -1,0 +1,109 @@
+#include "cpu/SimdLoops.h"
+
+#include <algorithm>
+#include <array>
+
+#include "nomnigraph/Internal/Cpu.h"
+
+// Highway compiles the rest of this file once for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/SimdLoops.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "cpu/VectorMath-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace nom::kernels::HWY_NAMESPACE {
+
+template <Opcode kOpcode>
+HWY_INLINE Floats compute(Floats a, [[maybe_unused]] Floats b) {
+  using enum Opcode;
+  if constexpr (kOpcode == Add) return hn::Add(a, b);
+  if constexpr (kOpcode == Sub) return hn::Sub(a, b);
+  if constexpr (kOpcode == Mul) return hn::Mul(a, b);
+  if constexpr (kOpcode == Div) return hn::Div(a, b);
+  if constexpr (kOpcode == Max) return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
+  if constexpr (kOpcode == Min) return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
+  if constexpr (kOpcode == Neg) return hn::Neg(a);
+  if constexpr (kOpcode == Abs) return hn::Abs(a);
+  if constexpr (kOpcode == Relu) return hn::IfThenZeroElse(hn::Lt(a, all(0)), a);
+  if constexpr (kOpcode == Sqrt) return hn::Sqrt(a);
+  if constexpr (kOpcode == Exp) return vectorExp(a);
+  if constexpr (kOpcode == Tanh) return vectorTanh(a);
+  if constexpr (kOpcode == Erf) return vectorErf(a);
+  if constexpr (kOpcode == Sigmoid) return vectorSigmoid(a);
+}
+
+template <Opcode kOpcode, int kArity>
+void map(void* result, const void* first, const void* second, const void* /*third*/,
+         std::size_t count) {
+  auto* out = static_cast<float*>(result);
+  const auto* a = static_cast<const float*>(first);
+  const auto* b = static_cast<const float*>(kArity == 2 ? second : first);
+  const Tag tag;
+  const std::size_t lanes = hn::Lanes(tag);
+  std::size_t at = 0;
+  // Four at a time: one long chain of dependent steps would leave the processor mostly idle.
+  for (; at + 4 * lanes <= count; at += 4 * lanes) {
+    const std::size_t at1 = at + lanes, at2 = at1 + lanes, at3 = at2 + lanes;
+    const Floats v0 = compute<kOpcode>(hn::LoadU(tag, a + at), hn::LoadU(tag, b + at));
+    const Floats v1 = compute<kOpcode>(hn::LoadU(tag, a + at1), hn::LoadU(tag, b + at1));
+    const Floats v2 = compute<kOpcode>(hn::LoadU(tag, a + at2), hn::LoadU(tag, b + at2));
+    const Floats v3 = compute<kOpcode>(hn::LoadU(tag, a + at3), hn::LoadU(tag, b + at3));
+    hn::StoreU(v0, tag, out + at);
+    hn::StoreU(v1, tag, out + at1);
+    hn::StoreU(v2, tag, out + at2);
+    hn::StoreU(v3, tag, out + at3);
+  }
+  for (; at + lanes <= count; at += lanes) {
+    hn::StoreU(compute<kOpcode>(hn::LoadU(tag, a + at), hn::LoadU(tag, b + at)), tag, out + at);
+  }
+  if (at == count) return;
+  // The tail goes through the same arithmetic, so a result does not depend on its position.
+  std::array<float, hn::MaxLanes(Tag())> left{}, right{};
+  std::copy(a + at, a + count, left.begin());
+  std::copy(b + at, b + count, right.begin());
+  hn::StoreU(compute<kOpcode>(hn::LoadU(tag, left.data()), hn::LoadU(tag, right.data())), tag,
+             left.data());
+  std::copy_n(left.begin(), count - at, out + at);
+}
+
+Loop findLoop(Opcode opcode) {
+  using enum Opcode;
+  switch (opcode) {
+    case Add: return map<Add, 2>;
+    case Sub: return map<Sub, 2>;
+    case Mul: return map<Mul, 2>;
+    case Div: return map<Div, 2>;
+    case Max: return map<Max, 2>;
+    case Min: return map<Min, 2>;
+    case Neg: return map<Neg, 1>;
+    case Abs: return map<Abs, 1>;
+    case Relu: return map<Relu, 1>;
+    case Sqrt: return map<Sqrt, 1>;
+    case Exp: return map<Exp, 1>;
+    case Tanh: return map<Tanh, 1>;
+    case Erf: return map<Erf, 1>;
+    case Sigmoid: return map<Sigmoid, 1>;
+    default: return nullptr;
+  }
+}
+
+const char* targetName() { return hwy::TargetName(HWY_TARGET); }
+
+}  // namespace nom::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace nom::kernels {
+
+HWY_EXPORT(findLoop);
+HWY_EXPORT(targetName);
+
+Loop simdLoop(Opcode opcode) { return HWY_DYNAMIC_DISPATCH(findLoop)(opcode); }
+
+std::string simdTargetName() { return HWY_DYNAMIC_DISPATCH(targetName)(); }
+
+}  // namespace nom::kernels
+#endif

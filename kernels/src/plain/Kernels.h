@@ -1,0 +1,38 @@
+// The plain kernels, by topic, and what they share.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <unordered_map>
+
+#include "nomnigraph/Internal/Kernel.h"
+
+namespace nom::kernels {
+
+using KernelTable = std::unordered_map<std::string_view, Kernel>;
+
+void addPointwise(KernelTable& table);
+void addShapes(KernelTable& table);
+void addMovement(KernelTable& table);
+void addGathers(KernelTable& table);
+void addReductions(KernelTable& table);
+void addMatMul(KernelTable& table);
+void addSequences(KernelTable& table);
+
+/// Each of these returns its argument where that is the answer already.
+TensorData broadcastTo(const TensorData& tensor, const Shape& shape, const Context& context);
+TensorData castTo(const TensorData& tensor, DType dtype, const Context& context);
+
+/// Throws unless the parts agree in type and in all other sizes.
+TensorData concatenate(std::span<const TensorData> parts, std::int64_t axis,
+                       const Context& context);
+/// Joins the parts along a new axis.
+TensorData stack(std::span<const TensorData> parts, std::int64_t axis, const Context& context);
+/// `size` positions of one axis, from `start`.
+TensorData sliceOf(const TensorData& tensor, std::size_t axis, std::int64_t start,
+                   std::int64_t size, const Context& context);
+
+/// An index in [0, size), from one that may count from the end. Throws if it is out of range.
+std::int64_t wrapIndex(std::int64_t index, std::int64_t size);
+
+}  // namespace nom::kernels

@@ -1,0 +1,122 @@
+// Matrix products. OpenBLAS does the floating-point ones, on one thread for each of our tiles.
+#include <cblas.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "Kernels.h"
+#include "Products.h"
+#include "nomnigraph/Internal/Cpu.h"
+#include "nomnigraph/Internal/Fail.h"
+
+namespace nom::kernels {
+namespace {
+
+/// OpenBLAS has one thread count for the whole process. The last product to end puts it back.
+class SingleThreadedBlas {
+ public:
+  SingleThreadedBlas() {
+    const std::scoped_lock lock(mutex_);
+    if (users_++ > 0) return;
+    before_ = openblas_get_num_threads();
+    if (before_ != 1) openblas_set_num_threads(1);
+  }
+  SingleThreadedBlas(const SingleThreadedBlas&) = delete;
+  SingleThreadedBlas& operator=(const SingleThreadedBlas&) = delete;
+  ~SingleThreadedBlas() {
+    const std::scoped_lock lock(mutex_);
+    if (--users_ == 0 && before_ != 1) openblas_set_num_threads(before_);
+  }
+
+ private:
+  static inline std::mutex mutex_;
+  static inline int users_ = 0, before_ = 1;
+};
+
+/// `rows` by `columns` of a result whose rows, like those of `b`, are `p.n` long.
+template <typename T>
+void multiplyTile(const Products& p, const T* a, const T* b, T* c, std::int64_t rows,
+                  std::int64_t columns) {
+  if constexpr (std::is_integral_v<T>) {
+    for (std::int64_t row = 0; row < rows; ++row, a += p.k, c += p.n) {
+      std::fill_n(c, columns, 0);
+      for (std::int64_t inner = 0; inner < p.k; ++inner) {
+        for (std::int64_t column = 0; column < columns; ++column)
+          c[column] += a[inner] * b[inner * p.n + column];
+      }
+    }
+  } else {
+    const auto size = [](std::int64_t value) { return static_cast<blasint>(value); };
+    const auto gemm = [] {
+      if constexpr (std::is_same_v<T, float>) {
+        return cblas_sgemm;
+      } else {
+        return cblas_dgemm;
+      }
+    }();
+    gemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, size(rows), size(columns), size(p.k), 1, a,
+         size(p.k), b, size(p.n), 0, c, size(p.n));
+  }
+}
+
+template <typename T>
+void multiply(const Products& p, const TensorData& a, const TensorData& b, TensorData& c,
+              const Context& context) {
+  // Less than this many multiplications are done before another thread has woken.
+  constexpr double kWorthSharing = 1 << 19;
+  const double work = static_cast<double>(p.m * p.n) * static_cast<double>(p.k);
+  const std::int64_t threads = context.threads ? context.threads->size() : 1;
+  // Each tile packs the whole of one operand again, so there are no more of them than threads.
+  const std::int64_t tiles =
+      std::clamp<std::int64_t>(static_cast<std::int64_t>(std::min(work / kWorthSharing, 1e6)), 1,
+                               (threads + p.count - 1) / p.count);
+  const bool cutsRows = p.m >= p.n;
+  const std::int64_t length = cutsRows ? p.m : p.n,
+                     each = ((length + tiles - 1) / tiles + 15) / 16 * 16;
+  const auto grain = static_cast<std::int64_t>(std::max(1.0, kWorthSharing / work));
+
+  const SingleThreadedBlas scope;
+  context.parallelFor(p.count * tiles, grain, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t task = begin; task < end; ++task) {
+      const std::int64_t product = task / tiles, start = task % tiles * each;
+      const std::int64_t size = std::min(each, length - start);
+      if (size <= 0) continue;
+      const std::int64_t row = cutsRows ? start : 0, column = cutsRows ? 0 : start;
+      multiplyTile(p, a.values<T>().data() + p.offsetOfA(product) + row * p.k,
+                   b.values<T>().data() + p.offsetOfB(product) + column,
+                   c.mutableValues<T>().data() + (product * p.m + row) * p.n + column,
+                   cutsRows ? size : p.m, cutsRows ? p.n : size);
+    }
+  });
+}
+
+void matMul(KernelCall& call) {
+  const Shape shape = call.resultShape();
+  const DType dtype = call.input(0).dtype();
+  // Unsigned arithmetic wraps as signed arithmetic would.
+  const DType wide = isHalf(dtype) ? DType::Float32 : isFloating(dtype) ? dtype : DType::UInt64;
+  const TensorData a = castTo(call.input(0), wide, call.context),
+                   b = castTo(call.input(1), wide, call.context);
+  TensorData c = call.context.allocate(wide, shape);
+  const Products products(a.shape(), b.shape());
+  if (c.size() == 0 || products.k == 0) {
+    std::fill_n(c.mutableBytes(), c.bytes().size(), std::byte{0});
+  } else if (std::max({products.m, products.k, products.n}) > INT32_MAX) {
+    fail("a matrix has more than 2^31 rows or columns");
+  } else if (wide == DType::Float32) {
+    multiply<float>(products, a, b, c, call.context);
+  } else if (wide == DType::Float64) {
+    multiply<double>(products, a, b, c, call.context);
+  } else {
+    multiply<std::uint64_t>(products, a, b, c, call.context);
+  }
+  call.results[0].tensor = castTo(c, dtype, call.context);
+}
+
+}  // namespace
+
+std::string blasKernelName() { return openblas_get_corename(); }
+
+void addMatMul(KernelTable& table) { table["MatMul"] = matMul; }
+
+}  // namespace nom::kernels

@@ -1,0 +1,133 @@
+// Kernels that copy by strides.
+#include <algorithm>
+#include <cstring>
+
+#include "Kernels.h"
+#include "Strides.h"
+#include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Inference.h"
+
+namespace nom::kernels {
+namespace {
+
+using repr::Ints;
+using repr::wrapAxis;
+
+void transpose(KernelCall& call) {
+  TensorData& result = call.allocateResult();
+  const TensorData& data = call.input(0);
+  const Shape own = contiguousStrides(data.shape());
+  Shape strides;
+  for (const std::int64_t axis : repr::permutationOf(call.op, data.rank())) {
+    strides.push_back(own[static_cast<std::size_t>(axis)]);
+  }
+  copyStrided(result, data, result.shape(), std::move(strides));
+}
+
+void slice(KernelCall& call) {
+  TensorData& result = call.allocateResult();
+  const TensorData& data = call.input(0);
+  Shape strides = contiguousStrides(data.shape());
+  std::int64_t offset = 0;
+  for (std::int64_t index = 0; index < call.input(1).size(); ++index) {
+    const std::size_t axis =
+        wrapAxis(call.has(3) ? call.input(3).intAt(index) : index, data.rank());
+    const std::int64_t step = call.has(4) ? call.input(4).intAt(index) : 1;
+    const auto [start, count] = repr::clampSlice(data.shape()[axis], call.input(1).intAt(index),
+                                                 call.input(2).intAt(index), step);
+    offset += start * strides[axis];
+    if (count > 1) strides[axis] *= step;
+  }
+  copyStrided(result, data, result.shape(), std::move(strides), offset);
+}
+
+void tile(KernelCall& call) {
+  TensorData& result = call.allocateResult();
+  const TensorData& data = call.input(0);
+  const Shape own = contiguousStrides(data.shape());
+  Shape shape, strides;
+  for (std::size_t axis = 0; axis < data.rank(); ++axis) {
+    shape.insert(shape.end(),
+                 {call.input(1).intAt(static_cast<std::int64_t>(axis)), data.shape()[axis]});
+    strides.insert(strides.end(), {0, own[axis]});
+  }
+  copyStrided(result, data, std::move(shape), std::move(strides));
+}
+
+void split(KernelCall& call) {
+  const std::size_t axis = wrapAxis(call.op.getInt("axis"), call.input(0).rank());
+  std::int64_t start = 0;
+  for (std::size_t index = 0; index < call.results.size(); ++index) {
+    const std::int64_t size = call.resultShape(index)[axis];
+    call.results[index].tensor = sliceOf(call.input(0), axis, start, size, call.context);
+    start += size;
+  }
+}
+
+void concat(KernelCall& call) {
+  Sequence parts;
+  for (std::size_t index = 0; index < call.inputs.size(); ++index)
+    parts.push_back(call.input(index));
+  call.results[0].tensor = concatenate(parts, call.op.getInt("axis"), call.context);
+}
+
+}  // namespace
+
+TensorData sliceOf(const TensorData& tensor, std::size_t axis, std::int64_t start,
+                   std::int64_t size, const Context& context) {
+  Shape shape = tensor.shape();
+  const Shape strides = contiguousStrides(shape);
+  shape[axis] = size;
+  TensorData result = context.allocate(tensor.dtype(), shape);
+  copyStrided(result, tensor, shape, strides, start * strides[axis]);
+  return result;
+}
+
+TensorData concatenate(std::span<const TensorData> parts, std::int64_t axis,
+                       const Context& context) {
+  if (parts.empty()) fail("there is nothing to join");
+  const TensorData& first = parts.front();
+  const std::size_t joined = wrapAxis(axis, first.rank());
+  Shape shape = first.shape();
+  std::int64_t total = 0;
+  for (const TensorData& part : parts) {
+    if (part.rank() == first.rank()) shape[joined] = part.shape()[joined];
+    if (part.dtype() != first.dtype() || part.shape() != shape ||
+        __builtin_add_overflow(total, shape[joined], &total)) {
+      fail("cannot join {} and {} along axis {}", toString(first), toString(part), joined);
+    }
+  }
+  shape[joined] = total;
+  TensorData result = context.allocate(first.dtype(), shape);
+  if (result.size() == 0) return result;
+
+  const auto rows = static_cast<std::size_t>(sizeBetween(shape, 0, joined));
+  std::byte* to = result.mutableBytes();
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (const TensorData& part : parts) {
+      const std::size_t length = part.bytes().size() / rows;
+      to = std::ranges::copy(part.bytes().subspan(row * length, length), to).out;
+    }
+  }
+  return result;
+}
+
+TensorData stack(std::span<const TensorData> parts, std::int64_t axis, const Context& context) {
+  Sequence raised;
+  for (const TensorData& part : parts) {
+    Shape shape = part.shape();
+    shape.insert(shape.begin() + static_cast<std::ptrdiff_t>(wrapAxis(axis, shape.size() + 1)), 1);
+    raised.push_back(part.reshaped(std::move(shape)));
+  }
+  return concatenate(raised, axis, context);
+}
+
+void addMovement(KernelTable& table) {
+  table["Concat"] = concat;
+  table["Slice"] = slice;
+  table["Split"] = split;
+  table["Tile"] = tile;
+  table["Transpose"] = transpose;
+}
+
+}  // namespace nom::kernels

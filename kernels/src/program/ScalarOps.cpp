@@ -1,0 +1,31 @@
+#include "nomnigraph/Internal/ScalarOps.h"
+
+#include <algorithm>
+#include <array>
+
+namespace nom::kernels {
+namespace {
+
+struct Row {
+  std::string_view name;
+  int arity;
+};
+
+#define NOM_ROW(name, arity, types) Row{#name, arity},
+constexpr std::array kRows{Row{"Load", 0}, Row{"Constant", 0}, Row{"Cast", 1}, Row{"Where", 3},
+                           NOM_SCALAR_OPS(NOM_ROW)};
+#undef NOM_ROW
+
+}  // namespace
+
+std::string_view nameOf(Opcode opcode) { return kRows[static_cast<std::size_t>(opcode)].name; }
+
+int arityOf(Opcode opcode) { return kRows[static_cast<std::size_t>(opcode)].arity; }
+
+std::optional<Opcode> opcodeNamed(std::string_view name) {
+  const auto* const row = std::ranges::find(kRows, name, &Row::name);
+  if (row == kRows.end() || row->arity == 0) return std::nullopt;
+  return static_cast<Opcode>(row - kRows.begin());
+}
+
+}  // namespace nom::kernels

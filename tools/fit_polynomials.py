@@ -1,0 +1,42 @@
+"""Fit the polynomials of kernels/src/cpu/VectorMath-inl.h, and print their coefficients.
+
+Needs NumPy. The errors that result are measured by `build/benchmarks/accuracy`.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+
+def minimax(x: Array, y: Array, weight: Array, degree: int) -> Array:
+    """Least squares, reweighted by the error until its peaks are level (Lawson's method)."""
+    basis = np.vander(x, degree + 1)
+    emphasis = np.ones_like(x)
+    coefficients = np.zeros(degree + 1)
+    for _ in range(500):
+        scale = weight * np.sqrt(emphasis)
+        coefficients = np.linalg.lstsq(basis * scale[:, None], y * scale, rcond=None)[0]
+        error = np.abs(basis @ coefficients - y) * weight
+        emphasis = emphasis * error / np.sum(emphasis * error)
+    return coefficients
+
+
+def exp_remainder() -> Array:
+    """P in expm1(r) = r + r * r * P(r), for |r| up to log(2) / 2."""
+    r = np.linspace(-0.347, 0.347, 4000)
+    return minimax(r, (np.expm1(r) - r) / r**2, np.abs(r**2 / np.expm1(r)), 4)
+
+
+def erf_exponent() -> Array:
+    """P in erf(a) = -expm1(a * P(a) - a), for a up to 4."""
+    a = np.linspace(1e-4, 4.0, 8000)
+    erf, erfc = np.vectorize(math.erf)(a), np.vectorize(math.erfc)(a)
+    return minimax(a, np.log(erfc) / a + 1, a * erfc / erf, 8)
+
+
+if __name__ == "__main__":
+    for fit in (exp_remainder, erf_exponent):
+        print(fit.__name__, ", ".join(f"{np.float32(each):.9g}F" for each in fit()))
