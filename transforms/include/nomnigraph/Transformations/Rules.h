@@ -1,0 +1,65 @@
+// Rewrite rules: read from text, or built in C++ with Patterns.h. docs/rules.md has the language.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "nomnigraph/Representations/Rewriter.h"
+
+namespace nom::rules {
+
+namespace detail {
+struct Rule;
+struct Gradient;
+struct Definition;
+}  // namespace detail
+
+/// An error that some rules are to blame for: they loop, or one changes a model's results.
+class RulesAtFault : public Error {
+ public:
+  RulesAtFault(const std::string& message, std::vector<std::string> names)
+      : Error(message), names_(std::move(names)) {}
+  const std::vector<std::string>& names() const { return names_; }
+
+ private:
+  std::vector<std::string> names_;
+};
+
+struct StatementInfo {
+  std::string name;
+  /// "my.rules:3".
+  std::string place;
+  std::string source;
+  bool isApprox = false;
+};
+
+/// Statements in the order of their priority. Copies are cheap, and many threads may use one set.
+class RuleSet {
+ public:
+  /// Adds the statements of a text, which may use the operators that earlier ones define. An error
+  /// gives the file, line and column, and leaves the set as it was.
+  void parse(std::string_view text, const std::string& fileName = "<rules>");
+  void load(const std::filesystem::path& path);
+
+  std::vector<StatementInfo> rules() const;
+  /// The operator that an `op` statement defines. Throws if there is none of that name.
+  const repr::OpDef& operatorNamed(std::string_view name) const;
+
+ private:
+  friend struct Access;
+  std::vector<std::shared_ptr<const detail::Rule>> rules_;
+  std::vector<std::shared_ptr<const detail::Definition>> definitions_;
+  std::vector<std::shared_ptr<const detail::Gradient>> gradients_;
+};
+
+RuleSet parseRules(std::string_view text, const std::string& fileName = "<rules>");
+
+/// Applies the rules until none matches; with `exact`, only those that are not `approx`. A rule
+/// gets its turn when no earlier one can fire. Throws RulesAtFault if they never come to rest.
+void applyRules(repr::Rewriter& rw, const RuleSet& rules, bool exact = false);
+repr::Report rewrite(repr::NNModule& module, const RuleSet& rules);
+
+}  // namespace nom::rules

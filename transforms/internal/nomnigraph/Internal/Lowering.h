@@ -1,0 +1,19 @@
+// The phases between a model and its kernels.
+#pragma once
+
+#include "nomnigraph/Transformations/Rules.h"
+
+namespace nom::transforms {
+
+/// Gives the unknown operators that an `op` statement of `rules` defines that meaning.
+void adoptOperators(repr::Rewriter& rw, const rules::RuleSet& rules);
+
+/// Replaces composites by their bodies, and computes what can be computed ahead of a run. A
+/// composite whose body depends on a rank that is not known stays, and is expanded as it runs.
+void lower(repr::Rewriter& rw);
+
+/// Replaces each largest fusible subgraph by a prim::FusionGroup, in one sweep. Without `join`,
+/// each operator gets a group of its own.
+void fuse(repr::Rewriter& rw, bool join = true);
+
+}  // namespace nom::transforms

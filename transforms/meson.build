@@ -1,0 +1,48 @@
+fs = import('fs')
+simplifying = ''
+foreach name : ['arithmetic.rules', 'movement.rules']
+  simplifying += '{"' + name + '", R"rules(' + fs.read('rules' / name) + ')rules"},\n'
+endforeach
+configure_file(
+  input: 'src/passes/RuleFiles.h.in',
+  output: 'RuleFiles.h',
+  configuration: {'NO_OPS': fs.read('rules/no_ops.rules'), 'SIMPLIFYING': simplifying},
+)
+
+sources = files(
+  'src/language/Expression.cpp',
+  'src/language/Instantiate.cpp',
+  'src/language/Lexer.cpp',
+  'src/language/Parser.cpp',
+  'src/language/Resolver.cpp',
+  'src/language/RuleSet.cpp',
+  'src/language/Source.cpp',
+  'src/language/Statements.cpp',
+  'src/language/Term.cpp',
+  'src/matching/Attributes.cpp',
+  'src/matching/Driver.cpp',
+  'src/matching/Fire.cpp',
+  'src/matching/Matcher.cpp',
+  'src/matching/RuleIndex.cpp',
+  'src/passes/BuiltInRules.cpp',
+  'src/passes/Clean.cpp',
+  'src/passes/FoldConstants.cpp',
+  'src/passes/Fuse.cpp',
+  'src/passes/Lower.cpp',
+  'src/passes/MergeDuplicates.cpp',
+  'src/passes/Pipeline.cpp',
+  'src/verify/Samples.cpp',
+)
+headers = include_directories('include', 'internal')
+uses = [layers['kernels']]
+
+archive = static_library(
+  'nom_transforms',
+  sources,
+  include_directories: [headers, include_directories('src')],
+  dependencies: [fmt, uses],
+)
+archives += archive
+layers += {
+  'transforms': declare_dependency(include_directories: headers, link_with: archive, dependencies: uses),
+}

@@ -1,0 +1,26 @@
+// The text of a rules file, and errors that point into it.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace nom::rules::detail {
+
+class Source {
+ public:
+  /// Drops a byte-order mark. A rule built in C++ has a name here, and no text.
+  Source(std::string_view text, std::string name);
+
+  std::string_view text() const { return text_; }
+  /// "my.rules:3".
+  std::string placeOf(std::size_t offset) const;
+  /// Throws an Error with the file, line and column, the line itself and a caret.
+  [[noreturn]] void failAt(std::size_t offset, std::string_view message) const;
+
+ private:
+  std::string_view text_;
+  std::string name_;
+};
+
+}  // namespace nom::rules::detail

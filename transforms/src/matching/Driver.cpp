@@ -1,0 +1,196 @@
+// Applies a set of rules to a fixpoint.
+//
+// Each operator waits in the queue of the first rule that could match at it. The first rule with a
+// queue works it off; then the operators near what changed are queued again.
+#include <algorithm>
+#include <set>
+
+#include "Fire.h"
+#include "RuleIndex.h"
+#include "nomnigraph/Internal/Editor.h"
+#include "nomnigraph/Internal/Text.h"
+
+namespace nom::rules {
+namespace {
+
+using namespace repr;
+using namespace detail;
+using repr::detail::operatorAt;
+
+class Driver final : public Listener {
+ public:
+  Driver(Rewriter& rw, std::vector<const Rule*> rules)
+      : rw_(rw),
+        graph_(rw.module().dataFlow),
+        topology_(graph_.topology()),
+        rules_(std::move(rules)),
+        index_(rules_),
+        queues_(rules_.size()),
+        lastFired_(rules_.size()),
+        stepLimit_(20'000 + 4 * graph_.getNodesCount()),
+        sizeLimit_(1'000'000 + 16 * graph_.getEdgesCount()) {
+    for (const Rule* rule : rules_) {
+      matchers_.emplace_back(*rule, graph_);
+      depth_ = std::max(depth_, rule->depth);
+    }
+    rw_.addListener(*this);
+  }
+  Driver(const Driver&) = delete;
+  Driver& operator=(const Driver&) = delete;
+  ~Driver() override { rw_.removeListener(*this); }
+
+  void run() {
+    // What a rule sees beyond its root's operands can change anywhere, so those take more sweeps.
+    const bool allAreLocal = std::ranges::all_of(rules_, &Rule::isLocal);
+    for (bool again = true; again;) {
+      const std::size_t before = steps_;
+      states_.assign(topology_.nodeIdBound(), {});
+      enqueueAll(rw_.module().body());
+      while (!busyRules_.empty()) {
+        workOff(busyRules_.extract(busyRules_.begin()).value());
+        enqueueChanged();
+      }
+      again = !allAreLocal && steps_ != before;
+    }
+  }
+
+  void before(const Step& step) override {
+    states_.resize(topology_.nodeIdBound());
+    for (const NodeRef node : step.created) {
+      if (!graph_.hasNode(node)) continue;
+      states_[node.id()] = {};
+      if (nn::is<NeuralNetOperator>(node)) markChanged(node.id(), 1);
+    }
+    for (const Replacement& replacement : step.replacements)
+      markUsers(replacement.from.id(), depth_);
+  }
+
+  void after(const Step& /*step*/) override { states_.resize(topology_.nodeIdBound()); }
+
+ private:
+  struct Waiting {
+    NodeId op;
+    std::uint32_t generation;
+  };
+  struct State {
+    /// The queue that it is in; an entry in any other is out of date.
+    std::uint32_t rule = RuleIndex::kNone;
+    /// If it has changed: how many levels of operators, from it upwards, may match differently.
+    int reach = 0;
+  };
+
+  bool isLive(Waiting waiting) const {
+    return topology_.nodeGeneration(waiting.op) == waiting.generation;
+  }
+
+  void enqueueAll(const Block& block) {
+    for (NodeRef op = block.firstInstruction(); op != block.terminator();
+         op = repr::detail::Editor::next(op)) {
+      enqueue(op.id(), 0);
+      const NeuralNetOperator& data = *operatorAt(graph_, op.id());
+      if (data.getDef().has(Trait::Isolated)) continue;
+      for (const auto& inner : data.getBlocks()) enqueueAll(*inner);
+    }
+  }
+
+  void enqueue(NodeId op, std::uint32_t fromRule) {
+    const std::uint32_t rule = index_.firstCandidate(graph_, op, fromRule);
+    if (std::exchange(states_[op].rule, rule) == rule || rule == RuleIndex::kNone) return;
+    if (queues_[rule].empty()) busyRules_.insert(rule);
+    queues_[rule].push_back({op, topology_.nodeGeneration(op)});
+  }
+
+  void markChanged(NodeId op, int reach) {
+    if (states_[op].reach >= reach) return;
+    states_[op].reach = reach;
+    changed_.push_back({op, topology_.nodeGeneration(op)});
+  }
+
+  void markUsers(NodeId value, int reach) {
+    for (const EdgeId use : topology_.outEdges(value)) {
+      if (operatorAt(graph_, topology_.head(use))) markChanged(topology_.head(use), reach);
+    }
+  }
+
+  void enqueueChanged() {
+    // The list grows as it is walked.
+    for (std::size_t next = 0; next < changed_.size(); ++next) {  // NOLINT(modernize-loop-convert)
+      const NodeId op = changed_[next].op;
+      if (!isLive(changed_[next]) || states_[op].reach <= 1) continue;
+      for (const EdgeId result : topology_.outEdges(op))
+        markUsers(topology_.head(result), states_[op].reach - 1);
+    }
+    for (const Waiting waiting : changed_) {
+      if (isLive(waiting) && std::exchange(states_[waiting.op].reach, 0) > 0)
+        enqueue(waiting.op, 0);
+    }
+    changed_.clear();
+  }
+
+  void workOff(std::uint32_t rule) {
+    Matcher& matcher = matchers_[rule];
+    for (const Waiting waiting : std::exchange(queues_[rule], {})) {
+      if (!isLive(waiting) || states_[waiting.op].rule != rule) continue;
+      states_[waiting.op].rule = RuleIndex::kNone;
+      // One that has changed is queued again anyway, and an earlier rule may want it now.
+      if (states_[waiting.op].reach > 0 && index_.firstCandidate(graph_, waiting.op, 0) < rule)
+        continue;
+      if (matcher.match(waiting.op,
+                        [&] { return guardHolds(matcher) && replaceMatch(rw_, matcher); })) {
+        lastFired_[rule] = ++steps_;
+        if (steps_ > stepLimit_ || graph_.getEdgesCount() > sizeLimit_) stop();
+      } else {
+        enqueue(waiting.op, rule + 1);
+      }
+    }
+  }
+
+  [[noreturn]] void stop() const {
+    std::vector<std::string> names, places;
+    for (std::size_t rule = 0; rule < rules_.size(); ++rule) {
+      if (lastFired_[rule] <= steps_ / 2) continue;
+      names.push_back(rules_[rule]->info.name);
+      places.push_back(fmt::format("{} ({})", names.back(), rules_[rule]->info.place));
+    }
+    throw RulesAtFault(fmt::format("stopped after {} rewrites, as {} {}: make each result simpler "
+                                   "than its pattern, or add a guard",
+                                   steps_, join(places, " and "),
+                                   names.size() == 1 ? "keeps matching its own result"
+                                                     : "keep matching each other's results"),
+                       names);
+  }
+
+  Rewriter& rw_;
+  const NNGraph& graph_;
+  const Topology& topology_;
+  std::vector<const Rule*> rules_;
+  RuleIndex index_;
+  std::vector<Matcher> matchers_;
+  std::vector<std::vector<Waiting>> queues_;
+  std::set<std::uint32_t> busyRules_;
+  std::vector<State> states_;
+  std::vector<Waiting> changed_;
+  std::vector<std::size_t> lastFired_;
+  int depth_ = 1;
+  std::size_t steps_ = 0;
+  std::size_t stepLimit_, sizeLimit_;
+};
+
+}  // namespace
+
+void applyRules(Rewriter& rw, const RuleSet& rules, bool exact) {
+  std::vector<const Rule*> active;
+  for (const auto& rule : Access::rules(rules)) {
+    if (!(exact && rule->info.isApprox) && !rw.isSkipped(rule->info.name))
+      active.push_back(rule.get());
+  }
+  if (!active.empty()) Driver(rw, std::move(active)).run();
+}
+
+Report rewrite(NNModule& module, const RuleSet& rules) {
+  Rewriter rw(module);
+  applyRules(rw, rules);
+  return rw.report();
+}
+
+}  // namespace nom::rules

@@ -1,0 +1,12 @@
+// From a match to a step.
+#pragma once
+
+#include "Matcher.h"
+
+namespace nom::rules::detail {
+
+bool guardHolds(const Matcher& matcher);
+/// Replaces the roots of the current match by the rule's results. False if that was refused.
+bool replaceMatch(repr::Rewriter& rw, const Matcher& matcher);
+
+}  // namespace nom::rules::detail

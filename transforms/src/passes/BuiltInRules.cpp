@@ -1,0 +1,20 @@
+#include "Clean.h"
+#include "RuleFiles.h"
+
+namespace nom::transforms {
+
+const rules::RuleSet& noOpRules() {
+  static const rules::RuleSet kRules = rules::parseRules(kNoOpsText, "no_ops.rules");
+  return kRules;
+}
+
+const rules::RuleSet& simplifyingRules() {
+  static const rules::RuleSet kRules = [] {
+    rules::RuleSet all;
+    for (const auto& [name, text] : kSimplifyingFiles) all.parse(text, name);
+    return all;
+  }();
+  return kRules;
+}
+
+}  // namespace nom::transforms

@@ -1,0 +1,33 @@
+// The pass "clean", and its parts.
+#pragma once
+
+#include <cstdint>
+
+#include "nomnigraph/Transformations/Passes.h"
+
+namespace nom::transforms {
+
+inline constexpr const char* kDeadCode = "dead_code";
+inline constexpr const char* kFoldConstants = "fold_constants";
+inline constexpr const char* kMergeDuplicates = "merge_duplicates";
+
+enum class Folding : std::uint8_t {
+  /// Only what every runtime would compute to the same bits.
+  Exact,
+  /// Whatever does not make the file larger.
+  ForFile,
+  /// Also a second arrangement of a weight that is still needed as it is.
+  ForRun,
+};
+
+/// Computes the operators whose results are known ahead, and sharpens all types on the way.
+void foldConstants(repr::Rewriter& rw, Folding folding);
+void mergeDuplicates(repr::Rewriter& rw);
+/// Drops no-ops, folds constants and merges duplicates, until none of these has anything to do.
+void clean(repr::Rewriter& rw, Folding folding);
+
+/// The files of transforms/rules.
+const rules::RuleSet& noOpRules();
+const rules::RuleSet& simplifyingRules();
+
+}  // namespace nom::transforms

@@ -1,0 +1,99 @@
+#include <algorithm>
+
+#include "Clean.h"
+#include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Lowering.h"
+#include "nomnigraph/Internal/Text.h"
+
+namespace nom::transforms {
+namespace {
+
+using namespace repr;
+
+Folding foldingFor(const OptimizeOptions& options) {
+  return options.exact ? Folding::Exact : Folding::ForFile;
+}
+
+void simplify(Rewriter& rw, const OptimizeOptions& options, std::size_t stepsWhenClean) {
+  while (true) {
+    rules::applyRules(rw, simplifyingRules(), options.exact);
+    if (rw.steps() == stepsWhenClean || rw.isSkipped("clean")) return;
+    const std::size_t before = rw.steps();
+    clean(rw, foldingFor(options));
+    stepsWhenClean = rw.steps();
+    if (stepsWhenClean == before) return;
+  }
+}
+
+void checkNames(const OptimizeOptions& options, const std::vector<Pass>& passes) {
+  std::vector<std::string> names;
+  names.reserve(passes.size());
+  for (const Pass& pass : passes) names.push_back(pass.name);
+  for (const std::string& name : options.passes) {
+    if (name == "none" || std::ranges::count(names, name) > 0) continue;
+    fail("there is no pass '{}'; there are: none, {}", name, join(names, ", "));
+  }
+  for (const auto& steps : {options.rules.rules(), builtInSteps()}) {
+    for (const rules::StatementInfo& step : steps) names.push_back(step.name);
+  }
+  for (const std::string& name : options.skip) {
+    if (std::ranges::count(names, name) == 0)
+      fail("there is no pass or rule '{}' to skip{}", name, didYouMean(name, names));
+  }
+}
+
+}  // namespace
+
+std::vector<Pass> availablePasses(const OptimizeOptions& options) {
+  // Lets "simplify" leave out a clean that would find nothing.
+  const auto stepsWhenClean = std::make_shared<std::size_t>(SIZE_MAX);
+  std::vector<Pass> passes{
+      {"clean", "drop no-ops, fold constants, merge duplicates",
+       [&options, stepsWhenClean](Rewriter& rw) {
+         clean(rw, foldingFor(options));
+         *stepsWhenClean = rw.steps();
+       }},
+      {"rules", "the user's rules",
+       [&options](Rewriter& rw) {
+         adoptOperators(rw, options.rules);
+         rules::applyRules(rw, options.rules, options.exact);
+       }},
+  };
+  passes.insert(passes.end(), options.extraPasses.begin(), options.extraPasses.end());
+  passes.push_back(
+      {"simplify", "the built-in rules, cleaning up after them",
+       [&options, stepsWhenClean](Rewriter& rw) { simplify(rw, options, *stepsWhenClean); }});
+  return passes;
+}
+
+std::vector<rules::StatementInfo> builtInSteps() {
+  std::vector<rules::StatementInfo> steps{
+      {kDeadCode, "C++", "erases what no output depends on"},
+      {kFoldConstants, "C++", "computes what is known ahead, unless that makes the file larger"},
+      {kMergeDuplicates, "C++", "keeps one of equal constants, and of equal operators"},
+  };
+  for (const rules::RuleSet* set : {&noOpRules(), &simplifyingRules()}) {
+    std::ranges::copy(set->rules(), std::back_inserter(steps));
+  }
+  return steps;
+}
+
+void optimize(Rewriter& rw, const OptimizeOptions& options) {
+  const std::vector<Pass> passes = availablePasses(options);
+  checkNames(options, passes);
+  for (const std::string& name : options.skip) rw.skip(name);
+  if (options.passes.empty()) {
+    for (const Pass& pass : passes) rw.runPass(pass.name, pass.run);
+  }
+  for (const std::string& name : options.passes) {
+    if (name != "none") rw.runPass(name, std::ranges::find(passes, name, &Pass::name)->run);
+  }
+}
+
+Report optimize(NNModule& module, const OptimizeOptions& options) {
+  Rewriter rw(module);
+  optimize(rw, options);
+  return rw.report();
+}
+
+}  // namespace nom::transforms
