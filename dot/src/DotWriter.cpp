@@ -1,0 +1,95 @@
+#include "nomnigraph/Converters/detail/DotWriter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "nomnigraph/Internal/Text.h"
+
+namespace nom::converters::detail {
+namespace {
+
+bool isPlainName(std::string_view name) {
+  return !name.empty() && std::ranges::all_of(name, [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
+  });
+}
+
+}  // namespace
+
+std::string quoted(std::string_view text) {
+  // Graphviz refuses a longer string, but joins two.
+  constexpr std::size_t kLongestPiece = 8000;
+  std::string result = "\"";
+  std::size_t pieceStart = 0;
+  for (const char c : printable(text)) {
+    if (result.size() - pieceStart > kLongestPiece) {
+      result += "\" + \"";
+      pieceStart = result.size();
+    }
+    // Graphviz expands entities and backslashes in plain labels too.
+    switch (c) {
+      case '"': result += "\\\""; break;
+      case '\\': result += "\\\\"; break;
+      case '\n': result += "\\n"; break;
+      case '&': result += "&amp;"; break;
+      default: result += c;
+    }
+  }
+  return result + '"';
+}
+
+std::string escapedForHtml(std::string_view text) {
+  std::string result;
+  for (const char c : printable(text)) {
+    switch (c) {
+      case '<': result += "&lt;"; break;
+      case '>': result += "&gt;"; break;
+      case '"': result += "&quot;"; break;
+      case '&': result += "&amp;"; break;
+      case '\\': result += "\\\\"; break;
+      case '\n': result += ' '; break;
+      default: result += c;
+    }
+  }
+  return result;
+}
+
+DotWriter::DotWriter(std::string_view direction)
+    : text_(fmt::format("digraph G {{\nrankdir={}\n", direction)) {}
+
+void DotWriter::node(std::string_view id, const DotAttributes& attributes,
+                     std::string_view htmlLabel) {
+  line(id, attributes, htmlLabel);
+}
+
+void DotWriter::edge(std::string_view tail, std::string_view head,
+                     const DotAttributes& attributes) {
+  line(fmt::format("{} -> {}", tail, head), attributes, {});
+}
+
+void DotWriter::beginCluster(const DotAttributes& attributes) {
+  text_.append(2 * static_cast<std::size_t>(depth_++), ' ');
+  text_ += fmt::format("subgraph cluster{} {{\n", clusters_++);
+  line("graph", attributes, {});
+}
+
+void DotWriter::endCluster() {
+  text_.append(2 * static_cast<std::size_t>(--depth_), ' ').append("}\n");
+}
+
+std::string DotWriter::finish() { return std::move(text_ += "}\n"); }
+
+void DotWriter::line(std::string_view start, const DotAttributes& attributes,
+                     std::string_view htmlLabel) {
+  text_.append(2 * static_cast<std::size_t>(depth_), ' ').append(start);
+  const char* separator = " [";
+  if (!htmlLabel.empty())
+    text_ += fmt::format("{}label=<{}>", std::exchange(separator, ", "), htmlLabel);
+  for (const auto& [name, value] : attributes) {
+    text_ += fmt::format("{}{}={}", std::exchange(separator, ", "),
+                         isPlainName(name) ? name : detail::quoted(name), detail::quoted(value));
+  }
+  text_ += attributes.empty() && htmlLabel.empty() ? ";\n" : "];\n";
+}
+
+}  // namespace nom::converters::detail
