@@ -1,0 +1,1 @@
+executable('accuracy', 'Accuracy.cpp', dependencies: [fmt, layers['runtime']])

@@ -1,0 +1,31 @@
+cli11 = dependency('CLI11', include_type: 'system')
+json = dependency('nlohmann_json', include_type: 'system')
+version = declare_dependency(compile_args: '-DNOM_VERSION="@0@"'.format(meson.project_version()))
+
+sources = files(
+  'src/Arguments.cpp',
+  'src/Inputs.cpp',
+  'src/Json.cpp',
+  'src/Main.cpp',
+  'src/Progress.cpp',
+  'src/commands/Bench.cpp',
+  'src/commands/Dot.cpp',
+  'src/commands/Info.cpp',
+  'src/commands/Opt.cpp',
+  'src/commands/Run.cpp',
+)
+headers = include_directories('include')
+uses = [layers['runtime'], layers['dot']]
+
+archive = static_library(
+  'nom_cli',
+  sources,
+  include_directories: [headers, include_directories('src')],
+  dependencies: [fmt, uses, cli11, json, version, threads],
+)
+archives += archive
+layers += {
+  'cli': declare_dependency(include_directories: headers, link_with: archive, dependencies: uses),
+}
+
+nom = executable('nom', 'main.cpp', dependencies: layers['cli'])

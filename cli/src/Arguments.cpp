@@ -1,0 +1,90 @@
+#include "Arguments.h"
+
+#include <CLI/CLI.hpp>
+
+#include "nomnigraph/Internal/Text.h"
+
+namespace nom::cli {
+namespace {
+
+constexpr const char* kFooter = R"(Examples:
+  nom info model.onnx
+  nom opt model.onnx --rules my.rules -o out.onnx
+  nom dot out.onnx -o out.svg
+  nom bench out.onnx
+
+`nom COMMAND --help` describes a command.
+Exit status: 0 done, 1 bad input or a failed check, 2 bad usage.)";
+
+struct Adder {
+  CLI::App& app;
+  const Flag& flag;
+
+  CLI::Option* operator()(bool* target) const {
+    return app.add_flag(flag.names, *target, flag.help);
+  }
+  CLI::Option* operator()(int* target) const {
+    return add(*target)->check(CLI::Range(flag.least, 1'000'000'000).description(""));
+  }
+  CLI::Option* operator()(std::string* target) const { return add(*target); }
+  // One value each time, or a list would swallow the model's name after it.
+  CLI::Option* operator()(std::vector<std::string>* target) const {
+    return add(*target)->allow_extra_args(false);
+  }
+
+  CLI::Option* add(auto& target) const {
+    return app.add_option(flag.names, target, flag.help)->type_name(flag.valueName);
+  }
+};
+
+std::vector<std::string> namesIn(const CLI::App& app) {
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  for (const CLI::Option* option : app.get_options()) {
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+  }
+  return names;
+}
+
+}  // namespace
+
+Command* parseArguments(int argc, const char* const* argv,
+                        std::span<const std::unique_ptr<Command>> commands, Console& console) {
+  CLI::App app("Rewrites, draws and runs neural networks.", "nom");
+  app.get_formatter()->column_width(28);
+  app.footer(kFooter);
+  app.set_version_flag("--version", "nom " NOM_VERSION);
+  app.require_subcommand(1);
+  Command* chosen = nullptr;
+  for (const auto& command : commands) {
+    const Command::Description description = command->describe();
+    CLI::App& sub = *app.add_subcommand(description.name, description.summary);
+    sub.footer("Examples:\n" + description.examples);
+    sub.callback([&] { chosen = command.get(); });
+    for (const Flag& flag : description.flags) {
+      CLI::Option* option = std::visit(Adder{sub, flag}, flag.target)->required(flag.isRequired);
+      if (!flag.choices.empty()) option->check(CLI::IsMember(flag.choices).description(""));
+    }
+    sub.add_flag("--json", console.wantsJson, "Print one JSON object, on failure too");
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& done) {
+    std::ostringstream text;
+    app.exit(done, text);
+    console.wantsJson = false;
+    console.write(text.str());
+  } catch (const CLI::ParseError& error) {
+    const CLI::App& used = app.get_subcommands().empty() ? app : *app.get_subcommands().front();
+    const std::vector<std::string> unknown = used.remaining();
+    const std::string cause = unknown.empty()
+                                  ? error.what()
+                                  : fmt::format("'{}' is not understood{}", unknown.front(),
+                                                didYouMean(unknown.front(), namesIn(used)));
+    throw UsageError(
+        fmt::format("{}\nSee `nom {}--help`.", cause, &used == &app ? "" : used.get_name() + " "));
+  }
+  return chosen;
+}
+
+}  // namespace nom::cli

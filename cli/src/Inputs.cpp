@@ -1,0 +1,132 @@
+#include "Inputs.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "nomnigraph/Converters/Files.h"
+#include "nomnigraph/Internal/Fail.h"
+
+namespace nom::cli {
+namespace fs = std::filesystem;
+using namespace repr;
+namespace {
+
+bool hasInput(const NNModule& module, std::string_view name) {
+  return std::ranges::count(module.inputs(), name, nn::getName) > 0;
+}
+
+}  // namespace
+
+Flag modelFlag(std::string& path) {
+  return {.names = "IN", .target = &path, .help = "The model, an ONNX file", .isRequired = true};
+}
+
+Flag rulesFlag(std::vector<std::string>& paths) {
+  return {"--rules", &paths, "FILE", "Your rules; may repeat"};
+}
+
+Flag dataFlag(std::string& folder) {
+  return {"--data", &folder, "DIR", "Inputs from DIR/input_K.pb, by name or else by position"};
+}
+
+NNModule readModel(const std::string& path, Console& console) {
+  console.progress.show("reading the model");
+  return converters::loadModel(path);
+}
+
+rules::RuleSet readRules(const std::vector<std::string>& paths, const Console& console) {
+  rules::RuleSet rules = console.extensions.rules;
+  for (const std::string& path : paths) rules.load(path);
+  return rules;
+}
+
+Feeds readDataFolder(const std::string& folder, const NNModule& module) {
+  if (folder.empty()) return {};
+  if (!fs::is_directory(folder)) fail("cannot read {}: it is no folder", folder);
+  std::vector<std::string> required;
+  for (const NodeRef input : module.inputs()) {
+    if (!nn::get<Tensor>(input)->getDefault()) required.push_back(nn::getName(input));
+  }
+  Feeds feeds;
+  for (std::size_t index = 0;; ++index) {
+    const fs::path path = fs::path(folder) / fmt::format("input_{}.pb", index);
+    if (!fs::exists(path)) {
+      if (index >= module.inputs().size()) break;
+      continue;
+    }
+    auto [name, data] = converters::loadTensor(path);
+    if (!hasInput(module, name)) {
+      if (index >= required.size())
+        fail("{} is one input too many: the model takes {}", path.string(), required.size());
+      name = required[index];
+    }
+    if (!feeds.emplace(name, std::move(data)).second)
+      fail("{} gives the input '{}' a second time", path.string(), name);
+  }
+  if (feeds.empty() && !required.empty())
+    fail("{} has no input_0.pb, for the input '{}'", folder, required.front());
+  return feeds;
+}
+
+std::pair<std::string, std::string> splitAssignment(const std::string& text, const NNModule& module,
+                                                    std::string_view usage) {
+  std::size_t cut = text.find('=');
+  if (cut == std::string::npos)
+    throw UsageError(fmt::format("'{}' lacks a name: write {}", text, usage));
+  for (std::size_t at = cut; at != std::string::npos; at = text.find('=', at + 1)) {
+    if (hasInput(module, text.substr(0, at))) cut = at;
+  }
+  return {nn::getName(module.inputNamed(text.substr(0, cut))), text.substr(cut + 1)};
+}
+
+OperatorCounts countOperators(const NNModule& module) {
+  OperatorCounts counts;
+  for (const NodeRef op : module.opsInOrder()) ++counts[nn::getName(op)];
+  return counts;
+}
+
+std::size_t totalOf(const OperatorCounts& counts) {
+  std::size_t total = 0;
+  for (const auto& entry : counts) total += entry.second;
+  return total;
+}
+
+std::vector<Flag> RunFlags::flags() {
+  return {
+      modelFlag(model),
+      {"--input", &inputs, "NAME=FILE", "An input, as .npy or .pb; may repeat"},
+      dataFlag(dataFolder),
+      {"--out-dir", &outputFolder, "DIR", "Write the outputs to DIR/output_K.pb"},
+      rulesFlag(rulesFiles),
+      {"--device", &device, "cpu", "Where to run", {"cpu"}},
+      {"--threads", &threads, "N", "The default is one for each processor"},
+      {"--no-fuse", &noFuse, "", "Give each operator a kernel of its own"},
+  };
+}
+
+Feeds RunFlags::readFeeds(const NNModule& module) const {
+  Feeds feeds = readDataFolder(dataFolder, module);
+  for (const std::string& each : inputs) {
+    const auto [name, path] = splitAssignment(each, module, "--input NAME=FILE");
+    feeds[name] = converters::loadTensor(path).data;
+  }
+  return feeds;
+}
+
+CompileOptions RunFlags::compileOptions(const Console& console) const {
+  return {.threads = threads, .fuse = !noFuse, .rules = readRules(rulesFiles, console)};
+}
+
+void RunFlags::writeOutputs(const NNModule& module, const std::vector<TensorData>& outputs) const {
+  if (outputFolder.empty()) return;
+  std::error_code error;
+  fs::create_directories(outputFolder, error);
+  if (error) fail("cannot make the folder {}: {}", outputFolder, error.message());
+  for (std::size_t index = 0; const NodeRef output : module.outputs()) {
+    converters::saveTensor({nn::getName(output), outputs[index]},
+                           fs::path(outputFolder) / fmt::format("output_{}.pb", index));
+    ++index;
+  }
+}
+
+}  // namespace nom::cli

@@ -1,0 +1,51 @@
+// What several commands read: a model, rules, tensors.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "Command.h"
+#include "nomnigraph/Runtime/Executable.h"
+
+namespace nom::cli {
+
+Flag modelFlag(std::string& path);
+Flag rulesFlag(std::vector<std::string>& paths);
+Flag dataFlag(std::string& folder);
+
+repr::NNModule readModel(const std::string& path, Console& console);
+/// The program's own rules, and then those of the files.
+rules::RuleSet readRules(const std::vector<std::string>& paths, const Console& console);
+/// FOLDER/input_K.pb: by the tensor's name if the model has it, else by position.
+Feeds readDataFolder(const std::string& folder, const repr::NNModule& module);
+
+/// "NAME=VALUE", cut in two. A name may hold '=' itself.
+std::pair<std::string, std::string> splitAssignment(const std::string& text,
+                                                    const repr::NNModule& module,
+                                                    std::string_view usage);
+
+using OperatorCounts = std::map<std::string, std::size_t>;
+OperatorCounts countOperators(const repr::NNModule& module);
+std::size_t totalOf(const OperatorCounts& counts);
+Json toJson(const auto& counts) {
+  Json json;
+  for (const auto& [name, count] : counts) json.set(name, count);
+  return json;
+}
+
+/// The flags that `run` and `bench` share.
+struct RunFlags {
+  std::vector<Flag> flags();
+  Feeds readFeeds(const repr::NNModule& module) const;
+  CompileOptions compileOptions(const Console& console) const;
+  /// If there is an output folder.
+  void writeOutputs(const repr::NNModule& module, const std::vector<TensorData>& outputs) const;
+
+  std::string model, dataFolder, outputFolder, device = "cpu";
+  std::vector<std::string> inputs, rulesFiles;
+  int threads = 0;
+  bool noFuse = false;
+};
+
+}  // namespace nom::cli

@@ -1,0 +1,106 @@
+#include <algorithm>
+
+#include "Inputs.h"
+#include "nomnigraph/Internal/Text.h"
+#include "nomnigraph/Transformations/Samples.h"
+
+namespace nom::cli {
+namespace {
+
+/// The least time of each kernel over a few runs, the costliest first.
+std::vector<KernelTime> kernelTimes(const Executable& executable, const Feeds& feeds,
+                                    std::size_t runs) {
+  std::vector<KernelTime> best = executable.profile(feeds);
+  for (std::size_t run = 1; run < runs; ++run) {
+    const std::vector<KernelTime> times = executable.profile(feeds);
+    for (std::size_t index = 0; index < std::min(best.size(), times.size()); ++index) {
+      best[index].seconds = std::min(best[index].seconds, times[index].seconds);
+    }
+  }
+  std::ranges::stable_sort(best, std::greater(), &KernelTime::seconds);
+  return best;
+}
+
+void reportKernels(Console& console, const std::vector<KernelTime>& kernels) {
+  constexpr std::size_t kListed = 8;
+  double total = 0;
+  for (const KernelTime& kernel : kernels) total += kernel.seconds;
+  console.print("kernels  {}, of which {} fused\n", kernels.size(),
+                std::ranges::count(kernels, true, &KernelTime::isFused));
+  console.print("{:>9} {:>6}  kernel", "ms", "share");
+  std::vector<Json> rows;
+  for (const KernelTime& kernel : kernels) {
+    rows.emplace_back()
+        .set("name", kernel.name)
+        .set("result", kernel.result)
+        .set("fused", kernel.isFused)
+        .set("ms", kernel.seconds * 1000);
+    if (rows.size() > kListed) continue;
+    console.print("{:>9.3f} {:>5.1f}%  {} -> {}", kernel.seconds * 1000,
+                  100 * kernel.seconds / total,
+                  kernel.isFused ? "[" + kernel.name + "]" : kernel.name, kernel.result);
+  }
+  console.json.set("kernels", rows);
+}
+
+class Bench final : public Command {
+ public:
+  Description describe() override {
+    Description description{
+        "bench", "Time a model, and list its costliest kernels",
+        "  nom bench model.onnx                  (on made-up inputs)\n"
+        "  nom bench model.onnx --data test_data_set_0 --threads 1 --repeat 100\n"
+        "  nom bench model.onnx --no-fuse --json",
+        flags_.flags()};
+    description.flags.push_back(
+        {"--repeat", &repeat_, "N", "Timed runs; the default is half a second's worth"});
+    return description;
+  }
+
+  void run(Console& console) override {
+    const CompileOptions options = flags_.compileOptions(console);
+    const repr::NNModule module = readModel(flags_.model, console);
+    const Feeds given = flags_.readFeeds(module);
+    const Feeds feeds = transforms::sampleInputs(module, {.size = 8, .varySizes = false}, given);
+    console.progress.show("compiling");
+    const Stopwatch compiling;
+    const Executable executable = compile(module, options);
+    const double compileMs = compiling.milliseconds();
+
+    console.progress.show("timing");
+    flags_.writeOutputs(module, executable.run(feeds));  // which also warms up
+    std::vector<double> times;
+    for (const Stopwatch all; repeat_ > 0 ? std::ssize(times) < repeat_
+                                          : times.size() < 3 || all.milliseconds() < 500;) {
+      const Stopwatch one;
+      executable.run(feeds);
+      times.push_back(one.milliseconds());
+    }
+    std::ranges::sort(times);
+    const double median = times[times.size() / 2];
+    const std::vector<KernelTime> kernels =
+        kernelTimes(executable, feeds, std::min<std::size_t>(times.size(), 5));
+
+    console.json.set("compile_ms", compileMs).set("min_ms", times.front()).set("median_ms", median);
+    console.json.set("repeat", times.size()).set("machine", executable.describeMachine());
+    for (const auto& [name, data] : feeds) {
+      console.print("input    {}: {}{}", name, toString(data),
+                    given.contains(name) ? "" : " (made up)");
+    }
+    console.print("machine  {}", executable.describeMachine());
+    console.print("compile  {:.3f} ms", compileMs);
+    console.print("run      {:.3f} ms at best, {:.3f} ms median, of {}", times.front(), median,
+                  plural(times.size(), "run"));
+    reportKernels(console, kernels);
+  }
+
+ private:
+  RunFlags flags_;
+  int repeat_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> benchCommand() { return std::make_unique<Bench>(); }
+
+}  // namespace nom::cli

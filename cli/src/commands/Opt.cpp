@@ -1,0 +1,114 @@
+#include <algorithm>
+#include <charconv>
+
+#include "Inputs.h"
+#include "nomnigraph/Converters/Files.h"
+#include "nomnigraph/Internal/Text.h"
+
+namespace nom::cli {
+namespace {
+
+std::vector<std::string> splitAt(char separator, std::string_view text) {
+  std::vector<std::string> parts(text.empty() ? 0 : 1);
+  for (const char c : text) {
+    if (c == separator) {
+      parts.emplace_back();
+    } else {
+      parts.back() += c;
+    }
+  }
+  return parts;
+}
+
+Shape parseShape(const std::string& text) {
+  Shape shape;
+  for (const std::string& part : splitAt('x', text)) {
+    const auto [end, error] =
+        std::from_chars(part.data(), part.data() + part.size(), shape.emplace_back());
+    if (error != std::errc() || end != part.data() + part.size() || shape.back() < 0) {
+      throw UsageError(
+          fmt::format("'{}' is no shape: write sizes with x between them, as in 2x3", text));
+    }
+  }
+  return shape;
+}
+
+void printCounts(Console& console, OperatorCounts before, OperatorCounts after) {
+  std::size_t width = 12;
+  for (const auto& entry : after) before.try_emplace(entry.first, 0);
+  for (const auto& entry : before) width = std::max(width, entry.first.size());
+  console.print("{:<{}} {:>8} {:>8}", "operator", width, "before", "after");
+  for (const auto& [name, count] : before) {
+    const auto change = static_cast<std::int64_t>(after[name] - count);
+    console.print("{:<{}} {:>8} {:>8}{}", name, width, count, after[name],
+                  change == 0 ? "" : fmt::format(" {:>+8}", change));
+  }
+  console.print("{:<{}} {:>8} {:>8}", "total", width, totalOf(before), totalOf(after));
+}
+
+class Opt final : public Command {
+ public:
+  Description describe() override {
+    return {"opt",
+            "Rewrite a model, and report what changed",
+            "  nom opt model.onnx -o smaller.onnx\n"
+            "  nom opt model.onnx --rules my.rules --passes clean,rules -o out.onnx\n"
+            "  nom opt model.onnx --shape x=1x3x224x224 --exact -o fixed.onnx",
+            {
+                modelFlag(input_),
+                {"-o,--output", &output_, "OUT", "Where to write the result; it may be IN"},
+                rulesFlag(rulesFiles_),
+                {"--passes", &passes_, "A,B",
+                 "These passes, or none; the default is clean,rules,simplify"},
+                {"--skip", &skipped_, "NAME", "Leave out a pass or a rule; may repeat"},
+                {"--exact", &exact_, "", "Only rewrites that keep results bit for bit"},
+                {"--shape", &shapes_, "NAME=2x3", "Fix an input's shape; may repeat"},
+            }};
+  }
+
+  void run(Console& console) override {
+    transforms::OptimizeOptions options{.rules = readRules(rulesFiles_, console),
+                                        .extraPasses = console.extensions.passes,
+                                        .passes = splitAt(',', passes_),
+                                        .exact = exact_};
+    for (const std::string& each : skipped_)
+      std::ranges::copy(splitAt(',', each), std::back_inserter(options.skip));
+    repr::NNModule module = readModel(input_, console);
+    for (const std::string& each : shapes_) {
+      const auto [name, shape] = splitAssignment(each, module, "--shape NAME=2x3");
+      module.fixInputShape(name, parseShape(shape));
+    }
+    const OperatorCounts before = countOperators(module);
+
+    console.progress.show("rewriting");
+    const Stopwatch stopwatch;
+    repr::Report report = transforms::optimize(module, options);
+    console.json.set("rewrite_ms", stopwatch.milliseconds());
+
+    console.progress.show("writing the model");
+    if (!output_.empty()) converters::saveModel(module, output_);
+
+    const OperatorCounts after = countOperators(module);
+    for (const rules::StatementInfo& rule : options.rules.rules())
+      report.counts.try_emplace(rule.name, 0);
+    console.json.set("fired", toJson(report.counts))
+        .set("before", toJson(before))
+        .set("after", toJson(after));
+    printCounts(console, before, after);
+    if (!report.counts.empty()) console.print("\n{:>8}  rule", "fired");
+    for (const auto& [name, count] : report.counts) console.print("{:>8}  {}", count, name);
+    if (output_.empty())
+      console.print("\nNothing was written; add -o OUT.onnx to keep the result.");
+  }
+
+ private:
+  std::string input_, output_, passes_;
+  std::vector<std::string> rulesFiles_, skipped_, shapes_;
+  bool exact_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> optCommand() { return std::make_unique<Opt>(); }
+
+}  // namespace nom::cli

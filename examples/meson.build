@@ -1,0 +1,7 @@
+# The examples see only what a user's program would.
+demo_models = declare_dependency(
+  link_with: static_library('demo_models', 'demo/Models.cpp', dependencies: nomnigraph_dep),
+  include_directories: include_directories('demo'),
+  dependencies: nomnigraph_dep,
+)
+make_models = executable('make_models', 'demo/MakeModels.cpp', dependencies: demo_models)

@@ -1,0 +1,62 @@
+// A module, lowered and fused, ready to run.
+//
+// Many threads may run one executable at once. It keeps the memory of a run for the next.
+// While a matrix product runs, OpenBLAS's process-wide thread count is 1; it is then put back.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "nomnigraph/Kernels/Evaluator.h"
+#include "nomnigraph/Transformations/Rules.h"
+
+namespace nom {
+
+struct CompileOptions {
+  /// 0: one for each processor that the process may use.
+  int threads = 0;
+  /// Without it, each pointwise operator is a kernel of its own.
+  bool fuse = true;
+  /// Applied first. Their `op` statements give unknown operators a meaning.
+  rules::RuleSet rules;
+};
+
+struct KernelTime {
+  /// The operator, or those of a fused group: "Add Erf Mul".
+  std::string name;
+  /// The name and type of its first result.
+  std::string result;
+  bool isFused = false;
+  double seconds = 0;
+};
+
+class Executable {
+ public:
+  Executable(Executable&&) noexcept;
+  Executable& operator=(Executable&&) noexcept;
+  ~Executable();
+
+  /// The outputs, in order. They may share memory with the feeds, and may outlive the executable.
+  std::vector<TensorData> run(const Feeds& feeds) const;
+  /// Runs once, and returns the time of each kernel, in their order.
+  std::vector<KernelTime> profile(const Feeds& feeds) const;
+
+  /// What runs: primitives and fusion groups. For looking at and drawing.
+  const repr::NNModule& module() const;
+  /// Such as "2 threads, AVX2, OpenBLAS for Zen".
+  std::string describeMachine() const;
+
+ private:
+  friend Executable compile(const repr::NNModule& module, const CompileOptions& options);
+  struct Parts;
+  explicit Executable(std::unique_ptr<Parts> parts);
+
+  std::unique_ptr<Parts> parts_;
+};
+
+/// Leaves `module` as it is. Throws, naming them, if it has operators or types that cannot be run.
+Executable compile(const repr::NNModule& module, const CompileOptions& options = {});
+
+}  // namespace nom

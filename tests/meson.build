@@ -1,0 +1,19 @@
+doctest = dependency('doctest', include_type: 'system')
+rapidcheck = cpp.find_library('rapidcheck', has_headers: ['rapidcheck.h'])
+
+# Each folder mirrors a layer, and adds its files to `test_sources`.
+test_sources = []
+test_dependencies = [doctest, rapidcheck, fmt, highway, openblas, threads, demo_models, layers['cli']]
+subdir('support')
+subdir('nomnigraph')
+
+tests = executable(
+  'nom_tests',
+  test_sources,
+  dependencies: test_dependencies,
+  cpp_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
+  link_depends: [nom, make_models],
+  # The libraries are what has to be fast; this way the tests compile in half the time.
+  override_options: ['optimization=0'],
+)
+test('unit', tests, timeout: 600)

@@ -1,0 +1,42 @@
+#include "Scratch.h"
+
+#include <sys/wait.h>
+
+#include <cstdlib>
+
+#include "Paths.h"
+#include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Files.h"
+
+namespace nom::test {
+
+Scratch::Scratch() {
+  std::string name = (std::filesystem::temp_directory_path() / "nom-test-XXXXXX").string();
+  if (!::mkdtemp(name.data())) fail("cannot make a folder like {}", name);
+  path_ = name;
+}
+
+Scratch::~Scratch() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+std::filesystem::path Scratch::write(std::string_view name, std::string_view content) const {
+  writeFile(path_ / name, content);
+  return path_ / name;
+}
+
+std::string Scratch::read(std::string_view name) const {
+  return std::string(mapFile(path_ / name).bytes);
+}
+
+Outcome Scratch::run(const std::string& command) const {
+  const Scratch streams;
+  const std::string line =
+      fmt::format("cd '{0}' && PATH='{1}/cli:{1}/examples':$PATH && ({2}\n) >'{3}/out' 2>'{3}/err'",
+                  path_.string(), buildFolder(), command, streams.path_.string());
+  const int status = std::system(line.c_str());
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, streams.read("out"), streams.read("err")};
+}
+
+}  // namespace nom::test
