@@ -13,7 +13,6 @@ sources = files(
   'src/ThreadPool.cpp',
   'src/cpu/CpuBackend.cpp',
   'src/cpu/Interpreter.cpp',
-  'src/cpu/SimdLoops.cpp',
   'src/plain/Gathers.cpp',
   'src/plain/MatMul.cpp',
   'src/plain/Movement.cpp',
@@ -29,11 +28,20 @@ sources = files(
 headers = include_directories('include', 'internal')
 uses = [layers['representations']]
 
+# GCC interleaves the independent vectors of a loop only when it schedules before it allocates.
+simd = static_library(
+  'nom_simd',
+  'src/cpu/SimdLoops.cpp',
+  include_directories: [headers, include_directories('src')],
+  dependencies: [uses, highway],
+  cpp_args: cpp.get_id() == 'gcc' ? ['-fschedule-insns', '-fsched-pressure'] : [],
+)
 archive = static_library(
   'nom_kernels',
   sources,
   include_directories: [headers, include_directories('src')],
   dependencies: [fmt, uses, highway, openblas, threads],
+  link_whole: simd,
 )
 archives += archive
 layers += {

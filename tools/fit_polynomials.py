@@ -30,13 +30,20 @@ def exp_remainder() -> Array:
     return minimax(r, (np.expm1(r) - r) / r**2, np.abs(r**2 / np.expm1(r)), 4)
 
 
+def exp2_remainder() -> Array:
+    """P in 2 ** f - 1 = f * P(f), for |f| up to 1 / 2."""
+    f = np.linspace(-0.5, 0.5, 4000)
+    quotient = np.expm1(f * math.log(2)) / f
+    return minimax(f, quotient, 1 / quotient, 5)
+
+
 def erf_exponent() -> Array:
-    """P in erf(a) = -expm1(a * P(a) - a), for a up to 4."""
+    """P in erf(a) = 1 - 2 ** (a * P(a)), for a up to 4."""
     a = np.linspace(1e-4, 4.0, 8000)
     erf, erfc = np.vectorize(math.erf)(a), np.vectorize(math.erfc)(a)
-    return minimax(a, np.log(erfc) / a + 1, a * erfc / erf, 8)
+    return minimax(a, np.log2(erfc) / a, a * erfc / erf, 7)
 
 
 if __name__ == "__main__":
-    for fit in (exp_remainder, erf_exponent):
+    for fit in (exp_remainder, exp2_remainder, erf_exponent):
         print(fit.__name__, ", ".join(f"{np.float32(each):.9g}F" for each in fit()))

@@ -11,7 +11,6 @@ namespace nom::kernels {
 namespace {
 
 constexpr std::int64_t kTile = 256;
-constexpr std::int64_t kCacheLine = 64;
 /// Fewer element operations than this are done before another thread has woken.
 constexpr std::int64_t kWorthSharing = 1 << 18;
 

@@ -35,6 +35,23 @@ HWY_INLINE Floats compute(Floats a, [[maybe_unused]] Floats b) {
   if constexpr (kOpcode == Sigmoid) return vectorSigmoid(a);
 }
 
+/// The same arithmetic as for whole vectors, so a result does not depend on its position.
+template <Opcode kOpcode>
+HWY_NOINLINE void mapTail(float* out, const float* a, const float* b, std::size_t count) {
+  const Tag tag;
+  const std::size_t lanes = hn::Lanes(tag);
+  for (; count >= lanes; count -= lanes, a += lanes, b += lanes, out += lanes) {
+    hn::StoreU(compute<kOpcode>(hn::LoadU(tag, a), hn::LoadU(tag, b)), tag, out);
+  }
+  if (count == 0) return;
+  std::array<float, hn::MaxLanes(Tag())> left{}, right{};
+  std::copy_n(a, count, left.begin());
+  std::copy_n(b, count, right.begin());
+  hn::StoreU(compute<kOpcode>(hn::LoadU(tag, left.data()), hn::LoadU(tag, right.data())), tag,
+             left.data());
+  std::copy_n(left.begin(), count, out);
+}
+
 template <Opcode kOpcode, int kArity>
 void map(void* result, const void* first, const void* second, const void* /*third*/,
          std::size_t count) {
@@ -56,17 +73,7 @@ void map(void* result, const void* first, const void* second, const void* /*thir
     hn::StoreU(v2, tag, out + at2);
     hn::StoreU(v3, tag, out + at3);
   }
-  for (; at + lanes <= count; at += lanes) {
-    hn::StoreU(compute<kOpcode>(hn::LoadU(tag, a + at), hn::LoadU(tag, b + at)), tag, out + at);
-  }
-  if (at == count) return;
-  // The tail goes through the same arithmetic, so a result does not depend on its position.
-  std::array<float, hn::MaxLanes(Tag())> left{}, right{};
-  std::copy(a + at, a + count, left.begin());
-  std::copy(b + at, b + count, right.begin());
-  hn::StoreU(compute<kOpcode>(hn::LoadU(tag, left.data()), hn::LoadU(tag, right.data())), tag,
-             left.data());
-  std::copy_n(left.begin(), count - at, out + at);
+  if (at < count) mapTail<kOpcode>(out + at, a + at, b + at, count - at);
 }
 
 Loop findLoop(Opcode opcode) {

@@ -96,12 +96,18 @@ HWY_INLINE Floats vectorTanh(Floats x) {
   return hn::CopySign(hn::Div(t, hn::Add(t, all(2))), x);
 }
 
+/// erf(a) = 1 - 2^(a p), where a p = n + f.
 HWY_INLINE Floats vectorErf(Floats x) {
   const Floats a = atMost(hn::Abs(x), 4);
   const Floats p =
-      polynomial(a, 9.25572112e-06F, -0.000117636198F, 0.000632817915F, -0.00166699092F,
-                 0.000160356998F, 0.0191530865F, -0.102777839F, -0.636619389F, -0.128379166F);
-  return hn::CopySign(negativeExpm1(hn::MulSub(a, p, a)), x);
+      polynomial(a, -5.87216709e-05F, 0.000549611636F, -0.00180572539F, -0.000297019171F,
+                 0.0278755166F, -0.148329899F, -0.918443441F, -1.62790704F);
+  const Floats rounded = hn::MulAdd(a, p, all(kRounder));
+  const Floats f = hn::MulAdd(a, p, hn::Sub(all(kRounder), rounded));
+  const Floats scale = powerOfTwo(hn::BitCast(IntTag(), rounded));
+  const Floats q = polynomial(f, 0.00015403518F, 0.00133907387F, 0.00961823761F, 0.0555035733F,
+                              0.240226492F, 0.693147182F);
+  return hn::CopySign(hn::MulAdd(q, hn::Mul(f, scale), hn::Sub(scale, all(1))), x);
 }
 
 }  // namespace nom::kernels::HWY_NAMESPACE
