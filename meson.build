@@ -49,7 +49,7 @@ foreach folder : ['nomnigraph', 'algorithms', 'representations', 'converters', '
 endforeach
 nomnigraph_dep = declare_dependency(include_directories: public_headers, link_with: archives)
 meson.override_dependency('nomnigraph', nomnigraph_dep)
-shared_library('nomnigraph', link_whole: archives)
+shared_library('nomnigraph', link_whole: archives, dependencies: [fmt, highway, openblas, threads])
 
 if not meson.is_subproject()
   subdir('examples')

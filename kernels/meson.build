@@ -33,7 +33,7 @@ simd = static_library(
   'nom_simd',
   'src/cpu/SimdLoops.cpp',
   include_directories: [headers, include_directories('src')],
-  dependencies: [uses, highway],
+  dependencies: [layers['representations'].partial_dependency(includes: true), highway],
   cpp_args: cpp.get_id() == 'gcc' ? ['-fschedule-insns', '-fsched-pressure'] : [],
 )
 archive = static_library(
