@@ -8,7 +8,16 @@ namespace {
 template <std::size_t kWidth>
 void copyElements(std::byte* to, const std::byte* from, std::int64_t count, std::int64_t stride) {
   constexpr auto kStep = static_cast<std::int64_t>(kWidth);
-  for (std::int64_t index = 0; index < count; ++index) {
+  std::int64_t index = 0;
+  if (stride == 0) {
+    // A broadcast element is written a cache line at a time.
+    constexpr std::int64_t kPerLine = 64 / kStep;
+    std::array<std::array<std::byte, kWidth>, kPerLine> line;
+    for (auto& element : line) std::memcpy(element.data(), from, kWidth);
+    for (; index + kPerLine <= count; index += kPerLine)
+      std::memcpy(to + index * kStep, line.data(), sizeof line);
+  }
+  for (; index < count; ++index) {
     std::memcpy(to + index * kStep, from + index * stride * kStep, kWidth);
   }
 }

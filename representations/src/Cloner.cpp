@@ -93,6 +93,7 @@ void Cloner::copyDescription(NodeRef from, NodeRef to) const {
   if (caller_) return;
   Tensor& copy = *nn::get<Tensor>(to);
   copy.setName(nn::getName(from));
+  copy.setAnnotated(nn::get<Tensor>(from)->isAnnotated());
   copy.setPreserved(nn::get<Tensor>(from)->getPreserved());
 }
 

@@ -6,6 +6,10 @@
 
 #include "nomnigraph/Internal/Editor.h"
 
+void nom::repr::detail::failCast() {
+  throw Error("nn::get: this node holds something else; ask nn::is first");
+}
+
 namespace nom::repr::nn {
 namespace {
 

@@ -46,11 +46,15 @@ void handOver(NodeRef from, NodeRef to) {
   Tensor& old = *nn::get<Tensor>(from);
   Tensor& successor = *nn::get<Tensor>(to);
   successor.setName(old.getName());
-  Tensor::Preserved preserved = old.getPreserved();
-  preserved.dataNotes = successor.getPreserved().dataNotes;
-  successor.setPreserved(std::move(preserved));
+  if (!old.getPreserved().declaredType.empty() || !old.getPreserved().notes.empty() ||
+      !successor.getPreserved().declaredType.empty()) {
+    Tensor::Preserved preserved = old.getPreserved();
+    preserved.dataNotes = successor.getPreserved().dataNotes;
+    successor.setPreserved(std::move(preserved));
+    old.setPreserved({});
+  }
+  successor.setAnnotated(old.isAnnotated());
   old.setName("");
-  old.setPreserved({});
 }
 
 /// What is known of a new value, with the dimensions that later operators know it by.

@@ -40,6 +40,22 @@ bool isStale(const Type& declared, const Type& inferred) {
   return Type(declared.dtype(), std::move(sizes)).differsFrom(inferred);
 }
 
+/// Applies what a graph declares of an inner value, as far as that can be trusted.
+void applyDeclaration(NodeRef value, std::string_view info) {
+  if (info.empty()) return;
+  Tensor& tensor = *nn::get<Tensor>(value);
+  const Type declared = declaredType(info);
+  if (tensor.getType().dtype() == DType::Unknown) {
+    tensor.setType(tensor.getType().hasRank() ? tensor.getType().withDType(declared.dtype())
+                                              : withoutShape(declared));
+  }
+  // Most say just what we would, and then there is nothing to keep.
+  const bool saysMore =
+      declared.dtype() != tensor.getType().dtype() || !declared.hasSameShape(tensor.getType());
+  tensor.setAnnotated(true);
+  preserveDeclaration(tensor, info, saysMore && !isStale(declared, tensor.getType()));
+}
+
 Type parameterType(const Block& block, const Type& declared) {
   if (!block.owner()) return declared;
   if (!nn::isOperator(block.owner(), operatorNamed("Loop"))) return withoutShape(declared);
@@ -77,10 +93,10 @@ std::string asTensorNotes(std::string_view nodeFields) {
 }  // namespace
 
 void GraphReader::readGraph(Builder& builder, GraphMessage& graph) {
-  scopes_.emplace_back().values.reserve(graph.nodes.size() + graph.initializers.size());
+  scopes_.emplace_back(graph.nodes.size() + graph.initializers.size() + graph.inputs.size());
   for (const Views* infos : {&graph.valueInfos, &graph.outputs}) {
     for (const std::string_view info : *infos) {
-      scopes_.back().declarations[findBytes(info, value_info::kName)] = info;
+      scopes_.back()[findBytes(info, value_info::kName)].declaration = info;
     }
   }
   builder.block().preserved = graph.rest;
@@ -91,7 +107,7 @@ void GraphReader::readGraph(Builder& builder, GraphMessage& graph) {
     const NodeRef value = find(name);
     if (!value) fail("nothing produces the output '{}'", name);
     Tensor& tensor = *nn::get<Tensor>(value);
-    if (!tensor.isParameter() && scopes_.back().values.contains(name)) {
+    if (!tensor.isParameter() && findHere(name)) {
       preserveDeclaration(tensor, info, true);
     }
     builder.output(value);
@@ -123,16 +139,14 @@ void GraphReader::readInputs(Builder& builder, const GraphMessage& graph) {
   const bool hasDefaults = context_.irVersion >= 4;
   if (hasDefaults) std::ranges::for_each(graph.inputs, readParameter);
 
-  auto& values = scopes_.back().values;
   for (const std::string_view message : graph.initializers) {
     DecodedTensor decoded = decodeTensor(message, context_.source);
-    NodeRef value = values.contains(decoded.name) ? find(decoded.name) : nullptr;
+    NodeRef value = findHere(decoded.name);
     if (value && nn::get<Tensor>(value)->isParameter()) {
       nn::get<Tensor>(value)->setData(std::move(decoded.data));
     } else {
       value = builder.constant(std::move(decoded.data), std::string(decoded.name));
-      define(decoded.name, value);
-      applyDeclaration(value);
+      applyDeclaration(value, define(decoded.name, value));
     }
     Tensor::Preserved preserved = nn::get<Tensor>(value)->getPreserved();
     preserved.dataNotes = std::move(decoded.notes);
@@ -141,12 +155,12 @@ void GraphReader::readInputs(Builder& builder, const GraphMessage& graph) {
   for (const std::string_view message : graph.sparseInitializers) {
     const std::string_view name =
         findBytes(findBytes(message, sparse_tensor::kValues), tensor::kName);
-    if (values.contains(name)) continue;
+    if (findHere(name)) continue;
     define(name, module_.dataFlow.createNode(std::make_unique<Tensor>(std::string(name))));
   }
   if (hasDefaults) return;
   for (const std::string_view info : graph.inputs) {
-    if (!values.contains(findBytes(info, value_info::kName))) readParameter(info);
+    if (!findHere(findBytes(info, value_info::kName))) readParameter(info);
   }
 }
 
@@ -190,8 +204,7 @@ bool GraphReader::readConstant(Builder& builder, const NodeMessage& node) {
   if (!data) return false;
   const NodeRef value = builder.constant(*data, std::string(node.outputs[0]));
   nn::get<Tensor>(value)->setPreserved({.dataNotes = asTensorNotes(node.rest)});
-  define(node.outputs[0], value);
-  applyDeclaration(value);
+  applyDeclaration(value, define(node.outputs[0], value));
   return true;
 }
 
@@ -249,15 +262,17 @@ void GraphReader::readNode(Builder& builder, const NodeMessage& node,
 }
 
 void GraphReader::readResults(Builder& builder, NodeRef op, const NodeMessage& node) {
+  declarations_.clear();
   for (const std::string_view name : node.outputs) {
     auto result =
         std::make_unique<Tensor>(std::string(name), name.empty() ? Type::absent() : Type());
     const NodeRef value = Editor::addResult(builder, op, std::move(result));
-    if (!name.empty()) define(name, value);
+    declarations_.push_back(name.empty() ? "" : define(name, value));
   }
   tryInferTypes(module_, op);
-  if (scopes_.back().declarations.empty()) return;
-  for (const NodeRef result : nn::getOutputs(op)) applyDeclaration(result);
+  for (std::size_t index = 0; const EdgeId edge : op.topology().outEdges(op.id())) {
+    applyDeclaration(op.sibling(op.topology().head(edge)), declarations_[index++]);
+  }
 }
 
 const OpDef& GraphReader::outsideTable(const NodeMessage& node) {
@@ -267,30 +282,24 @@ const OpDef& GraphReader::outsideTable(const NodeMessage& node) {
 }
 
 NodeRef GraphReader::find(std::string_view name) const {
-  for (const Scope& scope : scopes_ | std::views::reverse) {
-    const auto found = scope.values.find(name);
-    if (found != scope.values.end()) return module_.dataFlow.node(found->second);
+  for (const NameMap<Name>& scope : scopes_ | std::views::reverse) {
+    const Name* found = scope.find(name);
+    if (found && found->value != kNoId) return module_.dataFlow.node(found->value);
   }
   return nullptr;
 }
 
-void GraphReader::define(std::string_view name, NodeRef value) {
-  if (name.empty()) fail("an input or an initializer has no name");
-  if (!scopes_.back().values.emplace(name, value.id()).second) {
-    fail("the value '{}' is assigned more than once", name);
-  }
+NodeRef GraphReader::findHere(std::string_view name) const {
+  const Name* found = scopes_.back().find(name);
+  return found && found->value != kNoId ? module_.dataFlow.node(found->value) : nullptr;
 }
 
-void GraphReader::applyDeclaration(NodeRef value) {
-  Tensor& tensor = *nn::get<Tensor>(value);
-  const auto found = scopes_.back().declarations.find(tensor.getName());
-  if (found == scopes_.back().declarations.end() || tensor.getType().isAbsent()) return;
-  const Type declared = declaredType(found->second);
-  if (tensor.getType().dtype() == DType::Unknown) {
-    tensor.setType(tensor.getType().hasRank() ? tensor.getType().withDType(declared.dtype())
-                                              : withoutShape(declared));
-  }
-  preserveDeclaration(tensor, found->second, !isStale(declared, tensor.getType()));
+std::string_view GraphReader::define(std::string_view name, NodeRef value) {
+  if (name.empty()) fail("an input or an initializer has no name");
+  Name& entry = scopes_.back()[name];
+  if (entry.value != kNoId) fail("the value '{}' is assigned more than once", name);
+  entry.value = value.id();
+  return entry.declaration;
 }
 
 }  // namespace nom::onnx

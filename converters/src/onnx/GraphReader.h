@@ -5,11 +5,11 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "Attributes.h"
 #include "Messages.h"
+#include "nomnigraph/Internal/HashIndex.h"
 #include "nomnigraph/Representations/Builder.h"
 
 namespace nom::onnx {
@@ -31,10 +31,10 @@ class GraphReader {
                     const Views& outputs);
 
  private:
-  struct Scope {
-    std::unordered_map<std::string_view, NodeId> values;
-    /// The ValueInfoProto for each name that has one.
-    std::unordered_map<std::string_view, std::string_view> declarations;
+  struct Name {
+    NodeId value = kNoId;
+    /// Its ValueInfoProto, if it has one.
+    std::string_view declaration;
   };
 
   void readInputs(repr::Builder& builder, const GraphMessage& graph);
@@ -45,14 +45,16 @@ class GraphReader {
   void readResults(repr::Builder& builder, repr::NodeRef op, const NodeMessage& node);
   const repr::OpDef& outsideTable(const NodeMessage& node);
 
+  /// In any scope, or in the innermost alone. Null if there is none.
   repr::NodeRef find(std::string_view name) const;
-  void define(std::string_view name, repr::NodeRef value);
-  /// Applies what the graph declares of a value, as far as that can be trusted.
-  void applyDeclaration(repr::NodeRef value);
+  repr::NodeRef findHere(std::string_view name) const;
+  /// Returns the name's declaration, which may be empty.
+  std::string_view define(std::string_view name, repr::NodeRef value);
 
   ReadContext& context_;
   repr::NNModule& module_;
-  std::vector<Scope> scopes_;
+  std::vector<NameMap<Name>> scopes_;
+  std::vector<std::string_view> declarations_;
 };
 
 }  // namespace nom::onnx

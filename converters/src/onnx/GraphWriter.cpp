@@ -62,7 +62,7 @@ GraphWriter::GraphWriter(const NNModule& module)
     }
     if (!nn::isAbsent(node)) values.push_back(node);
   }
-  taken_.reserve(values.size());
+  isTaken_ = NameMap<bool>(values.size());
   for (const NodeRef value : module.inputs()) claimName(value, true);
   for (const NodeRef value : module.outputs()) claimName(value, true);
   for (const NodeRef value : values) claimName(value, false);
@@ -74,7 +74,7 @@ GraphWriter::GraphWriter(const NNModule& module)
 void GraphWriter::claimName(NodeRef value, bool mustKeep) {
   const std::string& name = nn::getName(value);
   if (name.empty() || !nameOf(value).empty()) return;
-  if (taken_.insert(name).second) {
+  if (!std::exchange(isTaken_[name], true)) {
     names_[value.id()] = name;
   } else if (mustKeep) {
     fail("two inputs or outputs are both named '{}'", name);
@@ -83,8 +83,9 @@ void GraphWriter::claimName(NodeRef value, bool mustKeep) {
 
 std::string_view GraphWriter::freshName(std::string_view stem) {
   std::string name;
-  while (name.empty() || taken_.contains(name)) name = fmt::format("{}_{}", stem, serial_++);
-  return *taken_.insert(madeUp_.emplace_back(std::move(name))).first;
+  while (name.empty() || isTaken_.find(name)) name = fmt::format("{}_{}", stem, serial_++);
+  isTaken_[madeUp_.emplace_back(std::move(name))] = true;
+  return madeUp_.back();
 }
 
 std::string_view GraphWriter::read(NodeRef value) {
@@ -159,9 +160,7 @@ std::vector<std::string_view> GraphWriter::putNodes(std::string& out, Tag tag, c
     for (const EdgeId edge : op.topology().outEdges(op.id())) {
       const NodeRef result = op.sibling(op.topology().head(edge));
       const Tensor& tensor = *nn::get<Tensor>(result);
-      const Tensor::Preserved& preserved = tensor.getPreserved();
-      if (preserved.declaredType.empty() && preserved.notes.empty()) continue;
-      if (nn::isReturnedBy(result, block)) continue;
+      if (!tensor.isAnnotated() || nn::isReturnedBy(result, block)) continue;
       putBytes(infos, graph::kValueInfo, encodeValueInfo(nameOf(result), tensor));
     }
   }

@@ -4,10 +4,10 @@
 #include <deque>
 #include <string>
 #include <string_view>
-#include <unordered_set>
 #include <vector>
 
 #include "Schema.h"
+#include "nomnigraph/Internal/HashIndex.h"
 #include "nomnigraph/Representations/Queries.h"
 
 namespace nom::onnx {
@@ -41,7 +41,7 @@ class GraphWriter {
   const repr::NNModule& module_;
   std::vector<std::string_view> names_;
   std::vector<bool> isRead_;
-  std::unordered_set<std::string_view> taken_;
+  NameMap<bool> isTaken_;
   std::deque<std::string> madeUp_;
   std::size_t serial_ = 0;
   std::vector<repr::NodeRef> initializers_;

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <bit>
-#include <unordered_map>
 
 #include "Clean.h"
+#include "nomnigraph/Internal/HashIndex.h"
 
 namespace nom::transforms {
 namespace {
@@ -62,17 +62,18 @@ class Seen {
 
   /// An earlier node that `isSame` accepts. If there is none, `node` is remembered.
   NodeRef findOrAdd(std::uint64_t hash, NodeRef node, FunctionRef<bool(NodeRef)> isSame) {
-    const auto [first, end] = nodes_.equal_range(hash);
-    for (auto at = first; at != end; ++at) {
-      if (rw_.has(at->second) && isSame(at->second)) return at->second;
-    }
-    nodes_.emplace(hash, node);
+    const std::uint32_t found = index_.find(
+        hash, [&](std::uint32_t at) { return rw_.has(nodes_[at]) && isSame(nodes_[at]); });
+    if (found != HashIndex::kNone) return nodes_[found];
+    index_.add(hash, static_cast<std::uint32_t>(nodes_.size()));
+    nodes_.push_back(node);
     return nullptr;
   }
 
  private:
   const Rewriter& rw_;
-  std::unordered_multimap<std::uint64_t, NodeRef> nodes_;
+  HashIndex index_;
+  std::vector<NodeRef> nodes_;
 };
 
 void mergeConstants(Rewriter& rw) {

@@ -7,6 +7,10 @@
 
 #include "nomnigraph/Representations/Module.h"
 
+namespace nom::repr::detail {
+[[noreturn]] void failCast();
+}
+
 namespace nom::repr::nn {
 
 /// Whether the node holds a T, such as a Tensor or a NeuralNetOperator. False for a null handle.
@@ -17,7 +21,7 @@ bool is(NodeRef node) {
 
 template <typename T>
 T* get(NodeRef node) {
-  if (!is<T>(node)) throw Error("nn::get: this node holds something else; ask nn::is first");
+  if (!is<T>(node)) detail::failCast();
   return static_cast<T*>(node->data().get());
 }
 

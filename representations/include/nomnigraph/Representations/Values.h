@@ -95,6 +95,9 @@ class Tensor final : public NeuralNetData {
 
   const Preserved& getPreserved() const;
   void setPreserved(Preserved preserved);
+  /// Whether a file is to state its type, though it is no input or output.
+  bool isAnnotated() const { return isAnnotated_; }
+  void setAnnotated(bool is) { isAnnotated_ = is; }
 
  private:
   friend detail::Editor;
@@ -107,6 +110,7 @@ class Tensor final : public NeuralNetData {
   Type type_;
   std::unique_ptr<Details> details_;
   NodeId parameterOf_ = kNoId;  // the Return of its block
+  bool isAnnotated_ = false;
 };
 
 /// Destroying an instruction takes it out of its block.
