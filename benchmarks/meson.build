@@ -1,1 +1,2 @@
 executable('accuracy', 'Accuracy.cpp', dependencies: [fmt, layers['runtime']])
+executable('rewriting', 'Rewriting.cpp', dependencies: [fmt, layers['transforms']])

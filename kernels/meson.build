@@ -13,6 +13,7 @@ sources = files(
   'src/ThreadPool.cpp',
   'src/cpu/CpuBackend.cpp',
   'src/cpu/Interpreter.cpp',
+  'src/plain/Dropout.cpp',
   'src/plain/Gathers.cpp',
   'src/plain/MatMul.cpp',
   'src/plain/Movement.cpp',

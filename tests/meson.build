@@ -6,13 +6,19 @@ test_sources = []
 test_dependencies = [doctest, rapidcheck, fmt, highway, openblas, threads, demo_models, layers['cli']]
 subdir('support')
 subdir('nomnigraph')
+subdir('representations')
+subdir('converters')
+subdir('kernels')
+subdir('transforms')
+subdir('runtime')
+subdir('cli')
 
 tests = executable(
   'nom_tests',
   test_sources,
   dependencies: test_dependencies,
   cpp_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
-  link_depends: [nom, make_models],
+  link_depends: [nom] + examples,
   # The libraries are what has to be fast; this way the tests compile in half the time.
   override_options: ['optimization=0'],
 )

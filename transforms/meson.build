@@ -14,6 +14,7 @@ sources = files(
   'src/language/Instantiate.cpp',
   'src/language/Lexer.cpp',
   'src/language/Parser.cpp',
+  'src/language/Patterns.cpp',
   'src/language/Resolver.cpp',
   'src/language/RuleSet.cpp',
   'src/language/Source.cpp',
@@ -21,6 +22,7 @@ sources = files(
   'src/language/Term.cpp',
   'src/matching/Attributes.cpp',
   'src/matching/Driver.cpp',
+  'src/matching/Explain.cpp',
   'src/matching/Fire.cpp',
   'src/matching/Matcher.cpp',
   'src/matching/RuleIndex.cpp',
@@ -31,7 +33,13 @@ sources = files(
   'src/passes/Lower.cpp',
   'src/passes/MergeDuplicates.cpp',
   'src/passes/Pipeline.cpp',
+  'src/verify/Check.cpp',
+  'src/verify/Compare.cpp',
+  'src/verify/Dice.cpp',
   'src/verify/Samples.cpp',
+  'src/verify/Specimen.cpp',
+  'src/verify/StepChecker.cpp',
+  'src/verify/Verify.cpp',
 )
 headers = include_directories('include', 'internal')
 uses = [layers['kernels']]

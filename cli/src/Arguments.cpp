@@ -9,7 +9,8 @@ namespace {
 
 constexpr const char* kFooter = R"(Examples:
   nom info model.onnx
-  nom opt model.onnx --rules my.rules -o out.onnx
+  nom check my.rules
+  nom opt model.onnx --rules my.rules --verify -o out.onnx
   nom dot out.onnx -o out.svg
   nom bench out.onnx
 
@@ -29,7 +30,7 @@ struct Adder {
   CLI::Option* operator()(std::string* target) const { return add(*target); }
   // One value each time, or a list would swallow the model's name after it.
   CLI::Option* operator()(std::vector<std::string>* target) const {
-    return add(*target)->allow_extra_args(false);
+    return add(*target)->allow_extra_args(!flag.names.starts_with("-"));
   }
 
   CLI::Option* add(auto& target) const {

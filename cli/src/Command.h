@@ -71,6 +71,7 @@ std::unique_ptr<Command> optCommand();
 std::unique_ptr<Command> runCommand();
 std::unique_ptr<Command> benchCommand();
 std::unique_ptr<Command> dotCommand();
+std::unique_ptr<Command> checkCommand();
 std::unique_ptr<Command> infoCommand();
 
 class Stopwatch {

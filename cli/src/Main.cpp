@@ -19,8 +19,8 @@ int report(Console& console, const std::string& message, int status) {
 
 int runCommandLine(int argc, const char* const* argv, Console& console) {
   try {
-    const std::array commands{optCommand(), runCommand(), benchCommand(), dotCommand(),
-                              infoCommand()};
+    const std::array commands{optCommand(), runCommand(),   benchCommand(),
+                              dotCommand(), checkCommand(), infoCommand()};
     if (Command* command = parseArguments(argc, argv, commands, console)) command->run(console);
     return 0;
   } catch (const UsageError& error) {

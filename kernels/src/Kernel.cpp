@@ -64,7 +64,7 @@ Kernel findKernel(const repr::OpDef& def) {
   static const KernelTable kKernels = [] {
     KernelTable table;
     for (const auto add : {addPointwise, addShapes, addMovement, addGathers, addReductions,
-                           addMatMul, addSequences}) {
+                           addDropout, addMatMul, addSequences}) {
       add(table);
     }
     return table;

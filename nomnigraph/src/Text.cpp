@@ -62,6 +62,12 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string indented(std::string_view text, std::size_t spaces) {
+  std::string result(spaces, ' ');
+  for (const char c : text) result.append(1, c).append(c == '\n' ? spaces : 0, ' ');
+  return result;
+}
+
 std::string plural(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

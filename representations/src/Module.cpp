@@ -25,7 +25,7 @@ void narrowInputs(const NNModule& module, NodeRef fixed, const Shape& shape) {
   const Type narrow(declared.dtype(), Dims(shape.begin(), shape.end()));
   const auto refuse = [&] {
     fail("the input '{}' is {}, and cannot have the shape {}", nn::getName(fixed),
-         toString(declared), toString(shape));
+         toString(declared), nom::toString(shape));
   };
   if (declared.kind() == Type::Kind::Sequence) refuse();
   if (!declared.hasRank()) return nn::get<Tensor>(fixed)->setType(narrow);

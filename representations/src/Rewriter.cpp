@@ -93,9 +93,13 @@ class Rewriter::Transaction {
 
   /// Drops the replacements that would change nothing, and refuses those that would do harm.
   void validate() {
+    std::set<NodeRef> replaced;
     for (const auto& [from, to] : rw_.replacements_) {
       if (!graph_.hasNode(from) || !graph_.hasNode(to)) {
         fail("Rewriter: a replacement needs two live values of this module");
+      }
+      if (rw_.replacements_.size() > 1 && !replaced.insert(from).second) {
+        fail("Rewriter: one step replaces {} twice", nn::describe(from));
       }
       if (nn::getType(to).differsFrom(nn::getType(from))) {
         throw Refusal(Refusal::Cause::Type,
@@ -145,6 +149,7 @@ class Rewriter::Transaction {
   bool canBeResult(NodeRef to, NodeId exit) const {
     const Block& block = *detail::instructionAt(graph_, exit).getBlock();
     if (nn::getConstant(to)) return true;
+    if (std::ranges::count(rw_.replacements_, to, &Replacement::from) > 0) return false;
     const auto takesExit = [&](const std::pair<EdgeId, NodeId>& move) {
       return move.second == to.id() && graph_.topology().head(move.first) == exit;
     };

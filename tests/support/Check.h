@@ -1,6 +1,8 @@
 // doctest, and checks on messages.
 #pragma once
 
+// The library's own toString returns a std::string, which doctest has to convert once more.
+#define DOCTEST_CONFIG_DOUBLE_STRINGIFY
 #include <doctest/doctest.h>
 
 #include <ostream>

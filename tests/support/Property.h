@@ -1,10 +1,12 @@
 // Seeded property tests, over RapidCheck.
 #pragma once
 
-#include <doctest/doctest.h>
 #include <rapidcheck.h>
+#include <rapidcheck/detail/TestListenerAdapter.h>
 
 #include <sstream>
+
+#include "Check.h"
 
 namespace nom::test {
 

@@ -2,6 +2,7 @@
 #include <charconv>
 
 #include "Inputs.h"
+#include "Reports.h"
 #include "nomnigraph/Converters/Files.h"
 #include "nomnigraph/Internal/Text.h"
 
@@ -49,21 +50,29 @@ void printCounts(Console& console, OperatorCounts before, OperatorCounts after) 
 class Opt final : public Command {
  public:
   Description describe() override {
-    return {"opt",
-            "Rewrite a model, and report what changed",
-            "  nom opt model.onnx -o smaller.onnx\n"
-            "  nom opt model.onnx --rules my.rules --passes clean,rules -o out.onnx\n"
-            "  nom opt model.onnx --shape x=1x3x224x224 --exact -o fixed.onnx",
-            {
-                modelFlag(input_),
-                {"-o,--output", &output_, "OUT", "Where to write the result; it may be IN"},
-                rulesFlag(rulesFiles_),
-                {"--passes", &passes_, "A,B",
-                 "These passes, or none; the default is clean,rules,simplify"},
-                {"--skip", &skipped_, "NAME", "Leave out a pass or a rule; may repeat"},
-                {"--exact", &exact_, "", "Only rewrites that keep results bit for bit"},
-                {"--shape", &shapes_, "NAME=2x3", "Fix an input's shape; may repeat"},
-            }};
+    return {
+        "opt",
+        "Rewrite a model, and report what changed",
+        "  nom opt model.onnx -o smaller.onnx\n"
+        "  nom opt model.onnx --rules my.rules --passes clean,rules -o out.onnx\n"
+        "  nom opt model.onnx --rules my.rules --explain my_rule --verify\n"
+        "  nom opt model.onnx --shape x=1x3x224x224 --exact -o fixed.onnx",
+        {
+            {"IN", &input_, "", modelFlag(input_).help},
+            {"-o,--output", &output_, "OUT", "Where to write the result; it may be IN"},
+            rulesFlag(rulesFiles_),
+            {"--passes", &passes_, "A,B",
+             "These passes, or none; the default is clean,rules,simplify"},
+            {"--skip", &skipped_, "NAME", "Leave out a pass or a rule; may repeat"},
+            {"--exact", &exact_, "", "Only rewrites that keep results bit for bit"},
+            {"--shape", &shapes_, "NAME=2x3", "Fix an input's shape; may repeat"},
+            {"--explain", &explained_, "RULE",
+             "Where a rule came closest to matching, and what stopped it; may repeat"},
+            {"--verify", &verify_, "",
+             "Run both models; if they differ, name the rewrite at fault and write nothing"},
+            dataFlag(dataFolder_),
+            {"--list", &list_, "", "List the passes and rules with their source; needs no model"},
+        }};
   }
 
   void run(Console& console) override {
@@ -73,18 +82,29 @@ class Opt final : public Command {
                                         .exact = exact_};
     for (const std::string& each : skipped_)
       std::ranges::copy(splitAt(',', each), std::back_inserter(options.skip));
+    if (list_) return listPassesAndRules(console, options);
+    if (input_.empty()) throw UsageError("IN is required\nSee `nom opt --help`.");
+    Explanations explanations(explained_, options);
+
     repr::NNModule module = readModel(input_, console);
+    const Feeds data = readDataFolder(dataFolder_, module);
     for (const std::string& each : shapes_) {
       const auto [name, shape] = splitAssignment(each, module, "--shape NAME=2x3");
       module.fixInputShape(name, parseShape(shape));
     }
     const OperatorCounts before = countOperators(module);
+    const std::optional<repr::NNModule> original =
+        verify_ ? std::optional(module.copy()) : std::nullopt;
+    options.afterPass = [&](std::string_view pass) { explanations.afterPass(pass, module); };
 
     console.progress.show("rewriting");
     const Stopwatch stopwatch;
     repr::Report report = transforms::optimize(module, options);
     console.json.set("rewrite_ms", stopwatch.milliseconds());
 
+    console.progress.show("verifying");
+    const auto verification = original ? transforms::verify(*original, module, options, data)
+                                       : transforms::Verification();
     console.progress.show("writing the model");
     if (!output_.empty()) converters::saveModel(module, output_);
 
@@ -97,14 +117,24 @@ class Opt final : public Command {
     printCounts(console, before, after);
     if (!report.counts.empty()) console.print("\n{:>8}  rule", "fired");
     for (const auto& [name, count] : report.counts) console.print("{:>8}  {}", count, name);
+    explanations.report(console, module, report);
+    const auto isIdle = [&](const rules::StatementInfo& rule) {
+      return report.fired(rule.name) == 0;
+    };
+    const std::vector<rules::StatementInfo> own = options.rules.rules();
+    if (const auto idle = std::ranges::find_if(own, isIdle);
+        idle != own.end() && explained_.empty()) {
+      console.print("\nTo see why a rule did not fire, add --explain {}.", idle->name);
+    }
+    if (verify_) reportVerification(console, verification);
     if (output_.empty())
       console.print("\nNothing was written; add -o OUT.onnx to keep the result.");
   }
 
  private:
-  std::string input_, output_, passes_;
-  std::vector<std::string> rulesFiles_, skipped_, shapes_;
-  bool exact_ = false;
+  std::string input_, output_, passes_, dataFolder_;
+  std::vector<std::string> rulesFiles_, skipped_, shapes_, explained_;
+  bool exact_ = false, verify_ = false, list_ = false;
 };
 
 }  // namespace

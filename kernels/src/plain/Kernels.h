@@ -16,6 +16,7 @@ void addShapes(KernelTable& table);
 void addMovement(KernelTable& table);
 void addGathers(KernelTable& table);
 void addReductions(KernelTable& table);
+void addDropout(KernelTable& table);
 void addMatMul(KernelTable& table);
 void addSequences(KernelTable& table);
 

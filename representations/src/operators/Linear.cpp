@@ -62,8 +62,7 @@ Results gemmBody(const BodyCall& call) {
 }
 
 Type dropout(const MetaCall& call) {
-  // Below opset 10 the mask has the data's type.
-  return call.result == 0 ? likeFirst(call) : call.type(0).withDType(DType::Unknown);
+  return call.result == 0 ? likeFirst(call) : call.type(0).withDType(DType::Bool);
 }
 
 void addLosses(Table& table) {
@@ -123,6 +122,7 @@ void addLinear(Table& table) {
                    .meta = dtypeOfFirst});
   table.push_back(
       {.name = "Dropout",
+       .since = 10,  // before, its mask had the type of its data
        .operands = {"data", In("ratio").optional().free().as(Kind::Float).attributeBefore(12),
                     In("training_mode").condition().optional().since(12)},
        .attributes = {optionalAttr("seed", Kind::Int, 12)},

@@ -337,15 +337,16 @@ bool holds(const Term& guard, const Bindings& bindings) {
   return truthOf(evaluate(guard, bindings)) == true;
 }
 
-std::string whyNot(const Term& guard, const Bindings& bindings) {
+std::pair<std::string, std::string> whyNot(const Term& guard, const Bindings& bindings) {
   if (guard.kind == Kind::Function && guard.text == "and") {
     return whyNot(guard.arguments[holds(guard.arguments[0], bindings) ? 1 : 0], bindings);
   }
   std::vector<std::string> facts;
   collectFacts(guard, bindings, facts);
   const bool isFalse = truthOf(evaluate(guard, bindings)).has_value();
-  return fmt::format("`{}` {}: {}", toString(guard),
-                     isFalse ? "does not hold" : "is not known to hold", join(facts, ", "));
+  return {fmt::format("`{}`", toString(guard)),
+          fmt::format("that {}{}", join(facts, " and "),
+                      isFalse ? "" : ", so it is not known to hold")};
 }
 
 AttributeValue attributeFrom(const TensorData& data) {

@@ -30,8 +30,8 @@ std::vector<std::string> functionNames();
 Datum evaluate(const Term& term, const Bindings& bindings);
 /// Whether a guard is known to hold.
 bool holds(const Term& guard, const Bindings& bindings);
-/// The part of a guard that does not hold, with the values in it.
-std::string whyNot(const Term& guard, const Bindings& bindings);
+/// The part of a guard that does not hold, and the values in it.
+std::pair<std::string, std::string> whyNot(const Term& guard, const Bindings& bindings);
 
 /// A small constant as an attribute: a number, or a list of them. No value for any other.
 repr::AttributeValue attributeFrom(const TensorData& data);

@@ -100,7 +100,7 @@ class Parser {
 
   ParsedRule rule() {
     ParsedRule parsed{.offset = peek().offset};
-    Rule& result = parsed.rule;
+    RuleDef& result = parsed.rule;
     result.info = infoFor(name("the rule's name").text);
     need(":", "':' after the rule's name, as in `rule my_name: Neg(Neg(x)) => x`");
     result.roots = list();

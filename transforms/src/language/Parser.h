@@ -9,7 +9,7 @@
 namespace nom::rules::detail {
 
 struct ParsedRule {
-  Rule rule;
+  RuleDef rule;
   /// Of its name.
   std::size_t offset = 0;
 };

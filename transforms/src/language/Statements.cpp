@@ -28,7 +28,7 @@ int depthOf(const Term& term) {
 }
 
 /// Resolves the further roots and `where` patterns, each once it shares a value with those before.
-void resolveSides(Rule& rule, Resolver& resolver) {
+void resolveSides(RuleDef& rule, Resolver& resolver) {
   std::vector<Side> waiting;
   for (const Term& each : rule.wheres) waiting.push_back({each});
   for (std::size_t root = 1; root < rule.roots.size(); ++root)
@@ -114,7 +114,7 @@ struct Body {
 }  // namespace
 
 void addRule(RuleSet& set, ParsedRule parsed, const Source& source) {
-  const auto rule = std::make_shared<Rule>(std::move(parsed.rule));
+  const auto rule = std::make_shared<RuleDef>(std::move(parsed.rule));
   refuseSecond(Access::rules(set), rule->info.name, source, parsed.offset);
   Resolver resolver(source, set, rule->variables);
   resolver.topPattern(rule->roots.front(), rule->info.isApprox, false);
@@ -136,7 +136,7 @@ void addRule(RuleSet& set, ParsedRule parsed, const Source& source) {
     return each.kind == Kind::Function && each.text == "uses";
   };
   rule->depth = depthOf(rule->roots.front());
-  rule->isLocal = rule->sides.empty() && !rule->customGuard && !rule->customResult &&
+  rule->isLocal = rule->sides.empty() && rule->customGuards.empty() && !rule->customResult &&
                   (rule->guard.empty() || !anyTerm(rule->guard.front(), countsUses));
   Access::rules(set).push_back(rule);
 }

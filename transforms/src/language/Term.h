@@ -81,11 +81,12 @@ struct Side {
   std::size_t root = 0;
 };
 
-struct Rule {
+struct RuleDef {
   StatementInfo info;
   std::vector<Term> roots, results, wheres;
   std::vector<Term> guard;  // none or one
-  std::function<bool(const Match&)> customGuard;
+  /// Each with its description.
+  std::vector<std::pair<std::function<bool(const Match&)>, std::string>> customGuards;
   std::function<std::vector<repr::NodeRef>(const Match&, repr::Builder&)> customResult;
 
   // Set by resolving.
@@ -117,8 +118,13 @@ struct Gradient {
 
 }  // namespace detail
 
-/// The inside of a RuleSet.
+/// The inside of the public classes.
 struct Access {
+  template <typename T, typename... Args>
+  static T make(Args&&... args) {
+    return T(std::forward<Args>(args)...);
+  }
+  static const detail::Term& term(const auto& pattern) { return *pattern.term_; }
   static auto& rules(auto& set) { return set.rules_; }
   static auto& definitions(auto& set) { return set.definitions_; }
   static auto& gradients(auto& set) { return set.gradients_; }

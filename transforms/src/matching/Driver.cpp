@@ -19,7 +19,7 @@ using repr::detail::operatorAt;
 
 class Driver final : public Listener {
  public:
-  Driver(Rewriter& rw, std::vector<const Rule*> rules)
+  Driver(Rewriter& rw, std::vector<const RuleDef*> rules)
       : rw_(rw),
         graph_(rw.module().dataFlow),
         topology_(graph_.topology()),
@@ -29,7 +29,7 @@ class Driver final : public Listener {
         lastFired_(rules_.size()),
         stepLimit_(20'000 + 4 * graph_.getNodesCount()),
         sizeLimit_(1'000'000 + 16 * graph_.getEdgesCount()) {
-    for (const Rule* rule : rules_) {
+    for (const RuleDef* rule : rules_) {
       matchers_.emplace_back(*rule, graph_);
       depth_ = std::max(depth_, rule->depth);
     }
@@ -41,7 +41,7 @@ class Driver final : public Listener {
 
   void run() {
     // What a rule sees beyond its root's operands can change anywhere, so those take more sweeps.
-    const bool allAreLocal = std::ranges::all_of(rules_, &Rule::isLocal);
+    const bool allAreLocal = std::ranges::all_of(rules_, &RuleDef::isLocal);
     for (bool again = true; again;) {
       const std::size_t before = steps_;
       states_.assign(topology_.nodeIdBound(), {});
@@ -83,9 +83,20 @@ class Driver final : public Listener {
     return topology_.nodeGeneration(waiting.op) == waiting.generation;
   }
 
+  /// A large graph does not fit the cache, and nodes that are near in id are mostly near in order.
+  void prefetch(NodeId first, NodeId count) const {
+    for (NodeId id = first; id - first < count; ++id) {
+      if (id >= topology_.nodeIdBound() || topology_.nodeGeneration(id) % 2 == 0) continue;
+      const auto* object = reinterpret_cast<const char*>(graph_.nodeData(id).get());
+      __builtin_prefetch(object);
+      __builtin_prefetch(object + 64);
+    }
+  }
+
   void enqueueAll(const Block& block) {
     for (NodeRef op = block.firstInstruction(); op != block.terminator();
          op = repr::detail::Editor::next(op)) {
+      prefetch(op.id() + 48, 1);
       enqueue(op.id(), 0);
       const NeuralNetOperator& data = *operatorAt(graph_, op.id());
       if (data.getDef().has(Trait::Isolated)) continue;
@@ -120,7 +131,8 @@ class Driver final : public Listener {
       for (const EdgeId result : topology_.outEdges(op))
         markUsers(topology_.head(result), states_[op].reach - 1);
     }
-    for (const Waiting waiting : changed_) {
+    for (std::size_t at = 0; const Waiting waiting : changed_) {
+      prefetch(changed_[std::min(++at + 16, changed_.size() - 1)].op, 1);
       if (isLive(waiting) && std::exchange(states_[waiting.op].reach, 0) > 0)
         enqueue(waiting.op, 0);
     }
@@ -129,7 +141,9 @@ class Driver final : public Listener {
 
   void workOff(std::uint32_t rule) {
     Matcher& matcher = matchers_[rule];
-    for (const Waiting waiting : std::exchange(queues_[rule], {})) {
+    const std::vector<Waiting> queue = std::exchange(queues_[rule], {});
+    for (std::size_t at = 0; const Waiting waiting : queue) {
+      prefetch(queue[std::min(++at + 4, queue.size() - 1)].op - 4, 8);
       if (!isLive(waiting) || states_[waiting.op].rule != rule) continue;
       states_[waiting.op].rule = RuleIndex::kNone;
       // One that has changed is queued again anyway, and an earlier rule may want it now.
@@ -163,7 +177,7 @@ class Driver final : public Listener {
   Rewriter& rw_;
   const NNGraph& graph_;
   const Topology& topology_;
-  std::vector<const Rule*> rules_;
+  std::vector<const RuleDef*> rules_;
   RuleIndex index_;
   std::vector<Matcher> matchers_;
   std::vector<std::vector<Waiting>> queues_;
@@ -179,7 +193,7 @@ class Driver final : public Listener {
 }  // namespace
 
 void applyRules(Rewriter& rw, const RuleSet& rules, bool exact) {
-  std::vector<const Rule*> active;
+  std::vector<const RuleDef*> active;
   for (const auto& rule : Access::rules(rules)) {
     if (!(exact && rule->info.isApprox) && !rw.isSkipped(rule->info.name))
       active.push_back(rule.get());

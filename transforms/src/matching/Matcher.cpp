@@ -48,7 +48,7 @@ bool hasAlternatives(const Term& term) {
 
 }  // namespace
 
-Matcher::Matcher(const Rule& rule, const NNGraph& graph)
+Matcher::Matcher(const RuleDef& rule, const NNGraph& graph)
     : rule_(rule),
       graph_(graph),
       topology_(graph.topology()),

@@ -41,7 +41,8 @@ struct Miss {
     Cycle,
     Scope,
     Opset,
-    Result
+    Result,
+    None
   };
   Cause cause = Cause::Operator;
   repr::NodeRef node;
@@ -54,13 +55,13 @@ class Matcher {
   using Attempt = matcher::detail::Attempt;
   using Search = matcher::detail::Search<Goal>;
 
-  Matcher(const Rule& rule, const repr::NNGraph& graph);
+  Matcher(const RuleDef& rule, const repr::NNGraph& graph);
 
   /// Calls `accept` for each way in which the rule's patterns match at an operator, until it
   /// returns true. The guard is not looked at. `accept` may change the graph if it returns true.
   bool match(NodeId op, FunctionRef<bool()> accept);
 
-  const Rule& rule() const { return rule_; }
+  const RuleDef& rule() const { return rule_; }
   const Bindings& bindings() const { return bindings_; }
   /// The value at each root.
   const std::vector<repr::NodeRef>& roots() const { return roots_; }
@@ -75,6 +76,8 @@ class Matcher {
   void describeMissesIn(Miss& miss) { miss_ = &miss; }
   void pushOperator(const Term& term, NodeId op, Search& search) const;
   bool isOperator(const Term& term, NodeId op) const;
+  /// The producer of a value if it is `term`'s operator and this is its first result; else kNoId.
+  NodeId producerFor(const Term& term, NodeId value);
 
  private:
   Attempt matchValue(const Goal& goal, std::uint32_t choice, Search& search);
@@ -85,8 +88,6 @@ class Matcher {
   Attempt matchSide(const Goal& goal, std::uint32_t choice, Search& search);
   bool matchNames(const Term& bind, NodeId value);
   bool bindValue(const Term& name, NodeId value);
-  /// The producer of a value if it is `term`'s operator and this is its first result; else kNoId.
-  NodeId producerFor(const Term& term, NodeId value);
   void findCandidates(const Term& term, std::vector<NodeId>& candidates) const;
 
   // In Attributes.cpp.
@@ -113,7 +114,7 @@ class Matcher {
   /// "the result of Cast (result 'y')", "the input 'x'", "the constant 2".
   std::string describeValue(NodeId value) const;
 
-  const Rule& rule_;
+  const RuleDef& rule_;
   const repr::NNGraph& graph_;
   const Topology& topology_;
   Bindings bindings_;

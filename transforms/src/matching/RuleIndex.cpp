@@ -14,7 +14,7 @@ constexpr int kLevels = 4;
 
 }  // namespace
 
-RuleIndex::RuleIndex(std::span<const Rule* const> rules) {
+RuleIndex::RuleIndex(std::span<const RuleDef* const> rules) {
   std::vector<Entry> entries;
   for (std::uint32_t rule = 0; rule < rules.size(); ++rule)
     addRoot(rules[rule]->roots.front(), rule, entries);

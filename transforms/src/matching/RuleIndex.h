@@ -16,7 +16,7 @@ class RuleIndex {
  public:
   static constexpr std::uint32_t kNone = UINT32_MAX;
 
-  explicit RuleIndex(std::span<const Rule* const> rules);
+  explicit RuleIndex(std::span<const RuleDef* const> rules);
 
   /// The first candidate at an operator whose number is at least `from`, or kNone.
   std::uint32_t firstCandidate(const repr::NNGraph& graph, NodeId op, std::uint32_t from);

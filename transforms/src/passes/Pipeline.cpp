@@ -33,6 +33,7 @@ void checkNames(const OptimizeOptions& options, const std::vector<Pass>& passes)
     if (name == "none" || std::ranges::count(names, name) > 0) continue;
     fail("there is no pass '{}'; there are: none, {}", name, join(names, ", "));
   }
+  if (options.skip.empty()) return;
   for (const auto& steps : {options.rules.rules(), builtInSteps()}) {
     for (const rules::StatementInfo& step : steps) names.push_back(step.name);
   }
@@ -66,13 +67,15 @@ std::vector<Pass> availablePasses(const OptimizeOptions& options) {
   return passes;
 }
 
+std::vector<const rules::RuleSet*> builtInRuleSets() { return {&noOpRules(), &simplifyingRules()}; }
+
 std::vector<rules::StatementInfo> builtInSteps() {
   std::vector<rules::StatementInfo> steps{
       {kDeadCode, "C++", "erases what no output depends on"},
       {kFoldConstants, "C++", "computes what is known ahead, unless that makes the file larger"},
       {kMergeDuplicates, "C++", "keeps one of equal constants, and of equal operators"},
   };
-  for (const rules::RuleSet* set : {&noOpRules(), &simplifyingRules()}) {
+  for (const rules::RuleSet* set : builtInRuleSets()) {
     std::ranges::copy(set->rules(), std::back_inserter(steps));
   }
   return steps;
@@ -82,11 +85,13 @@ void optimize(Rewriter& rw, const OptimizeOptions& options) {
   const std::vector<Pass> passes = availablePasses(options);
   checkNames(options, passes);
   for (const std::string& name : options.skip) rw.skip(name);
-  if (options.passes.empty()) {
-    for (const Pass& pass : passes) rw.runPass(pass.name, pass.run);
-  }
+  const auto run = [&](const Pass& pass) {
+    rw.runPass(pass.name, pass.run);
+    if (options.afterPass) options.afterPass(pass.name);
+  };
+  if (options.passes.empty()) std::ranges::for_each(passes, run);
   for (const std::string& name : options.passes) {
-    if (name != "none") rw.runPass(name, std::ranges::find(passes, name, &Pass::name)->run);
+    if (name != "none") run(*std::ranges::find(passes, name, &Pass::name));
   }
 }
 

@@ -27,6 +27,9 @@ std::string join(const Range& items, std::string_view separator, Show show = {})
 /// or a tab: safe for a terminal, for JSON and for XML.
 std::string printable(std::string_view text);
 
+/// With this many spaces before each line.
+std::string indented(std::string_view text, std::size_t spaces);
+
 /// "1 operand", "2 operands".
 std::string plural(std::size_t count, std::string_view noun);
 

@@ -29,6 +29,8 @@ struct OptimizeOptions {
   std::vector<std::string> skip;
   /// Only rewrites that keep results bit for bit on any runtime.
   bool exact = false;
+  /// Called with the name of each pass that has ended.
+  std::function<void(std::string_view)> afterPass;
 };
 
 /// Throws before it changes anything if `passes` or `skip` has a name that nothing has.
@@ -39,6 +41,7 @@ repr::Report optimize(repr::NNModule& module, const OptimizeOptions& options = {
 std::vector<Pass> availablePasses(const OptimizeOptions& options);
 /// The steps that the built-in passes make: their text rules, and those written in C++.
 std::vector<rules::StatementInfo> builtInSteps();
+std::vector<const rules::RuleSet*> builtInRuleSets();
 
 /// Erases operators that have no effect and no live result, and constants that nothing uses.
 void eraseDeadOps(repr::Rewriter& rw);

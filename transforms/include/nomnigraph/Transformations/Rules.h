@@ -11,8 +11,9 @@
 
 namespace nom::rules {
 
+class Rule;
 namespace detail {
-struct Rule;
+struct RuleDef;
 struct Gradient;
 struct Definition;
 }  // namespace detail
@@ -43,6 +44,7 @@ class RuleSet {
   /// gives the file, line and column, and leaves the set as it was.
   void parse(std::string_view text, const std::string& fileName = "<rules>");
   void load(const std::filesystem::path& path);
+  void add(const Rule& rule);
 
   std::vector<StatementInfo> rules() const;
   /// The operator that an `op` statement defines. Throws if there is none of that name.
@@ -50,7 +52,7 @@ class RuleSet {
 
  private:
   friend struct Access;
-  std::vector<std::shared_ptr<const detail::Rule>> rules_;
+  std::vector<std::shared_ptr<const detail::RuleDef>> rules_;
   std::vector<std::shared_ptr<const detail::Definition>> definitions_;
   std::vector<std::shared_ptr<const detail::Gradient>> gradients_;
 };

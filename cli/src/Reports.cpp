@@ -1,0 +1,151 @@
+#include "Reports.h"
+
+#include <algorithm>
+
+#include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Text.h"
+#include "nomnigraph/Transformations/Explain.h"
+
+namespace nom::cli {
+namespace {
+
+using repr::nn::describe;
+
+constexpr std::size_t kGroupsShown = 4, kPlacesShown = 3, kPlacesInJson = 100;
+
+std::vector<Json> listSteps(Console& console, const std::vector<rules::StatementInfo>& steps) {
+  std::vector<Json> rows;
+  for (const rules::StatementInfo& step : steps) {
+    console.print("  {} ({})\n{}", step.name, step.place, indented(step.source, 6));
+    rows.emplace_back()
+        .set("name", step.name)
+        .set("place", step.place)
+        .set("source", step.source)
+        .set("approx", step.isApprox);
+  }
+  return rows;
+}
+
+std::string describePlace(const rules::NearMiss::Place& place) {
+  std::string text = fmt::format("     at {}: found {}\n", describe(place.root), place.found);
+  const std::string node = describe(place.node);
+  if (place.node != place.root && place.found.find(node) == std::string::npos)
+    text += fmt::format("        in {}\n", node);
+  if (!place.also.empty()) text += fmt::format("        and then: {}\n", place.also);
+  return text;
+}
+
+}  // namespace
+
+void listPassesAndRules(Console& console, const transforms::OptimizeOptions& options) {
+  console.print("passes");
+  std::vector<Json> passes;
+  for (const transforms::Pass& pass : transforms::availablePasses(options)) {
+    console.print("  {:<12} {}", pass.name, pass.summary);
+    passes.emplace_back().set("name", pass.name).set("summary", pass.summary);
+  }
+  if (!options.rules.rules().empty()) console.print("\nyour rules");
+  console.json.set("passes", passes).set("rules", listSteps(console, options.rules.rules()));
+  console.print("\nbuilt-in rules");
+  console.json.set("built_in", listSteps(console, transforms::builtInSteps()));
+}
+
+void reportVerification(Console& console, const transforms::Verification& verification) {
+  const auto& [wholeRuns, whyNotWhole, verifiedSteps, unverified] = verification;
+  if (wholeRuns > 0) {
+    console.print("\nVerified: both models give the same results on {} of inputs.",
+                  plural(wholeRuns, "set"));
+    if (verifiedSteps > 0)
+      console.print("Inside blocks, {} passed one by one.", plural(verifiedSteps, "rewrite"));
+  } else {
+    console.print("\nThe whole models could not be compared: {}.", whyNotWhole);
+    console.print("Verified one by one instead: {}.", plural(verifiedSteps, "rewrite"));
+  }
+  for (const std::string& line : unverified) console.print("Not verified: {}", line);
+  Json json;
+  json.set("whole_runs", wholeRuns)
+      .set("why_not_whole", whyNotWhole)
+      .set("verified_steps", verifiedSteps)
+      .set("unverified", unverified);
+  console.json.set("verify", json);
+}
+
+Explanations::Explanations(const std::vector<std::string>& names,
+                           const transforms::OptimizeOptions& options)
+    : options_(options) {
+  for (const std::string& name : names) {
+    std::vector<const rules::RuleSet*> sets = transforms::builtInRuleSets();
+    sets.insert(sets.begin(), &options.rules);
+    std::vector<std::string> known;
+    const std::size_t before = subjects_.size();
+    for (const rules::RuleSet* set : sets) {
+      for (const rules::StatementInfo& info : set->rules()) {
+        if (info.name == name && subjects_.size() == before) subjects_.push_back({info, set});
+        known.push_back(info.name);
+      }
+    }
+    if (subjects_.size() == before)
+      fail("there is no rule '{}' to explain{}", name, didYouMean(name, known));
+  }
+}
+
+void Explanations::afterPass(std::string_view pass, repr::NNModule& module) {
+  for (Subject& subject : subjects_) {
+    if (pass == "rules" && subject.set == &options_.rules) explain(subject, module);
+  }
+}
+
+void Explanations::explain(Subject& subject, repr::NNModule& module) {
+  subject.isExplained = true;
+  subject.text.clear();
+  subject.groups.clear();
+  const std::vector<rules::NearMiss> misses =
+      rules::explain(module, *subject.set, subject.info.name);
+  for (const auto& [cause, wanted, places] : misses) {
+    std::vector<Json> rows;
+    for (const auto& place : std::span(places).first(std::min(places.size(), kPlacesInJson))) {
+      rows.emplace_back()
+          .set("root", describe(place.root))
+          .set("node", describe(place.node))
+          .set("found", place.found)
+          .set("also", place.also);
+    }
+    subject.groups.emplace_back()
+        .set("cause", cause)
+        .set("wanted", wanted)
+        .set("count", places.size())
+        .set("places", rows);
+    if (subject.groups.size() > kGroupsShown) continue;
+    subject.text += fmt::format("\n  {}. {}, in {}: wanted {}\n", subject.groups.size(), cause,
+                                plural(places.size(), "place"), wanted);
+    for (const auto& place : std::span(places).first(std::min(places.size(), kPlacesShown)))
+      subject.text += describePlace(place);
+    if (places.size() > kPlacesShown)
+      subject.text += fmt::format("     and {} more\n", places.size() - kPlacesShown);
+  }
+  if (misses.size() > kGroupsShown)
+    subject.text += fmt::format("\n  --json lists {} further off.\n", misses.size() - kGroupsShown);
+}
+
+void Explanations::report(Console& console, repr::NNModule& module, const repr::Report& fired) {
+  Json all;
+  for (Subject& subject : subjects_) {
+    if (!subject.isExplained) explain(subject, module);
+    const auto& [name, place, source, isApprox] = subject.info;
+    console.print("\n{} ({}) fired {}.", name, place, plural(fired.fired(name), "time"));
+    if (isApprox && options_.exact)
+      console.print("It is an approx rule, and --exact turns those off.");
+    if (std::ranges::count(options_.skip, name) > 0) console.print("It is left out by --skip.");
+    if (subject.groups.empty()) {
+      console.print("Nothing{} in the model comes near its pattern.",
+                    fired.fired(name) > 0 ? " else" : "");
+    } else {
+      subject.text.pop_back();
+      console.print("Near misses, the closest first:\n{}", subject.text);
+    }
+    all.set(name, subject.groups);
+  }
+  if (!subjects_.empty()) console.json.set("explain", all);
+}
+
+}  // namespace nom::cli

@@ -1,0 +1,55 @@
+#include "nomnigraph/Transformations/Check.h"
+
+#include <array>
+
+#include "Inputs.h"
+#include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Text.h"
+
+namespace nom::cli {
+namespace {
+
+class Check final : public Command {
+ public:
+  Description describe() override {
+    return {
+        "check",
+        "Test the statements of a rules file on made-up values",
+        "  nom check my.rules\n  nom check operators.rules uses_them.rules --json",
+        {{"FILE", &files_, "", "Rules files; later ones may use the operators of earlier ones"}}};
+  }
+
+  void run(Console& console) override {
+    const rules::RuleSet rules = readRules(files_, console);
+    if (files_.empty() && rules.rules().empty())
+      throw UsageError("name a rules file: nom check FILE");
+    console.progress.show("checking");
+    static constexpr std::array kOutcomes{"passed", "failed", "untested"};
+    std::array<std::vector<std::string>, kOutcomes.size()> names;
+    Json details;
+    for (const auto& [statement, outcome, detail] : rules::check(rules)) {
+      const auto index = static_cast<std::size_t>(outcome);
+      names[index].push_back(statement.name);
+      details.set(statement.name, detail);
+      const bool isFailure = outcome == rules::Verdict::Outcome::Failed;
+      console.print("{:<9} {} ({}): {}", kOutcomes[index], statement.name, statement.place,
+                    isFailure ? "a counter-example\n" + indented(detail, 12) : detail);
+    }
+    for (std::size_t index = 0; index < names.size(); ++index)
+      console.json.set(kOutcomes[index], names[index]);
+    console.json.set("details", details);
+    const auto& [passed, failed, untested] = names;
+    console.print("{} passed, {} failed, {} untested", passed.size(), failed.size(),
+                  untested.size());
+    if (!failed.empty()) fail("these change results: {}", join(failed, ", "));
+  }
+
+ private:
+  std::vector<std::string> files_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> checkCommand() { return std::make_unique<Check>(); }
+
+}  // namespace nom::cli

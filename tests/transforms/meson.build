@@ -1,0 +1,1 @@
+test_sources += files('PassesTest.cpp', 'PatternsTest.cpp', 'RulesTest.cpp', 'VerifyTest.cpp')

@@ -1,0 +1,26 @@
+// Tests statements numerically, on shapes, attributes and values that are made up to fit them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "nomnigraph/Transformations/Rules.h"
+
+namespace nom::rules {
+
+struct Verdict {
+  enum class Outcome : std::uint8_t { Passed, Failed, Untested };
+
+  StatementInfo statement;
+  Outcome outcome = Outcome::Untested;
+  /// What was tried, a counter-example, or why there was no test.
+  std::string detail;
+};
+
+/// One verdict for each statement, the same in every run. A plain rule must keep every bit, also
+/// of zeros, infinities and NaNs. An `approx` rule must agree to rounding where the original is
+/// finite. An `op` must give the same results fused as it does step by step.
+std::vector<Verdict> check(const RuleSet& rules);
+
+}  // namespace nom::rules

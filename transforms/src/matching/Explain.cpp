@@ -1,0 +1,239 @@
+// Runs the ordinary matcher, but forgives it a failure or two. How much of the pattern then matches
+// says how near a miss is, wherever in the pattern the difference lies.
+#include "nomnigraph/Transformations/Explain.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "Fire.h"
+#include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Text.h"
+
+namespace nom::rules {
+namespace {
+
+using namespace repr;
+using namespace detail;
+using Kind = Term::Kind;
+using Cause = Miss::Cause;
+
+constexpr std::size_t kMostMisses = 2;
+constexpr int kMostAttempts = 50'000;
+
+struct Candidate {
+  /// Twice the parts of the pattern that match, less a price for each miss.
+  int score = 0;
+  std::vector<Miss> misses;
+};
+
+/// Takes back every step that gets as far as being made.
+class DryRun final : public Listener {
+ public:
+  struct WouldFire {};
+  void before(const Step& /*step*/) override { throw WouldFire(); }
+};
+
+Cause causeOf(const Refusal& refusal) {
+  switch (refusal.cause()) {
+    case Refusal::Cause::Type: return Cause::Shape;
+    case Refusal::Cause::Cycle: return Cause::Cycle;
+    case Refusal::Cause::Scope: return Cause::Scope;
+    case Refusal::Cause::Opset: return Cause::Opset;
+    default: return Cause::Result;
+  }
+}
+
+class Explainer {
+ public:
+  Explainer(NNModule& module, const RuleDef& rule)
+      : graph_(module.dataFlow), rw_(module), matcher_(rule, graph_) {
+    matcher_.describeMissesIn(last_);
+    rw_.addListener(dryRun_);
+  }
+
+  /// The nearest miss with the pattern's root at `op`; its score is 0 if there is none.
+  Candidate nearestAt(NodeRef op) {
+    root_ = op;
+    best_ = {};
+    misses_.clear();
+    marks_.clear();
+    matched_ = attempts_ = 0;
+    if (matcher_.start(op.id(), search_)) search_.solve(*this);
+    return std::move(best_);
+  }
+
+  std::size_t mark() {
+    marks_.push_back({matcher_.mark(), misses_.size(), matched_});
+    return marks_.size() - 1;
+  }
+  void undo(std::size_t index) {
+    const Mark mark = marks_[index];
+    matcher_.undo(mark.trail);
+    misses_.resize(mark.misses);
+    matched_ = mark.matched;
+  }
+
+  Matcher::Attempt attempt(const Goal& goal, std::uint32_t choice, Matcher::Search& search) {
+    if (++attempts_ > kMostAttempts) return {};
+    const Term& term = *goal.term;
+    const bool wantsOperator = goal.kind == Goal::Kind::Chain ||
+                               (goal.kind == Goal::Kind::Value && term.kind == Kind::Operator);
+    if (wantsOperator && matcher_.producerFor(term, goal.node) == kNoId)
+      return {note() && bridge(goal, choice, search), choice < 3};
+
+    const bool isRepeat = term.kind == Kind::Name && matcher_.bindings()[term.slot].isBound;
+    Matcher::Attempt result = matcher_.attempt(goal, choice, search);
+    if (result.succeeded) {
+      if (wantsOperator || isRepeat || term.kind == Kind::Number) ++matched_;
+    } else {
+      // A further pattern may have lost its anchor to an earlier miss, which is no miss of its own.
+      result.succeeded = (goal.kind == Goal::Kind::Side && !misses_.empty()) || note();
+    }
+    return result;
+  }
+
+  bool accept() {
+    if (!misses_.empty()) {
+      offer(0);
+      return false;
+    }
+    const std::size_t before = misses_.size();
+    const bool fires = explainWholeMatch();
+    offer(fires ? 4 : 3);
+    misses_.resize(before);
+    return fires;
+  }
+
+ private:
+  struct Mark {
+    std::size_t trail, misses;
+    int matched;
+  };
+
+  /// Counts the last failure against this attempt. False if that is one too many.
+  bool note() {
+    if (misses_.size() == kMostMisses) {
+      offer(-3);
+      return false;
+    }
+    misses_.push_back(last_);
+    return true;
+  }
+
+  void offer(int bonus) {
+    const int score = 2 * matched_ + bonus + 2 - 3 * static_cast<int>(misses_.size());
+    if (score > best_.score) best_ = {score, misses_};
+  }
+
+  /// The ways to go on past a wrong operator.
+  bool bridge(const Goal& goal, std::uint32_t choice, Matcher::Search& search) {
+    const Term& term = *goal.term;
+    const NodeRef actual = nn::getProducer(graph_.node(goal.node));
+    const bool isRoot = actual == root_;
+    Goal next = goal;
+    switch (choice) {
+      case 0:  // the model has one more in between
+        if (isRoot || !actual || !nn::hasInputs(actual)) return false;
+        next.node = nn::getInput(actual, 0).id();
+        next.user = actual.id();
+        if (!nn::hasProducer(graph_.node(next.node)) ||
+            !matcher_.isOperator(term, nn::getProducer(graph_.node(next.node)).id()))
+          return false;
+        misses_.back().found +=
+            fmt::format(", which stands between the {} and its user", term.def->name);
+        search.push(next);
+        return true;
+      case 1:  // it has another in its place
+        if (!actual || term.kind != Kind::Operator ||
+            actual->getInDegree() != term.arguments.size())
+          return false;
+        matcher_.pushOperator(term, actual.id(), search);
+        return true;
+      case 2:  // it lacks this one
+        if (isRoot || term.kind != Kind::Operator || term.arguments.empty() ||
+            term.arguments[0].kind != Kind::Operator)
+          return false;
+        next.term = term.arguments.data();
+        search.push(next);
+        return true;
+      default: return !isRoot;
+    }
+  }
+
+  /// The patterns match, so it is the guard or the result. Returns whether the rule would fire.
+  bool explainWholeMatch() {
+    if (!guardHolds(matcher_)) {
+      auto [wanted, found] = whyGuardFails(matcher_);
+      misses_.push_back({Cause::Guard, root_, std::move(wanted), std::move(found)});
+      return false;
+    }
+    try {
+      replaceMatch(rw_, matcher_);
+    } catch (const DryRun::WouldFire&) {
+      misses_.push_back({Cause::None, root_, "nothing more",
+                         "a match; the rule was not applied after this came about"});
+      return true;
+    }
+    const std::optional<Refusal>& refusal = rw_.lastRefusal();
+    misses_.push_back({refusal ? causeOf(*refusal) : Cause::Result, root_,
+                       "a result that can take the match's place",
+                       refusal ? fmt::format("a match, but {}", refusal->what())
+                               : "a match, but the result's function declined"});
+    return false;
+  }
+
+  const NNGraph& graph_;
+  Rewriter rw_;
+  DryRun dryRun_;
+  Matcher matcher_;
+  Matcher::Search search_;
+  NodeRef root_;
+  Miss last_;
+  std::vector<Miss> misses_;
+  std::vector<Mark> marks_;
+  Candidate best_;
+  int matched_ = 0, attempts_ = 0;
+};
+
+const RuleDef& ruleNamed(const RuleSet& rules, std::string_view name) {
+  std::vector<std::string> names;
+  for (const auto& rule : Access::rules(rules)) {
+    if (rule->info.name == name) return *rule;
+    names.push_back(rule->info.name);
+  }
+  fail("there is no rule '{}' to explain{}", name, didYouMean(name, names));
+}
+
+}  // namespace
+
+std::vector<NearMiss> explain(NNModule& module, const RuleSet& rules, std::string_view name) {
+  static constexpr std::array kCauses{"operator",  "operands", "value",  "constant",
+                                      "attribute", "guard",    "shape",  "cycle",
+                                      "scope",     "opset",    "result", "none"};
+  Explainer explainer(module, ruleNamed(rules, name));
+  std::vector<std::pair<NodeRef, Candidate>> found;
+  for (const NodeRef op : module.opsInOrder()) {
+    Candidate nearest = explainer.nearestAt(op);
+    if (nearest.score > 0) found.emplace_back(op, std::move(nearest));
+  }
+  std::ranges::stable_sort(found, std::greater(),
+                           [](const auto& each) { return each.second.score; });
+
+  std::vector<NearMiss> groups;
+  std::map<std::pair<Cause, std::string>, std::size_t> indices;
+  for (const auto& [root, candidate] : found) {
+    // Next to a near miss, one that shares a third of the pattern or less is noise.
+    if (3 * candidate.score < found.front().second.score) break;
+    const Miss& first = candidate.misses.front();
+    const auto [entry, isNew] = indices.try_emplace({first.cause, first.wanted}, groups.size());
+    if (isNew) groups.push_back({kCauses[static_cast<std::size_t>(first.cause)], first.wanted});
+    const Miss& last = candidate.misses.back();
+    groups[entry->second].places.push_back(
+        {root, first.node, first.found,
+         &last == &first ? "" : fmt::format("wanted {}; found {}", last.wanted, last.found)});
+  }
+  return groups;
+}
+
+}  // namespace nom::rules
