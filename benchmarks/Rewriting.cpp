@@ -2,10 +2,12 @@
 // and beside 100 rules that never match. Takes the number of operators (default 1,000,000).
 #include <fmt/core.h>
 #include <malloc.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <ctime>
+#include <fstream>
 
 #include "nomnigraph/Transformations/Rules.h"
 
@@ -62,17 +64,23 @@ void timeRules(const char* title, const std::string& idle, int operators) {
   fmt::print("{:<50} {:6.0f} ns an operator\n", title, best * 1e9 / operators);
 }
 
-std::size_t bytesInUse() { return ::mallinfo2().uordblks + ::mallinfo2().hblkhd; }
+std::size_t bytesInUse() {
+  ::malloc_trim(0);
+  std::size_t mapped = 0, resident = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident;
+  return resident * static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+}
 
 }  // namespace
 
 int main(int argc, char** argv) {
   const int operators = std::max(5, argc > 1 ? std::atoi(argv[1]) : 1'000'000);
+  ::mallopt(M_MXFAST, 0);  // as `nom` does
   timeRules("2 rules", "", operators);
   timeRules("and 100 that fail on the first operand", idleRules("{}({}(x)) * y + z"), operators);
   timeRules("and 100 that fail on the second operand", idleRules("x * y + {}({}(z))"), operators);
   const std::size_t before = bytesInUse();
   const NNModule module = chain(operators);
-  fmt::print("{:<50} {:6} bytes an operator\n", "heap, with names and shapes",
+  fmt::print("{:<50} {:6} bytes an operator\n", "resident memory, with names and shapes",
              (bytesInUse() - before) / static_cast<std::size_t>(operators));
 }

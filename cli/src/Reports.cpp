@@ -29,7 +29,8 @@ std::vector<Json> listSteps(Console& console, const std::vector<rules::Statement
 std::string describePlace(const rules::NearMiss::Place& place) {
   std::string text = fmt::format("     at {}: found {}\n", describe(place.root), place.found);
   const std::string node = describe(place.node);
-  if (place.node != place.root && place.found.find(node) == std::string::npos)
+  if (place.node != place.root && repr::nn::is<repr::NeuralNetOperator>(place.node) &&
+      place.found.find(node) == std::string::npos)
     text += fmt::format("        in {}\n", node);
   if (!place.also.empty()) text += fmt::format("        and then: {}\n", place.also);
   return text;

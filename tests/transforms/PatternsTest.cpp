@@ -75,6 +75,8 @@ TEST_CASE("an explanation names the one thing that differs") {
   CHECK_HAS(nearest(gelu, "x * (Erf(x / 1.75) + 3) * 0.5"),
             "wanted the constant ~1.41421356; found the constant 1.75");
   CHECK(nearest(gelu, "Sin(x)") == "nothing");
+  CHECK(nearest("rule r: x * (1 / Sqrt(Abs(x))) => x",
+                "x * (1 / z), x * Reciprocal(Sqrt(Abs(x)))") == "operator: Div; Reciprocal");
 
   CHECK(nearest("rule r: Log(Softmax(x)) => x", "Log(Cast(Softmax(x), to=1))") ==
         "operator: Softmax; Cast, which stands between the Softmax and its user");

@@ -1,7 +1,7 @@
 // Applies a set of rules to a fixpoint.
 //
 // Each operator waits in the queue of the first rule that could match at it. The first rule with a
-// queue works it off; then the operators near what changed are queued again.
+// queue works it off, and the operators near what it changes are queued again.
 #include <algorithm>
 #include <set>
 
@@ -16,6 +16,10 @@ namespace {
 using namespace repr;
 using namespace detail;
 using repr::detail::operatorAt;
+
+constexpr std::size_t kFewOperands = 32;
+/// This many changed operators are queued again at once, while they are still in the cache.
+constexpr std::size_t kCacheful = 128;
 
 class Driver final : public Listener {
  public:
@@ -48,7 +52,7 @@ class Driver final : public Listener {
       enqueueAll(rw_.module().body());
       while (!busyRules_.empty()) {
         workOff(busyRules_.extract(busyRules_.begin()).value());
-        enqueueChanged();
+        enqueueChanged(true);
       }
       again = !allAreLocal && steps_ != before;
     }
@@ -84,7 +88,8 @@ class Driver final : public Listener {
   }
 
   /// A large graph does not fit the cache, and nodes that are near in id are mostly near in order.
-  void prefetch(NodeId first, NodeId count) const {
+  /// (Unless it is inlined, GCC finds that it has no effect and drops the call.)
+  [[gnu::always_inline]] void prefetch(NodeId first, NodeId count) const {
     for (NodeId id = first; id - first < count; ++id) {
       if (id >= topology_.nodeIdBound() || topology_.nodeGeneration(id) % 2 == 0) continue;
       const auto* object = reinterpret_cast<const char*>(graph_.nodeData(id).get());
@@ -96,7 +101,7 @@ class Driver final : public Listener {
   void enqueueAll(const Block& block) {
     for (NodeRef op = block.firstInstruction(); op != block.terminator();
          op = repr::detail::Editor::next(op)) {
-      prefetch(op.id() + 48, 1);
+      prefetch(op.id() + 64, 1);
       enqueue(op.id(), 0);
       const NeuralNetOperator& data = *operatorAt(graph_, op.id());
       if (data.getDef().has(Trait::Isolated)) continue;
@@ -119,11 +124,13 @@ class Driver final : public Listener {
 
   void markUsers(NodeId value, int reach) {
     for (const EdgeId use : topology_.outEdges(value)) {
-      if (operatorAt(graph_, topology_.head(use))) markChanged(topology_.head(use), reach);
+      // What has no result, such as a Return, is the root of no match.
+      if (!topology_.outEdges(topology_.head(use)).empty()) markChanged(topology_.head(use), reach);
     }
   }
 
-  void enqueueChanged() {
+  void enqueueChanged(bool isRoundOver) {
+    if (isRoundOver) std::ranges::copy(std::exchange(wide_, {}), std::back_inserter(changed_));
     // The list grows as it is walked.
     for (std::size_t next = 0; next < changed_.size(); ++next) {  // NOLINT(modernize-loop-convert)
       const NodeId op = changed_[next].op;
@@ -131,10 +138,15 @@ class Driver final : public Listener {
       for (const EdgeId result : topology_.outEdges(op))
         markUsers(topology_.head(result), states_[op].reach - 1);
     }
-    for (std::size_t at = 0; const Waiting waiting : changed_) {
-      prefetch(changed_[std::min(++at + 16, changed_.size() - 1)].op, 1);
-      if (isLive(waiting) && std::exchange(states_[waiting.op].reach, 0) > 0)
-        enqueue(waiting.op, 0);
+    for (const Waiting waiting : changed_) {
+      if (!isLive(waiting) || states_[waiting.op].reach == 0) continue;
+      // Looking at all operands again after each few that change would take quadratic time.
+      if (!isRoundOver && topology_.inEdges(waiting.op).size() > kFewOperands) {
+        wide_.push_back(waiting);
+        continue;
+      }
+      states_[waiting.op].reach = 0;
+      enqueue(waiting.op, 0);
     }
     changed_.clear();
   }
@@ -143,15 +155,17 @@ class Driver final : public Listener {
     Matcher& matcher = matchers_[rule];
     const std::vector<Waiting> queue = std::exchange(queues_[rule], {});
     for (std::size_t at = 0; const Waiting waiting : queue) {
-      prefetch(queue[std::min(++at + 4, queue.size() - 1)].op - 4, 8);
+      prefetch(queue[std::min(++at + 2, queue.size() - 1)].op - 4, 10);
       if (!isLive(waiting) || states_[waiting.op].rule != rule) continue;
       states_[waiting.op].rule = RuleIndex::kNone;
       // One that has changed is queued again anyway, and an earlier rule may want it now.
-      if (states_[waiting.op].reach > 0 && index_.firstCandidate(graph_, waiting.op, 0) < rule)
+      if (rule > 0 && states_[waiting.op].reach > 0 &&
+          index_.firstCandidate(graph_, waiting.op, 0) < rule)
         continue;
       if (matcher.match(waiting.op,
                         [&] { return guardHolds(matcher) && replaceMatch(rw_, matcher); })) {
         lastFired_[rule] = ++steps_;
+        if (changed_.size() > kCacheful) enqueueChanged(false);
         if (steps_ > stepLimit_ || graph_.getEdgesCount() > sizeLimit_) stop();
       } else {
         enqueue(waiting.op, rule + 1);
@@ -183,7 +197,7 @@ class Driver final : public Listener {
   std::vector<std::vector<Waiting>> queues_;
   std::set<std::uint32_t> busyRules_;
   std::vector<State> states_;
-  std::vector<Waiting> changed_;
+  std::vector<Waiting> changed_, wide_;
   std::vector<std::size_t> lastFired_;
   int depth_ = 1;
   std::size_t steps_ = 0;

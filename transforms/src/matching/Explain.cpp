@@ -145,9 +145,9 @@ class Explainer {
         search.push(next);
         return true;
       case 1:  // it has another in its place
-        if (!actual || term.kind != Kind::Operator ||
-            actual->getInDegree() != term.arguments.size())
-          return false;
+        if (!actual || term.kind != Kind::Operator) return false;
+        if (actual->getInDegree() != term.arguments.size())
+          return pushCommonOperand(term, actual, search);
         matcher_.pushOperator(term, actual.id(), search);
         return true;
       case 2:  // it lacks this one
@@ -159,6 +159,23 @@ class Explainer {
         return true;
       default: return !isRoot;
     }
+  }
+
+  /// Goes on at an operand that both have, as the Sqrt in `1 / Sqrt(x)` and `Reciprocal(Sqrt(x))`.
+  bool pushCommonOperand(const Term& term, NodeRef actual, Matcher::Search& search) const {
+    for (const Term& argument : term.arguments) {
+      for (const NodeRef operand : nn::getInputs(actual)) {
+        const NodeRef producer = nn::getProducer(operand);
+        const bool isNamed = argument.kind == Kind::Name && argument.label.empty() &&
+                             !matcher_.bindings()[argument.slot].isBound &&
+                             actual->getInDegree() == 1;
+        if (!isNamed && !(argument.def && producer && matcher_.isOperator(argument, producer.id())))
+          continue;
+        search.push({.term = &argument, .node = operand.id(), .user = actual.id()});
+        return true;
+      }
+    }
+    return false;
   }
 
   /// The patterns match, so it is the guard or the result. Returns whether the rule would fire.
@@ -223,8 +240,8 @@ std::vector<NearMiss> explain(NNModule& module, const RuleSet& rules, std::strin
   std::vector<NearMiss> groups;
   std::map<std::pair<Cause, std::string>, std::size_t> indices;
   for (const auto& [root, candidate] : found) {
-    // Next to a near miss, one that shares a third of the pattern or less is noise.
-    if (3 * candidate.score < found.front().second.score) break;
+    // Next to a near miss, one that shares half as much of the pattern is noise.
+    if (2 * candidate.score < found.front().second.score) break;
     const Miss& first = candidate.misses.front();
     const auto [entry, isNew] = indices.try_emplace({first.cause, first.wanted}, groups.size());
     if (isNew) groups.push_back({kCauses[static_cast<std::size_t>(first.cause)], first.wanted});

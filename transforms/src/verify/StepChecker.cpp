@@ -134,8 +134,9 @@ NodeRef obstacleIn(const Step& step) {
     return taken < 4 * kNear && !kept.contains(value);
   };
   const auto readsKept = [&](NodeRef op) {
-    return std::ranges::any_of(nn::getInputs(op),
-                               [&](NodeRef operand) { return kept.contains(operand); });
+    return std::ranges::any_of(nn::getInputs(op), [&](NodeRef operand) {
+      return kept.contains(operand) && !nn::getConstant(operand);
+    });
   };
   // It matters if it is replaced, or stands between what is replaced and what the new values read.
   for (const NodeRef op : operatorsBefore(old, isBeforeKept)) {

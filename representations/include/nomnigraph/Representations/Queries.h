@@ -15,12 +15,12 @@ namespace nom::repr::nn {
 
 /// Whether the node holds a T, such as a Tensor or a NeuralNetOperator. False for a null handle.
 template <typename T>
-bool is(NodeRef node) {
+[[gnu::always_inline]] inline bool is(const NodeRef& node) {
   return node && node->data() && T::classof(node->data().get());
 }
 
 template <typename T>
-T* get(NodeRef node) {
+[[gnu::always_inline]] inline T* get(const NodeRef& node) {
   if (!is<T>(node)) detail::failCast();
   return static_cast<T*>(node->data().get());
 }
