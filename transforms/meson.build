@@ -1,6 +1,6 @@
 fs = import('fs')
 simplifying = ''
-foreach name : ['arithmetic.rules', 'movement.rules']
+foreach name : ['activations.rules', 'normalizations.rules', 'products.rules', 'arithmetic.rules', 'movement.rules']
   simplifying += '{"' + name + '", R"rules(' + fs.read('rules' / name) + ')rules"},\n'
 endforeach
 configure_file(
@@ -28,11 +28,14 @@ sources = files(
   'src/matching/RuleIndex.cpp',
   'src/passes/BuiltInRules.cpp',
   'src/passes/Clean.cpp',
+  'src/passes/Convolutions.cpp',
   'src/passes/FoldConstants.cpp',
   'src/passes/Fuse.cpp',
   'src/passes/Lower.cpp',
   'src/passes/MergeDuplicates.cpp',
   'src/passes/Pipeline.cpp',
+  'src/passes/Shapes.cpp',
+  'src/passes/Structure.cpp',
   'src/verify/Check.cpp',
   'src/verify/Compare.cpp',
   'src/verify/Dice.cpp',

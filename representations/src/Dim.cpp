@@ -19,6 +19,8 @@ struct Atom {
   std::string text;
   /// Of a broadcast: what takes part.
   std::set<std::string> members;
+  /// Of the smaller of an expression and a positive constant: the expression.
+  std::string capped;
 
   bool operator==(const Atom& other) const { return kind == other.kind && text == other.text; }
   std::strong_ordering operator<=>(const Atom& other) const {
@@ -191,7 +193,10 @@ Dim min(const Dim& a, const Dim& b) {
   if ((a - b).isNonNegative()) return b;
   if (!a.isNonNegative() || !b.isNonNegative()) return {};
   const std::set<std::string> both{spell(Dim::Terms::of(a)), spell(Dim::Terms::of(b))};
-  return Dim::Terms::make(Atom{Atom::Kind::Opaque, fmt::format("min({})", join(both, ","))});
+  Atom smaller{Atom::Kind::Opaque, fmt::format("min({})", join(both, ","))};
+  if (a.constant().value_or(0) > 0 || b.constant().value_or(0) > 0)
+    smaller.capped = spell(Dim::Terms::of(a.isConstant() ? b : a));
+  return Dim::Terms::make(std::move(smaller));
 }
 
 Dim broadcast(const Dim& a, const Dim& b) {
@@ -199,6 +204,13 @@ Dim broadcast(const Dim& a, const Dim& b) {
   if (a == 1) return b;
   if (a.isConstant() != b.isConstant()) return a.isConstant() ? a : b;
   if (!a.terms_ || !b.terms_) return {};
+  // table[:n] has min(n, length) entries, and that broadcasts with n only to n.
+  const auto caps = [](const Dim& smaller, const Dim& whole) {
+    const Atom* atom = Dim::Terms::soleAtom(smaller);
+    return atom && atom->capped == spell(Dim::Terms::of(whole));
+  };
+  if (caps(a, b)) return b;
+  if (caps(b, a)) return a;
   // Not the larger of the two: 1 and 0 give 0.
   const bool isOpaque = Dim::Terms::isOpaque(a) || Dim::Terms::isOpaque(b);
   Atom joint{isOpaque ? Atom::Kind::Opaque : Atom::Kind::Broadcast, ""};

@@ -33,6 +33,40 @@ Dim divide(const Dim& a, const Dim& b) {
   return a.isNonNegative() && b.isNonNegative() ? floorDiv(a, b) : Dim();
 }
 
+/// Exporters ask whether a size is -1, and then choose by the answer.
+Type equal(const MetaCall& call) {
+  Type result = broadcastToBool(call);
+  const std::optional<Dims> a = tracked(call, 0), b = tracked(call, 1);
+  if (!a || !b || a->size() != b->size()) return result;
+  Dims answers;
+  for (std::size_t index = 0; index < a->size(); ++index) {
+    const Dim gap = (*a)[index] - (*b)[index];
+    answers.push_back(gap == 0                                                       ? Dim(1)
+                      : (gap - 1).isNonNegative() || (Dim(-1) - gap).isNonNegative() ? Dim(0)
+                                                                                     : Dim());
+  }
+  return result.withElements(std::move(answers));
+}
+
+Type where(const MetaCall& call) {
+  Type result = broadcastShared(call);
+  const TensorData* known = call.operands[0].data;
+  const Dims* answers = call.type(0).elements();
+  std::optional<Dims> a = tracked(call, 1);
+  const std::optional<Dims> b = tracked(call, 2);
+  if (!a || !b || a->size() != b->size() ||
+      (known     ? known->size()
+       : answers ? std::ssize(*answers)
+                 : -1) != std::ssize(*a))
+    return result;
+  for (std::size_t index = 0; index < a->size(); ++index) {
+    const Dim answer =
+        known ? Dim(known->intAt(static_cast<std::int64_t>(index))) : (*answers)[index];
+    if (answer != 1) (*a)[index] = answer == 0 ? (*b)[index] : Dim();
+  }
+  return tracking(result, std::move(a));
+}
+
 Type castTo(const MetaCall& call, DType dtype) {
   return tracking(call.type(0).withDType(dtype), tracked(call, 0));
 }
@@ -107,7 +141,7 @@ void addArithmetic(Table& table) {
 
 void addLogic(Table& table) {
   using enum OpDef::Types;
-  table.push_back(binary("Equal", Any, kCommutative, broadcastToBool));
+  table.push_back(binary("Equal", Any, kCommutative, equal));
   for (const char* name : {"Greater", "Less"}) {
     table.push_back(binary(name, Numeric, Trait::Pointwise, broadcastToBool));
   }
@@ -131,7 +165,7 @@ void addLogic(Table& table) {
                    .since = 9,
                    .operands = {In("condition").condition(), "X", "Y"},
                    .traits = Trait::Pointwise,
-                   .meta = broadcastShared});
+                   .meta = where});
 }
 
 void addCasts(Table& table) {

@@ -232,7 +232,17 @@ Datum isIdentity(const Term& call, const Bindings& bindings) {
   return *order == identity;
 }
 
-constexpr std::size_t kNamedFunctions = 11;
+/// Whether a cast keeps every value, and also how it would be cast on.
+Datum isWidening(const Term& call, const Bindings& bindings) {
+  const std::optional<DType> from = typeOf(argument(call, 0, bindings)),
+                             to = typeOf(argument(call, 1, bindings));
+  if (!from || !to || !isComputable(*from) || !isComputable(*to)) return {};
+  if (*from == *to || *from == DType::Bool) return true;
+  return isFloating(*from) == isFloating(*to) && sizeOf(*from) < sizeOf(*to) &&
+         (isUnsigned(*from) || !isUnsigned(*to));
+}
+
+constexpr std::size_t kNamedFunctions = 12;
 constexpr auto kFunctions = std::to_array<Function>({
     {"rank", 1, rank, true},
     {"shape", 1, shape, true},
@@ -254,6 +264,7 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"len", 1, length},
     {"compose", 2, compose},
     {"is_identity", 1, isIdentity},
+    {"is_widening", 2, isWidening},
     {"and", 2, connective<false>},
     {"or", 2, connective<true>},
     {"not", 1,

@@ -12,6 +12,7 @@ const rules::RuleSet& simplifyingRules() {
   static const rules::RuleSet kRules = [] {
     rules::RuleSet all;
     for (const auto& [name, text] : kSimplifyingFiles) all.parse(text, name);
+    addConvolutionRules(all);
     return all;
   }();
   return kRules;

@@ -24,8 +24,9 @@ void clean(Rewriter& rw, Folding folding) {
   eraseDeadOps(rw);
   for (bool again = true; again;) {
     foldConstants(rw, folding);
-    // Folding goes in order and leaves nothing for itself; the other two may uncover more.
+    // Folding goes in order and leaves nothing for itself; the others may uncover more.
     const std::size_t before = rw.steps();
+    rw.runPass(kKnownBranches, takeKnownBranches);
     rules::applyRules(rw, noOpRules());
     mergeDuplicates(rw);
     again = rw.steps() != before;

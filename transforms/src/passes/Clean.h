@@ -1,4 +1,4 @@
-// The pass "clean", and its parts.
+// The parts of the built-in passes.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,9 @@
 namespace nom::transforms {
 
 inline constexpr const char* kDeadCode = "dead_code";
+inline constexpr const char* kKnownBranches = "known_branches";
+inline constexpr const char* kCollapseShapes = "collapse_shapes";
+inline constexpr const char* kSplitSequences = "split_sequences";
 inline constexpr const char* kFoldConstants = "fold_constants";
 inline constexpr const char* kMergeDuplicates = "merge_duplicates";
 
@@ -23,11 +26,19 @@ enum class Folding : std::uint8_t {
 /// Computes the operators whose results are known ahead, and sharpens all types on the way.
 void foldConstants(repr::Rewriter& rw, Folding folding);
 void mergeDuplicates(repr::Rewriter& rw);
+/// Replaces an If whose condition is a constant by its branch.
+void takeKnownBranches(repr::Rewriter& rw);
+void collapseShapes(repr::Rewriter& rw);
+void splitSequences(repr::Rewriter& rw);
+/// Declines if there are too few.
+void replaceResults(repr::Edit& edit, repr::NodeRef op, const std::vector<repr::NodeRef>& results);
 /// Drops no-ops, folds constants and merges duplicates, until none of these has anything to do.
 void clean(repr::Rewriter& rw, Folding folding);
 
 /// The files of transforms/rules.
 const rules::RuleSet& noOpRules();
 const rules::RuleSet& simplifyingRules();
+/// The rules that compute a convolution's weights anew.
+void addConvolutionRules(rules::RuleSet& rules);
 
 }  // namespace nom::transforms

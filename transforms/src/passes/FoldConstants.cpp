@@ -22,6 +22,10 @@ std::optional<TensorData> trackedValue(const Type& type) {
     values.push_back(*value);
   }
   if (type.dtype() == DType::Int64) return TensorData::of(*shape, values);
+  if (type.dtype() == DType::Bool) {
+    const std::vector<std::uint8_t> truths(values.begin(), values.end());
+    return TensorData::copyOf(DType::Bool, *shape, std::as_bytes(std::span(truths)));
+  }
   return TensorData::of(*shape, std::vector<std::int32_t>(values.begin(), values.end()));
 }
 

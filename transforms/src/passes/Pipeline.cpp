@@ -16,12 +16,12 @@ Folding foldingFor(const OptimizeOptions& options) {
 
 void simplify(Rewriter& rw, const OptimizeOptions& options, std::size_t stepsWhenClean) {
   while (true) {
+    rw.runPass(kSplitSequences, splitSequences);
     rules::applyRules(rw, simplifyingRules(), options.exact);
-    if (rw.steps() == stepsWhenClean || rw.isSkipped("clean")) return;
-    const std::size_t before = rw.steps();
-    clean(rw, foldingFor(options));
+    rw.runPass(kCollapseShapes, collapseShapes);
+    if (rw.steps() == stepsWhenClean) return;
+    rw.runPass("clean", [&](Rewriter& /*same*/) { clean(rw, foldingFor(options)); });
     stepsWhenClean = rw.steps();
-    if (stepsWhenClean == before) return;
   }
 }
 
@@ -73,6 +73,10 @@ std::vector<rules::StatementInfo> builtInSteps() {
   std::vector<rules::StatementInfo> steps{
       {kDeadCode, "C++", "erases what no output depends on"},
       {kFoldConstants, "C++", "computes what is known ahead, unless that makes the file larger"},
+      {kKnownBranches, "C++", "replaces an If whose condition is a constant by its branch"},
+      {kCollapseShapes, "C++",
+       "computes each size once, and joins reshapes under a constant target"},
+      {kSplitSequences, "C++", "makes a Split of a sequence that is read at known positions"},
       {kMergeDuplicates, "C++", "keeps one of equal constants, and of equal operators"},
   };
   for (const rules::RuleSet* set : builtInRuleSets()) {

@@ -19,7 +19,7 @@ using namespace detail;
 using Outcome = Verdict::Outcome;
 using transforms::Tolerance;
 
-constexpr std::size_t kEnoughCases = 600, kFewestCases = 5, kMostTrials = 8000;
+constexpr std::size_t kEnoughCases = 600, kFewestCases = 5, kMostTrials = 12'000;
 
 /// Changes a specimen's module, and returns how to run it. Throws if there is nothing to compare.
 using Change = FunctionRef<std::function<std::vector<TensorData>()>(Specimen&)>;

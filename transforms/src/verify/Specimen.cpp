@@ -25,6 +25,8 @@ void forEachTerm(const Term& term, FunctionRef<void(const Term&)> visit) {
 struct Position {
   const OperandDef* operand = nullptr;
   NodeRef subject;
+  /// It gets one element for each of the subject's channels or columns, as a bias does.
+  bool isVector = false;
 };
 
 class Maker {
@@ -37,7 +39,8 @@ class Maker {
         builder_(specimen.module),
         bindings_(rule.variables),
         shape_(dice.shape(options.limit)),
-        areAlike_(dice.percent(40)),
+        areAlike_(dice.percent(50)),
+        hasWeights_(dice.percent(rule.customGuards.empty() && !rule.customResult ? 30 : 70)),
         isMade_(rule.wheres.size()) {
     // A name that a guard or a result asks the value of has to be a constant.
     for (const auto* terms : {&rule.guard, &rule.results}) {
@@ -100,9 +103,15 @@ class Maker {
     } else if (at.operand && at.operand->role == Role::Index) {
       data = dice_.uniform(dtype, dice_.relative(shape_));
     } else {
-      const Shape shape = isConstant && dice_.percent(40) ? Shape()
-                          : areAlike_                     ? shape_
-                                                          : dice_.relative(shape_);
+      Shape shape = isConstant && !hasWeights_ && dice_.percent(40) ? Shape()
+                    : areAlike_                                     ? shape_
+                                                                    : dice_.relative(shape_);
+      if (const Shape subject = shapeOf(at.subject); at.isVector && subject.size() > 1) {
+        shape = {areAlike_ ? subject[1] : subject.back()};
+        // As a scale for an image.
+        if (!at.operand || at.operand->name == "B")
+          shape.resize(dice_.percent(70) ? 1 : subject.size() - 1, 1);
+      }
       data = isConstant && dice_.percent(60)
                  ? dice_.uniform(dtype, shape)
                  : dice_.tensor(dtype, shape, options_.scale, options_.isWild);
@@ -127,9 +136,9 @@ class Maker {
         makeWhere(index);
     }
     Binding& binding = bindings_[name.slot];
-    const std::size_t constantChance = constants_.contains(name.slot) ? 85
-                                       : rule_.info.place == "C++"    ? 50
-                                                                      : 5;
+    const std::size_t constantChance = hasWeights_ && at.subject        ? 100
+                                       : constants_.contains(name.slot) ? 85
+                                                                        : 5;
     if (!std::exchange(binding.isBound, true))
       binding.value = fresh(name.text, at, dice_.percent(constantChance));
     return binding.value;
@@ -171,7 +180,8 @@ class Maker {
   NodeRef chain(const Term& term) {
     NodeRef result = value(term.arguments.front(), {});
     for (const Term& each : std::span(term.arguments).subspan(1)) {
-      const std::array operands{result, value(each, {.subject = result})};
+      const std::array operands{
+          result, value(each, {.subject = result, .isVector = hasWeights_ && dice_.percent(50)})};
       result = builder_.op(*term.def, operands);
     }
     return result;
@@ -211,6 +221,7 @@ class Maker {
   std::vector<NodeRef> operandsOf(const Term& term) {
     const OpDef& def = *term.def;
     std::vector<NodeRef> operands;
+    const std::size_t firstVector = hasWeights_ ? 1 + dice_.below(2) : 1 + dice_.below(8);
     const auto here = [&] {
       const auto isTyped = [&](NodeRef operand) {
         return nn::getType(operand).dtype() != DType::Bool ||
@@ -218,7 +229,8 @@ class Maker {
       };
       const auto subject = std::ranges::find_if(operands, isTyped);
       return Position{def.operandAt(operands.size()),
-                      subject == operands.end() ? nullptr : *subject};
+                      subject == operands.end() ? nullptr : *subject,
+                      operands.size() >= firstVector};
     };
     for (const Term& each : term.arguments) {
       const Position at = here();
@@ -252,7 +264,8 @@ class Maker {
       AttributeValue chosen;
       if (given != term.attributes.end()) {
         chosen = attribute(*given, known.kind, known.defaultValue, subject);
-      } else if (term.isOpen && !known.isRedundant && (known.required || dice_.percent(50))) {
+      } else if (term.isOpen && !known.isRedundant &&
+                 (known.required || dice_.percent(def.attributes.size() > 2 ? 15 : 50))) {
         chosen = dice_.attribute(known.kind, known.defaultValue, subject);
         if (hasValue(chosen) && chosen != known.defaultValue) {
           specimen_.facts.push_back(
@@ -272,6 +285,8 @@ class Maker {
   Bindings bindings_;
   Shape shape_;
   bool areAlike_;
+  /// Whether all but the first operand of each operator are constants.
+  bool hasWeights_;
   std::vector<bool> isMade_;
   std::set<Slot> constants_;
   std::map<Slot, std::vector<NodeRef>> lists_;
