@@ -1,4 +1,5 @@
 sources = files(
+  'src/Callbacks.cpp',
   'src/Files.cpp',
   'src/Refs.cpp',
   'src/Text.cpp',

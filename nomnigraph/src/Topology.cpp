@@ -1,8 +1,28 @@
 #include "nomnigraph/Graph/Topology.h"
 
+#include <mutex>
+#include <utility>
+
 #include "nomnigraph/Support/Error.h"
 
 namespace nom {
+namespace {
+
+std::shared_ptr<const Topology::Numbering> numbered(
+    const auto& ids, std::size_t bound, std::shared_ptr<const Topology::Numbering>& cache) {
+  // Many threads may read one graph.
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (cache) return cache;
+  Topology::Numbering numbering{.positionOfId = std::vector<std::uint32_t>(bound, kNoId),
+                                .idAtPosition = {ids.begin(), ids.end()}};
+  for (std::uint32_t position = 0; const std::uint32_t id : numbering.idAtPosition) {
+    numbering.positionOfId[id] = position++;
+  }
+  return cache = std::make_shared<const Topology::Numbering>(std::move(numbering));
+}
+
+}  // namespace
 
 struct Topology::Lists {
   template <typename Slot>
@@ -51,6 +71,14 @@ struct Topology::Lists {
   }
 };
 
+std::shared_ptr<const Topology::Numbering> Topology::nodeNumbering() const {
+  return hasLostNode_ ? numbered(nodes(), nodeIdBound(), nodeNumbering_) : nullptr;
+}
+
+std::shared_ptr<const Topology::Numbering> Topology::edgeNumbering() const {
+  return hasLostEdge_ ? numbered(edges(), edgeIdBound(), edgeNumbering_) : nullptr;
+}
+
 NodeId Topology::nextNodeId() const {
   return freeNode_ == kNoId ? static_cast<NodeId>(nodes_.size()) : freeNode_;
 }
@@ -59,9 +87,13 @@ EdgeId Topology::nextEdgeId() const {
   return freeEdge_ == kNoId ? static_cast<EdgeId>(edges_.size()) : freeEdge_;
 }
 
-NodeId Topology::addNode() { return Lists::take(nodes_, liveNodes_, freeNode_); }
+NodeId Topology::addNode() {
+  nodeNumbering_.reset();
+  return Lists::take(nodes_, liveNodes_, freeNode_);
+}
 
 EdgeId Topology::addEdge(NodeId tail, NodeId head) {
+  edgeNumbering_.reset();
   const EdgeId edge = Lists::take(edges_, liveEdges_, freeEdge_);
   edges_[edge].tail = tail;
   edges_[edge].head = head;
@@ -71,10 +103,14 @@ EdgeId Topology::addEdge(NodeId tail, NodeId head) {
 }
 
 void Topology::removeNode(NodeId node) noexcept {
+  hasLostNode_ = true;
+  nodeNumbering_.reset();
   Lists::giveBack(nodes_, liveNodes_, freeNode_, node);
 }
 
 void Topology::removeEdge(EdgeId edge) noexcept {
+  hasLostEdge_ = true;
+  edgeNumbering_.reset();
   Lists::unlink(edges_, &Edge::out, nodes_[tail(edge)].out, edge);
   Lists::unlink(edges_, &Edge::in, nodes_[head(edge)].in, edge);
   Lists::giveBack(edges_, liveEdges_, freeEdge_, edge);
@@ -90,6 +126,15 @@ void Topology::moveHead(EdgeId edge, NodeId head) noexcept {
   Lists::unlink(edges_, &Edge::in, nodes_[edges_[edge].head].in, edge);
   edges_[edge].head = head;
   Lists::append(edges_, &Edge::in, nodes_[head].in, edge);
+}
+
+void Topology::swapEdges(NodeId a, NodeId b) noexcept {
+  std::swap(nodes_[a].in, nodes_[b].in);
+  std::swap(nodes_[a].out, nodes_[b].out);
+  for (const NodeId node : {a, b}) {
+    for (const EdgeId edge : inEdges(node)) edges_[edge].head = node;
+    for (const EdgeId edge : outEdges(node)) edges_[edge].tail = node;
+  }
 }
 
 }  // namespace nom

@@ -13,6 +13,7 @@ struct NeuralNetOperator::Details {
   Attributes attributes;
   std::vector<std::unique_ptr<Block>> blocks;
   std::string preserved;
+  std::unique_ptr<Annotation> annotation;
 };
 
 }  // namespace nom::repr

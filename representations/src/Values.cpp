@@ -112,6 +112,18 @@ const Ints& NeuralNetOperator::getInts(std::string_view name) const {
   return attributeAs<Ints>(*this, name, "a list of integers");
 }
 
+const Annotation* NeuralNetOperator::getAnnotation() const {
+  return details_ ? details_->annotation.get() : nullptr;
+}
+
+Annotation* NeuralNetOperator::getMutableAnnotation() {
+  return details_ ? details_->annotation.get() : nullptr;
+}
+
+void NeuralNetOperator::setAnnotation(std::unique_ptr<Annotation> annotation) {
+  details().annotation = std::move(annotation);
+}
+
 std::span<const std::unique_ptr<Block>> NeuralNetOperator::getBlocks() const {
   if (!details_) return {};
   return details_->blocks;

@@ -1,6 +1,7 @@
 #include "Functions.h"
 
 #include <algorithm>
+#include <set>
 
 #include "GraphWriter.h"
 #include "Wire.h"

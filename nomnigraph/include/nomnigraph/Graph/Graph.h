@@ -38,6 +38,31 @@ class Graph {
   }
   ~Graph() = default;
 
+  /// An independent graph in which all is in the same order and has the same id. It has no
+  /// callbacks.
+  Graph copy() const
+    requires std::copy_constructible<T> && std::copy_constructible<EdgeData>
+  {
+    Graph result;
+    Store& to = *result.store_;
+    const auto nodes = topology().nodes();
+    const auto edges = topology().edges();
+    auto node = nodes.begin();
+    auto edge = edges.begin();
+    try {
+      for (; node != nodes.end(); ++node) to.nodes.construct(*node, nodeData(*node));
+      for (; edge != edges.end(); ++edge)
+        to.edges.construct(*edge, std::as_const(store_->edges[*edge]));
+      Topology shape = topology();
+      to.topology = std::move(shape);
+    } catch (...) {
+      for (auto made = nodes.begin(); made != node; ++made) to.nodes.destroy(*made);
+      for (auto made = edges.begin(); made != edge; ++made) to.edges.destroy(*made);
+      throw;
+    }
+    return result;
+  }
+
   NodeRef createNode(T data) {
     store_->nodes.construct(topology().nextNodeId(), std::move(data));
     try {
@@ -68,6 +93,10 @@ class Graph {
   void deleteNode(NodeRef node) {
     if (!hasNode(node)) return;
     const NodeId id = node.id();
+    if (store_->callbacks.mayHaveAny()) {
+      store_->callbacks.destroy(id);
+      if (!hasNode(node)) return;
+    }
     while (!topology().inEdges(id).empty()) erase(topology().inEdges(id).front());
     while (!topology().outEdges(id).empty()) erase(topology().outEdges(id).front());
     store_->topology.removeNode(id);
@@ -128,6 +157,45 @@ class Graph {
     replaceOutEdges(from, to);
   }
 
+  /// Each of the two gets the edges of the other; their far ends keep their slots.
+  void swapNodes(NodeRef a, NodeRef b) { store_->topology.swapEdges(own(a), own(b)); }
+
+  /// Moves nodes into another graph with their data and all edges between them, in order, and
+  /// returns them as they are there. Here they count as deleted. No edge may leave the subgraph.
+  SubgraphType moveSubgraph(const SubgraphType& subgraph, Graph* destination) {
+    for (const NodeRef each : subgraph.getNodes()) own(each);
+    if (destination == this) return subgraph;
+    for (const NodeRef each : subgraph.getNodes()) requireNeighboursIn(subgraph, each.id());
+    for (const NodeRef each : subgraph.getNodes()) store_->callbacks.destroy(own(each));
+
+    SubgraphType moved;
+    for (const NodeRef each : subgraph.getNodes()) {
+      moved.addNode(destination->createNode(std::move(*each.mutableData())));
+    }
+    const auto twin = [&](NodeRef old) {
+      return moved.getNodes()[subgraph.getNodes().indexOf(old)];
+    };
+    // Edges are made in the order of their heads, and then put in the order of their tails.
+    RefSet<EdgeRef> edges;
+    for (const NodeRef each : subgraph.getNodes()) {
+      for (const EdgeRef in : each.getInEdges()) {
+        edges.insert(in);
+        moved.addEdge(
+            destination->createEdge(twin(in.tail()), twin(each), std::move(*in.mutableData())));
+      }
+    }
+    for (const NodeRef each : subgraph.getNodes()) {
+      for (const EdgeRef out : each.getOutEdges()) {
+        destination->moveTail(moved.getEdges()[edges.indexOf(out)], twin(each));
+      }
+    }
+    deleteNodes(subgraph.getNodes());
+    return moved;
+  }
+  NodeRef moveNode(NodeRef node, Graph* destination) {
+    return *moveSubgraph(SubgraphType(std::vector{node}), destination).getNodes().begin();
+  }
+
   /// Snapshots in creation order: the graph may be edited while one is walked.
   std::vector<NodeRef> getMutableNodes() const { return refs<NodeRef>(topology().nodes()); }
   std::vector<EdgeRef> getMutableEdges() const { return refs<EdgeRef>(topology().edges()); }
@@ -147,6 +215,17 @@ class Graph {
       detail::failForeign(std::same_as<Ref, NodeRef> ? "node" : "edge");
     }
     return ref.id();
+  }
+  void requireNeighboursIn(const SubgraphType& subgraph, NodeId id) const {
+    bool stays = true;
+    for (const EdgeId in : topology().inEdges(id))
+      stays &= subgraph.hasNode(node(topology().tail(in)));
+    for (const EdgeId out : topology().outEdges(id))
+      stays &= subgraph.hasNode(node(topology().head(out)));
+    if (!stays)
+      throw Error(
+          "Graph: a node cannot move to another graph without its neighbours; move them too, or "
+          "delete the edges to them first");
   }
   void erase(EdgeId id) {
     store_->topology.removeEdge(id);

@@ -25,7 +25,7 @@ namespace detail {
 template <typename T, typename U>
 class Handle {
  public:
-  /// Whether this is not null. It may still be stale: ask `hasNode` or `hasEdge`.
+  /// Whether this is not null. It may still be stale: ask `isLive`.
   explicit operator bool() const { return store_ != nullptr; }
   /// The index into side tables. It is not checked, and is given out again after a deletion.
   std::uint32_t id() const { return id_; }
@@ -57,6 +57,11 @@ class BasicNodeRef : public detail::Handle<T, U> {
   }
   auto operator<=>(const BasicNodeRef& other) const { return this->key() <=> other.key(); }
 
+  /// Whether it is neither null nor stale.
+  bool isLive() const {
+    return this->store_ && this->store_->topology.nodeGeneration(this->id_) == this->generation_;
+  }
+
   const T& data() const { return checked().nodes[this->id_]; }
   T* mutableData() const { return &checked().nodes[this->id_]; }
   void resetData(T data) const { *mutableData() = std::move(data); }
@@ -67,20 +72,49 @@ class BasicNodeRef : public detail::Handle<T, U> {
   std::size_t getInDegree() const { return checked().topology.inEdges(this->id_).size(); }
   std::size_t getOutDegree() const { return checked().topology.outEdges(this->id_).size(); }
 
-  /// For walking by raw ids from here: the graph's topology, and its node with a live id.
+  /// `callback(node)` runs once, just before the node is deleted or its graph is destroyed. In the
+  /// latter case it must not throw, or use the Graph object.
+  template <typename F>
+  CallbackId registerDestructorCallback(F callback) const {
+    return listen(Event::Destruction, std::move(callback));
+  }
+  /// `callback(node)` runs at each `notify`.
+  template <typename F>
+  CallbackId registerNotificationCallback(F callback) const {
+    return listen(Event::Notification, std::move(callback));
+  }
+  void deleteDestructorCallback(CallbackId id) const {
+    checked().callbacks.remove(this->id_, Event::Destruction, id);
+  }
+  void deleteNotificationCallback(CallbackId id) const {
+    checked().callbacks.remove(this->id_, Event::Notification, id);
+  }
+  void notify() const { checked().callbacks.notify(this->id_); }
+
+  /// For walking by raw ids from here: the graph's topology, and its node or edge with a live id.
   const Topology& topology() const { return checked().topology; }
   BasicNodeRef sibling(NodeId id) const { return {this->store_, id}; }
+  EdgeRef siblingEdge(EdgeId id) const { return {this->store_, id}; }
 
  private:
   template <typename, typename...>
   friend class Graph;
   friend EdgeRef;
+  using Event = detail::Callbacks::Event;
 
   BasicNodeRef(detail::Store<T, U>* store, NodeId id)
       : detail::Handle<T, U>(store, id, store->topology.nodeGeneration(id)) {}
 
-  bool isLive() const {
-    return this->store_ && this->store_->topology.nodeGeneration(this->id_) == this->generation_;
+  template <typename F>
+  CallbackId listen(Event event, F callback) const {
+    struct Bound final : detail::Callbacks::Target {
+      Bound(F&& given, BasicNodeRef own) : function(std::move(given)), node(own) {}
+      void call() override { function(BasicNodeRef(node)); }
+      F function;
+      BasicNodeRef node;
+    };
+    return checked().callbacks.add(this->id_, event,
+                                   std::make_unique<Bound>(std::move(callback), *this));
   }
   detail::Store<T, U>& checked() const {
     if (!isLive()) detail::failStale("node", !*this);
@@ -108,6 +142,10 @@ class BasicEdgeRef : public detail::Handle<T, U> {
   }
   auto operator<=>(const BasicEdgeRef& other) const { return this->key() <=> other.key(); }
 
+  bool isLive() const {
+    return this->store_ && this->store_->topology.edgeGeneration(this->id_) == this->generation_;
+  }
+
   /// An edge runs from its tail to its head.
   NodeRef tail() const { return {this->store_, checked().topology.tail(this->id_)}; }
   NodeRef head() const { return {this->store_, checked().topology.head(this->id_)}; }
@@ -124,9 +162,6 @@ class BasicEdgeRef : public detail::Handle<T, U> {
   BasicEdgeRef(detail::Store<T, U>* store, EdgeId id)
       : detail::Handle<T, U>(store, id, store->topology.edgeGeneration(id)) {}
 
-  bool isLive() const {
-    return this->store_ && this->store_->topology.edgeGeneration(this->id_) == this->generation_;
-  }
   detail::Store<T, U>& checked() const {
     if (!isLive()) detail::failStale("edge", !*this);
     return *this->store_;

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
+#include <memory>
 #include <vector>
 
 namespace nom {
@@ -99,6 +100,15 @@ class Topology {
   std::uint32_t nodeGeneration(NodeId node) const { return nodes_[node].generation; }
   std::uint32_t edgeGeneration(EdgeId edge) const { return edges_[edge].generation; }
 
+  /// Positions in creation order. Unlike ids, they have no gaps.
+  struct Numbering {
+    std::vector<std::uint32_t> positionOfId, idAtPosition;
+  };
+  /// Null while none has been deleted, for then ids are positions. Otherwise the first call after
+  /// an edit is linear, and later ones O(1).
+  std::shared_ptr<const Numbering> nodeNumbering() const;
+  std::shared_ptr<const Numbering> edgeNumbering() const;
+
   /// The ids that addNode and addEdge will return next.
   NodeId nextNodeId() const;
   EdgeId nextEdgeId() const;
@@ -110,6 +120,8 @@ class Topology {
   /// The edge goes last at its new end, and keeps its place at the other.
   void moveTail(EdgeId edge, NodeId tail) noexcept;
   void moveHead(EdgeId edge, NodeId head) noexcept;
+  /// Each of the two gets the edges of the other. All keep their places.
+  void swapEdges(NodeId a, NodeId b) noexcept;
 
  private:
   struct Lists;
@@ -119,6 +131,8 @@ class Topology {
   List liveNodes_, liveEdges_;
   NodeId freeNode_ = kNoId;
   EdgeId freeEdge_ = kNoId;
+  bool hasLostNode_ = false, hasLostEdge_ = false;
+  mutable std::shared_ptr<const Numbering> nodeNumbering_, edgeNumbering_;
 };
 
 }  // namespace nom

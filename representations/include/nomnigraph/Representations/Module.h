@@ -98,6 +98,31 @@ class NNModule {
   /// An independent module that shares the weights.
   NNModule copy() const;
 
+  // Edits by hand, like those of Edits.h: end them with nn::coalesceInsertedDataDependencies.
+
+  /// A value whose name starts with `prefix` and is no other value's. Linear in the module.
+  NodeRef createUniqueDataNode(std::string_view prefix = "_unique");
+  /// Deletes the subgraph, and has the unconnected operator `op` read `inputs` and make `outputs`
+  /// in its place. Throws, with nothing changed, unless the two lists cover its whole boundary.
+  void replaceSubgraph(const NNSubgraph& subgraph, NodeRef op, const std::vector<NodeRef>& inputs,
+                       const std::vector<NodeRef>& outputs);
+  template <typename T, typename... Args>
+  NodeRef replaceSubgraphWithOperator(const NNSubgraph& subgraph,
+                                      const std::vector<NodeRef>& inputs,
+                                      const std::vector<NodeRef>& outputs, Args&&... args) {
+    const NodeRef op = dataFlow.createNode(std::make_unique<T>(std::forward<Args>(args)...));
+    try {
+      replaceSubgraph(subgraph, op, inputs, outputs);
+    } catch (...) {
+      dataFlow.deleteNode(op);
+      throw;
+    }
+    return op;
+  }
+  /// Deletes its nodes, but for inputs of the module. Throws, with nothing changed, if what stays
+  /// would lose an operand or a result.
+  void deleteSubgraph(const NNSubgraph& subgraph);
+
  private:
   friend detail::Editor;
 

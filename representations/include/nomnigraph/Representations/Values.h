@@ -153,6 +153,12 @@ constexpr std::uint64_t hashName(std::string_view name) {
   return hash;
 }
 
+/// The base of whatever a program wants to note on an operator. It is neither copied nor saved.
+class Annotation {
+ public:
+  virtual ~Annotation() = default;
+};
+
 class NeuralNetOperator : public Instruction {
  public:
   /// Each operator of the table has its own kind, `kindOf("Gelu")`; all others are generic.
@@ -198,6 +204,11 @@ class NeuralNetOperator : public Instruction {
   double getFloat(std::string_view name) const;
   const std::string& getString(std::string_view name) const;
   const Ints& getInts(std::string_view name) const;
+
+  /// Null unless one was set.
+  const Annotation* getAnnotation() const;
+  Annotation* getMutableAnnotation();
+  void setAnnotation(std::unique_ptr<Annotation> annotation);
 
   /// The branches of an If, the body of a Loop.
   std::span<const std::unique_ptr<Block>> getBlocks() const;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "nomnigraph/Graph/Topology.h"
+#include "nomnigraph/Graph/detail/Callbacks.h"
 
 namespace nom::detail {
 
@@ -26,7 +27,8 @@ class Slab {
 
   template <typename... Args>
   void construct(std::uint32_t id, Args&&... args) {
-    if (id / kChunk == chunks_.size()) chunks_.push_back(std::make_unique_for_overwrite<Chunk>());
+    while (id / kChunk >= chunks_.size())
+      chunks_.push_back(std::make_unique_for_overwrite<Chunk>());
     std::construct_at(std::addressof((*this)[id]), std::forward<Args>(args)...);
   }
   void destroy(std::uint32_t id) { std::destroy_at(std::addressof((*this)[id])); }
@@ -61,6 +63,7 @@ struct Store {
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
   ~Store() {
+    callbacks.destroyAll();
     for (const EdgeId edge : topology.edges()) edges.destroy(edge);
     for (const NodeId node : topology.nodes()) nodes.destroy(node);
   }
@@ -68,6 +71,7 @@ struct Store {
   Topology topology;
   Slab<T> nodes;
   Slab<U> edges;
+  Callbacks callbacks;
 };
 
 [[noreturn]] void failStale(const char* what, bool isNull);
