@@ -1,5 +1,10 @@
 sources = files(
+  'src/Components.cpp',
+  'src/Dominators.cpp',
   'src/Order.cpp',
+  'src/PathMatcher.cpp',
+  'src/SubgraphMatcher.cpp',
+  'src/Traversals.cpp',
 )
 headers = include_directories('include')
 uses = [layers['graph']]

@@ -1,2 +1,3 @@
 executable('accuracy', 'Accuracy.cpp', dependencies: [fmt, layers['runtime']])
 executable('rewriting', 'Rewriting.cpp', dependencies: [fmt, layers['transforms']])
+executable('graphs', 'Graphs.cpp', dependencies: [fmt, boost, layers['algorithms']])

@@ -1,5 +1,6 @@
 sources = files(
   'src/DotWriter.cpp',
+  'src/FlowPicture.cpp',
   'src/Graphviz.cpp',
   'src/Labels.cpp',
   'src/Pictures.cpp',

@@ -9,3 +9,6 @@ examples = [make_models]
 foreach name : ['analysis_pass', 'text_rule', 'weights_rule']
   examples += executable(name + '_example', name / 'main.cpp', dependencies: nomnigraph_dep)
 endforeach
+
+boost = dependency('boost', include_type: 'system')
+examples += executable('critical_path', 'graphs/CriticalPath.cpp', dependencies: [nomnigraph_dep, boost])

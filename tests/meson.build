@@ -6,8 +6,10 @@ test_sources = []
 test_dependencies = [doctest, rapidcheck, fmt, highway, openblas, threads, demo_models, layers['cli']]
 subdir('support')
 subdir('nomnigraph')
+subdir('algorithms')
 subdir('representations')
 subdir('converters')
+subdir('dot')
 subdir('kernels')
 subdir('transforms')
 subdir('runtime')

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "FlowPicture.h"
 #include "Labels.h"
 #include "Selection.h"
 #include "nomnigraph/Converters/detail/DotWriter.h"
@@ -171,6 +172,7 @@ class Painter {
 }  // namespace
 
 std::string drawModel(const NNModule& module, const PictureOptions& options) {
+  if (options.view == PictureOptions::View::ControlFlow) return drawControlFlow(module, options);
   return Painter(module, options).finish();
 }
 

@@ -33,9 +33,9 @@ class Dot final : public Command {
              ".dot, .svg, .png or .pdf; the default is Dot on standard output"},
             {"--view",
              &view_,
-             "ops|dataflow",
-             "Operators with types on the edges, or the bipartite graph",
-             {"ops", "dataflow"}},
+             "ops|dataflow|cfg",
+             "Operators with types on the edges, the bipartite graph, or basic blocks",
+             {"ops", "dataflow", "cfg"}},
             {"--around", &options_.around, "NAME", "Only the neighbourhood of a node or value"},
             {.names = "--depth",
              .target = &options_.depth,
@@ -51,8 +51,8 @@ class Dot final : public Command {
   void run(Console& console) override {
     const rules::RuleSet rules = readRules(rulesFiles_, console);
     repr::NNModule module = readModel(input_, console);
-    options_.view =
-        view_ == "ops" ? PictureOptions::View::Operators : PictureOptions::View::Dataflow;
+    if (view_ == "dataflow") options_.view = PictureOptions::View::Dataflow;
+    if (view_ == "cfg") options_.view = PictureOptions::View::ControlFlow;
     std::string dot;
     if (fused_) {
       dot = converters::drawModel(compile(module, {.rules = rules}).module(), options_);

@@ -46,6 +46,18 @@ std::string convertToDotString(const Graph<T, U...>* graph,
   return dot.finish();
 }
 
+/// The same for subgraphs as `tarjans` and `binaryMatch` return them.
+template <typename T, typename... U, typename NodePrinter,
+          typename EdgePrinter = detail::PlainEdges>
+std::string convertToDotString(const Graph<T, U...>* graph,
+                               std::same_as<std::vector<Subgraph<T, U...>>> auto subgraphs,
+                               NodePrinter nodePrinter, EdgePrinter edgePrinter = {}) {
+  std::vector<Subgraph<T, U...>*> pointers;
+  pointers.reserve(subgraphs.size());
+  for (auto& subgraph : subgraphs) pointers.push_back(&subgraph);
+  return convertToDotString(graph, pointers, nodePrinter, edgePrinter);
+}
+
 template <typename T, typename... U, std::invocable<typename Graph<T, U...>::NodeRef> NodePrinter,
           typename EdgePrinter = detail::PlainEdges>
 std::string convertToDotString(const Graph<T, U...>* graph, NodePrinter nodePrinter,

@@ -18,6 +18,8 @@ struct PictureOptions {
     Operators,
     /// The bipartite graph as it is: operators and values.
     Dataflow,
+    /// Basic blocks that list their operators, with T and F on the edges of a branch.
+    ControlFlow,
   };
   View view = View::Operators;
   /// If set, only the operators within `depth` steps of the operator or value of this name.
