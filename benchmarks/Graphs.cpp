@@ -12,6 +12,7 @@
 #include <boost/graph/strong_components.hpp>
 #include <boost/graph/topological_sort.hpp>
 #include <ctime>
+#include <numeric>
 #include <random>
 
 #include "nomnigraph/Graph/Algorithms.h"
@@ -19,7 +20,7 @@
 namespace {
 
 constexpr std::size_t kNodes = 100'000;
-constexpr int kRuns = 25;
+constexpr int kRuns = 9;
 
 using Edges = std::vector<std::pair<std::size_t, std::size_t>>;
 using Ours = nom::Graph<int>;
@@ -33,6 +34,15 @@ Edges network(std::size_t reach) {
     edges.emplace_back(node - 1, node);
     edges.emplace_back(node - 1 - random() % std::min(node, reach), node);
   }
+  return edges;
+}
+
+/// The same graph with its inner nodes made in a random order.
+Edges shuffled(Edges edges) {
+  std::vector<std::size_t> numbers(kNodes);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  std::shuffle(numbers.begin() + 1, numbers.end() - 1, std::mt19937(2));
+  for (auto& [tail, head] : edges) std::tie(tail, head) = std::pair(numbers[tail], numbers[head]);
   return edges;
 }
 
@@ -143,6 +153,6 @@ int main() {
   ::setrlimit(RLIMIT_STACK, &stack);
 
   measure("short skips", network(8));
-  measure("long skips", network(kNodes));
+  measure("long skips, shuffled", shuffled(network(kNodes)));
   measure("fan", fan());
 }

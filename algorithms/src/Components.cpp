@@ -17,7 +17,9 @@ Components strongComponents(const Topology& topology) {
   std::vector<NodeId> stack;
   std::vector<Frame> path;
   Components components;
-  components.nodes.ids.reserve(topology.nodes().size());
+  for (auto* list : {&components.nodes.ids, &components.nodes.starts, &components.edges.starts}) {
+    list->reserve(topology.nodes().size() + 1);
+  }
 
   const auto open = [&](NodeId node) {
     stack.push_back(node);

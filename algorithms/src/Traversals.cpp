@@ -13,6 +13,11 @@ void failNotOwn(const char* algorithm) {
 
 Order topologicalOrder(const Topology& topology) {
   const auto numbering = topology.nodeNumbering();
+  // Most graphs are built in a good order.
+  const auto goesForward = [&](EdgeId edge) { return topology.tail(edge) < topology.head(edge); };
+  if (!numbering && std::ranges::all_of(topology.edges(), goesForward)) {
+    return {.vertices = {topology.nodes().begin(), topology.nodes().end()}};
+  }
   const auto idAt = [&](std::uint32_t at) { return numbering ? numbering->idAtPosition[at] : at; };
   Order order = dependenciesFirst(
       topology.nodes().size(), [&](std::uint32_t position, std::vector<std::uint32_t>& before) {
@@ -33,13 +38,23 @@ std::vector<NodeId> reach(Directed graph, NodeId root, NodeId ignored, NodeId wa
   if (ignored != kNoId) seen[ignored] = true;
   seen[root] = true;
   std::vector<NodeId> found{root};
-  for (std::size_t done = 0; done < found.size() && root != wanted; ++done) {
-    for (EdgeId edge = graph.first(found[done]); edge != kNoId; edge = graph.next(edge)) {
-      const NodeId next = graph.end(edge);
-      if (seen[next]) continue;
-      seen[next] = true;
-      found.push_back(next);
-      if (next == wanted) return found;
+  // The edge lists of one distance are walked side by side, so that their cache misses overlap.
+  std::vector<EdgeId> cursors;
+  for (std::size_t done = 0; done < found.size() && root != wanted;) {
+    for (; done < found.size(); ++done) {
+      if (graph.first(found[done]) != kNoId) cursors.push_back(graph.first(found[done]));
+    }
+    while (!cursors.empty()) {
+      std::size_t kept = 0;
+      for (const EdgeId edge : cursors) {
+        if (graph.next(edge) != kNoId) cursors[kept++] = graph.next(edge);
+        const NodeId next = graph.end(edge);
+        if (seen[next]) continue;
+        seen[next] = true;
+        found.push_back(next);
+        if (next == wanted) return found;
+      }
+      cursors.resize(kept);
     }
   }
   return found;
