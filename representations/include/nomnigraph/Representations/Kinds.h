@@ -85,7 +85,7 @@ namespace nn {
 
 template <typename T>
   requires detail::NamesRow<T>
-NeuralNetOperator* get(NodeRef node) {
+NeuralNetOperator* get(const NodeRef& node) {
   if (!is<T>(node)) throw Error("nn::get: this node is no " + T::row().name + "; ask nn::is first");
   return get<NeuralNetOperator>(node);
 }
