@@ -14,6 +14,14 @@ sources = files(
   'src/onnx/Types.cpp',
   'src/onnx/Wire.cpp',
   'src/onnx/Writer.cpp',
+  'src/torchscript/Literals.cpp',
+  'src/torchscript/ModelNotes.cpp',
+  'src/torchscript/Parser.cpp',
+  'src/torchscript/Printer.cpp',
+  'src/torchscript/Reader.cpp',
+  'src/torchscript/Scanner.cpp',
+  'src/torchscript/ScriptBuilder.cpp',
+  'src/torchscript/Types.cpp',
 )
 headers = include_directories('include')
 uses = [layers['representations']]

@@ -14,6 +14,7 @@ sources = files(
   'src/Queries.cpp',
   'src/Reorder.cpp',
   'src/Rewriter.cpp',
+  'src/Script.cpp',
   'src/Selections.cpp',
   'src/Signature.cpp',
   'src/TensorData.cpp',

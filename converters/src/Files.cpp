@@ -2,9 +2,11 @@
 
 #include <array>
 
+#include "nomnigraph/Converters/TorchScript.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "npy/Npy.h"
 #include "onnx/Model.h"
+#include "torchscript/Syntax.h"
 
 namespace nom::converters {
 namespace fs = std::filesystem;
@@ -12,7 +14,7 @@ namespace {
 
 /// Says what a file is, where it is one of the things that get mistaken for a model or a tensor.
 void refuseKnownMistakes(std::string_view bytes) {
-  static constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kSigns{{
+  static constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kSigns{{
       {"version https://git-lfs",
        "it is a Git LFS pointer; fetch the real file with `git lfs pull`"},
       {"PK\x03\x04", "it is a zip archive, such as a PyTorch checkpoint; export the model to ONNX"},
@@ -21,7 +23,6 @@ void refuseKnownMistakes(std::string_view bytes) {
       {"<html", "it is an HTML page, not an ONNX file; the download may have failed"},
       {"\x1f\x8b", "it is compressed with gzip; unpack it first"},
       {"GGUF", "it is a GGUF file, not an ONNX file"},
-      {"graph(", "it is TorchScript IR text, which this version does not read"},
   }};
   if (bytes.empty()) fail("the file is empty");
   for (const auto& [sign, message] : kSigns) {
@@ -30,11 +31,10 @@ void refuseKnownMistakes(std::string_view bytes) {
 }
 
 template <typename Read>
-auto readFile(const fs::path& path, const Read& read) {
-  const FileBytes file = mapFile(path);
+auto readFile(const fs::path& path, const FileBytes& file, const Read& read) {
   try {
     refuseKnownMistakes(file.bytes);
-    return read(file);
+    return read();
   } catch (const Error& error) {
     fail("{}: {}", path.string(), error.what());
   }
@@ -43,21 +43,30 @@ auto readFile(const fs::path& path, const Read& read) {
 }  // namespace
 
 repr::NNModule loadModel(const fs::path& path) {
-  return readFile(path, [&](const FileBytes& file) {
+  const FileBytes file = mapFile(path);
+  if (torchscript::looksLikeText(file.bytes)) {
+    repr::NNModule module = parseIrText(file.bytes, path.string());
+    std::error_code ignored;
+    module.info.sourceFile = fs::canonical(path, ignored).string();
+    return module;
+  }
+  return readFile(path, file, [&] {
     if (file.bytes.starts_with(npy::kMagic)) fail("it is a NumPy array, not a model");
     return onnx::readModel({file, path});
   });
 }
 
 void saveModel(const repr::NNModule& module, const fs::path& path) {
+  if (path.extension() == ".ir") return writeFile(path, printIrText(module));
   if (path.extension() != ".onnx") {
-    fail("cannot tell what format to write {} in; end its name with .onnx", path.string());
+    fail("cannot tell what format to write {} in; end its name with .onnx or .ir", path.string());
   }
   onnx::writeModel(module, path);
 }
 
 NamedTensor loadTensor(const fs::path& path) {
-  return readFile(path, [&](const FileBytes& file) -> NamedTensor {
+  const FileBytes file = mapFile(path);
+  return readFile(path, file, [&]() -> NamedTensor {
     if (file.bytes.starts_with(npy::kMagic)) return {"", npy::decode(file.bytes)};
     onnx::Source source(file, path);
     const onnx::DecodedTensor tensor = onnx::decodeTensor(file.bytes, source);

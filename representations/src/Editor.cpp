@@ -12,6 +12,13 @@ namespace {
 constexpr std::uint64_t kKeyStride = std::uint64_t{1} << 32;
 constexpr std::uint64_t kReturnKey = UINT64_MAX;
 
+void eraseContents(NNGraph& graph, const Block& block, std::vector<NodeRef>* released) {
+  const std::vector<NodeRef> inner = block.operators();
+  Editor::erase(graph, block.terminator(), released);
+  for (const NodeRef each : inner | std::views::reverse) Editor::erase(graph, each, released);
+  graph.deleteNodes(block.parameters());
+}
+
 }  // namespace
 
 std::unique_ptr<Block> Editor::createBlock(NNGraph& graph, NodeRef owner, std::string name) {
@@ -32,6 +39,12 @@ std::unique_ptr<Block> Editor::createBlock(NNGraph& graph, NodeRef owner, std::s
 Block& Editor::addBlock(NNGraph& graph, NodeRef op, std::string name) {
   auto& blocks = nn::get<NeuralNetOperator>(op)->details().blocks;
   return *blocks.emplace_back(createBlock(graph, op, std::move(name)));
+}
+
+void Editor::eraseBlock(NNGraph& graph, NodeRef op, std::size_t index) {
+  auto& blocks = nn::get<NeuralNetOperator>(op)->details().blocks;
+  eraseContents(graph, *blocks[index], nullptr);
+  blocks.erase(blocks.begin() + static_cast<std::ptrdiff_t>(index));
 }
 
 void Editor::addParameter(Block& block, NodeRef value) {
@@ -91,12 +104,7 @@ NodeRef Editor::addResult(Builder& builder, NodeRef op, std::unique_ptr<Tensor> 
 void Editor::erase(NNGraph& graph, NodeRef op, std::vector<NodeRef>* released) {
   const Topology& topology = graph.topology();
   if (const NeuralNetOperator* holder = operatorAt(graph, op.id())) {
-    for (const auto& block : holder->getBlocks()) {
-      const std::vector<NodeRef> inner = block->operators();
-      erase(graph, block->terminator(), released);
-      for (const NodeRef each : inner | std::views::reverse) erase(graph, each, released);
-      graph.deleteNodes(block->parameters());
-    }
+    for (const auto& block : holder->getBlocks()) eraseContents(graph, *block, released);
   }
   if (released) {
     for (const EdgeId edge : topology.inEdges(op.id())) {

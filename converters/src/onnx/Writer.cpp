@@ -7,6 +7,7 @@
 #include "Wire.h"
 #include "nomnigraph/Converters/Onnx.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Script.h"
 
 namespace nom::onnx {
 namespace fs = std::filesystem;
@@ -29,6 +30,9 @@ std::int64_t irVersionFor(int opset) {
 class Encoding {
  public:
   explicit Encoding(const NNModule& module) {
+    if (script::isScript(module)) {
+      fail("TorchScript has no form in ONNX until it is lowered; call lowerScript first");
+    }
     const ModelInfo& info = module.info;
     Domains domains = info.domains;
     addDomains(module, domains);

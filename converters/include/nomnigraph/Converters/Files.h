@@ -11,10 +11,11 @@
 
 namespace nom::converters {
 
-/// Weights stay in the mapped file, which must not be changed in place while the module lives.
+/// ONNX or IR text. Weights stay in the mapped file, which must not be changed in place while the module lives.
 repr::NNModule loadModel(const std::filesystem::path& path);
 
-/// Weights go to PATH.data if the model's were external before, or if they exceed 2 GB.
+/// `.onnx` or `.ir`. In ONNX, weights go to PATH.data if the model's were external before, or if
+/// they exceed 2 GB.
 void saveModel(const repr::NNModule& module, const std::filesystem::path& path);
 
 struct NamedTensor {

@@ -15,6 +15,8 @@ struct Editor {
   /// A block with only its Return. `owner` is null for the body of a module.
   static std::unique_ptr<Block> createBlock(NNGraph& graph, NodeRef owner, std::string name);
   static Block& addBlock(NNGraph& graph, NodeRef op, std::string name);
+  /// Deletes one block of an operator, with all that is in it.
+  static void eraseBlock(NNGraph& graph, NodeRef op, std::size_t index);
   static void addParameter(Block& block, NodeRef value);
   /// The Return of the block whose parameter this is.
   static NodeId parameterOf(const Tensor& tensor) { return tensor.parameterOf_; }
