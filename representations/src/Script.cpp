@@ -38,8 +38,8 @@ void setOrigin(NodeRef op, const Origin& origin) {
 
 bool changesOperand(std::string_view kind) {
   static constexpr std::array<std::string_view, 15> kOthers{
-      "aten::append",  "aten::clear",    "aten::Delete",    "aten::extend",   "aten::insert",
-      "aten::pop",     "aten::remove",   "aten::reverse",   "aten::update",   "aten::__iand__",
+      "aten::append",  "aten::clear",    "aten::Delete",    "aten::extend",     "aten::insert",
+      "aten::pop",     "aten::remove",   "aten::reverse",   "aten::update",     "aten::__iand__",
       "aten::__ior__", "aten::__ixor__", "aten::_set_item", "aten::setdefault", "prim::SetAttr"};
   return (kind.ends_with('_') && !kind.ends_with("__")) || std::ranges::count(kOthers, kind) > 0;
 }

@@ -195,6 +195,20 @@ Type pad(const MetaCall& call) {
   return {call.type(0).dtype(), std::move(dims)};
 }
 
+Results trilu(const BodyCall& call) {
+  Builder& b = call.builder;
+  const Val x = operand(call, 0), shape = make("Shape", x);
+  const auto scalar = [&](std::int64_t value) { return b.integer(value, shape); };
+  const auto positions = [&](std::int64_t axis) {
+    return make("Range", scalar(0), {make("Gather", shape, {scalar(axis)}), scalar(1)});
+  };
+  const Val rows = make("Unsqueeze", positions(-2), {b.ints({1})});
+  const Val diagonals = positions(-1) - rows;
+  const Val k = has(call, 1) ? cast(operand(call, 1), DType::Int64) : scalar(0);
+  const Val isDropped = make(call.op.getInt("upper") != 0 ? "Less" : "Greater", diagonals, {k});
+  return {make("Where", isDropped, {x.number(0), x})};
+}
+
 void addGathers(Table& table) {
   const In indices = In("indices").index();
   const AttributeDef reduction = stringAttr("reduction", "none", 16);
@@ -266,7 +280,8 @@ void addMovement(Table& table) {
                    .since = 14,
                    .operands = {"input", In("k").index().as(Kind::Int).optional()},
                    .attributes = {intAttr("upper", 1)},
-                   .meta = likeFirst});
+                   .meta = likeFirst,
+                   .body = trilu});
   table.push_back(
       {.name = "DepthToSpace",
        .operands = {"input"},

@@ -78,6 +78,29 @@ Val logSumExp(Val x, const BodyCall& call) {
   return logarithm + over("ReduceMax", shift, call);
 }
 
+/// The least position that holds the extreme, or the greatest. A NaN counts as the extreme.
+Results argExtreme(const BodyCall& call) {
+  Builder& b = call.builder;
+  const Val x = operand(call, 0);
+  const std::size_t rank = knownRank(x), axis = wrapAxis(call.op.getInt("axis"), rank);
+  const Val axes = b.ints({static_cast<std::int64_t>(axis)});
+  const auto scalar = [&](std::int64_t value) { return b.integer(value, axes); };
+  const char* extreme = call.op.getName() == "ArgMax" ? "ReduceMax" : "ReduceMin";
+  Val isExtreme = make("Equal", x, {make(extreme, x, {axes})});
+  if (isFloating(knownDType(x))) isExtreme = make("Or", isExtreme, {make("IsNaN", x)});
+
+  const Val size = make("Gather", make("Shape", x), {scalar(static_cast<std::int64_t>(axis))});
+  Val positions = make("Range", scalar(0), {size, scalar(1)});
+  if (axis + 1 < rank) {
+    const Val trailing = b.ints(axisRange(1, static_cast<std::int64_t>(rank - axis)));
+    positions = make("Unsqueeze", positions, {trailing});
+  }
+  const bool wantsLast = call.op.getInt("select_last_index") != 0;
+  const Val candidates = make("Where", isExtreme, {positions, wantsLast ? scalar(0) : size});
+  return {make(wantsLast ? "ReduceMax" : "ReduceMin", candidates, {axes},
+               {{"keepdims", call.op.getInt("keepdims")}})};
+}
+
 template <bool kLog>
 Results softmax(const BodyCall& call) {
   const DType dtype = knownDType(operand(call, 0));
@@ -136,7 +159,8 @@ void addReductions(Table& table) {
         {.name = name,
          .operands = {"data"},
          .attributes = {axisAttr(0), intAttr("keepdims", 1), intAttr("select_last_index", 0, 12)},
-         .meta = argReduce});
+         .meta = argReduce,
+         .body = argExtreme});
   }
   table.push_back({.name = "CumSum",
                    .since = 11,
