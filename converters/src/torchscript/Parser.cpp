@@ -45,7 +45,8 @@ class Parser {
     AwaitedByKind awaited;
     findAwaited(body, depth, awaited);
     while (!awaited.empty()) {
-      const auto found = in_.takeWord("with") ? awaited.find(std::string(in_.word())) : awaited.end();
+      const auto found =
+          in_.takeWord("with") ? awaited.find(std::string(in_.word())) : awaited.end();
       if (found == awaited.end()) {
         const OpSyntax& op = *awaited.begin()->second.op;
         throw SyntaxError(op.place, fmt::format("no 'with {} = graph(...)' follows", op.kind));

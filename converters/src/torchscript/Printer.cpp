@@ -127,10 +127,9 @@ class Printer {
   std::string kindOf(const OpDef& def) const {
     std::string kind = def.domain().empty() ? "onnx::" + def.name : def.name;
     // In quotes, a name is not mistaken for the table's operator, or for TorchScript's.
-    const bool isMistakable =
-        !isScript_ && !def.inTable &&
-        (isScriptKind(def.name) || def.domain() == "onnx" || def.name == "Constant" ||
-         findOperator(def.name, module_.opset));
+    const bool isMistakable = !isScript_ && !def.inTable &&
+                              (isScriptKind(def.name) || def.domain() == "onnx" ||
+                               def.name == "Constant" || findOperator(def.name, module_.opset));
     return isMistakable || !isWord(kind) ? quote(def.name) : kind;
   }
 

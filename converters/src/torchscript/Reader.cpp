@@ -186,8 +186,9 @@ class ModelReader final : public Reader {
     const std::string_view text = op.attributes[0].value;
     if (text == "<Sparse>") return module_.dataFlow.createNode(std::make_unique<Tensor>(name));
     const TensorData data =
-        text == "<Tensor>" ? notes_.data(name)
-                           : constantOf({readLiteral(text, resultTypeOf(op))}).value_or(TensorData());
+        text == "<Tensor>"
+            ? notes_.data(name)
+            : constantOf({readLiteral(text, resultTypeOf(op))}).value_or(TensorData());
     if (!data) fail("the text does not give the elements of %{}", printable(name));
     return builder.constant(data, name);
   }

@@ -100,7 +100,8 @@ std::string Scanner::quoted() {
       if (digits.size() != 3 || digits.find_first_not_of("01234567") != kNone || digits[0] > '3') {
         throw SyntaxError(&whole[at - 1], "this is no escape; write a byte in octal, as in \\033");
       }
-      text += static_cast<char>((digits[0] - '0') << 6 | (digits[1] - '0') << 3 | (digits[2] - '0'));
+      text +=
+          static_cast<char>((digits[0] - '0') << 6 | (digits[1] - '0') << 3 | (digits[2] - '0'));
       at += 2;
     }
   }

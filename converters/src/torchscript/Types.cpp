@@ -11,11 +11,33 @@ namespace nom::torchscript {
 namespace {
 
 // Indexed by ONNX's numbers, with PyTorch's names where it has one. Stored text depends on them.
-constexpr std::array<std::string_view, 27> kNames{
-    "Tensor", "Float", "Byte", "Char", "UInt16", "Short", "Int", "Long", "String", "Bool", "Half",
-    "Double", "UInt32", "UInt64", "ComplexFloat", "ComplexDouble", "BFloat16", "Float8_e4m3fn",
-    "Float8_e4m3fnuz", "Float8_e5m2", "Float8_e5m2fnuz", "UInt4", "Int4", "Float4_e2m1",
-    "Float8_e8m0fnu", "UInt2", "Int2"};
+constexpr std::array<std::string_view, 27> kNames{"Tensor",
+                                                  "Float",
+                                                  "Byte",
+                                                  "Char",
+                                                  "UInt16",
+                                                  "Short",
+                                                  "Int",
+                                                  "Long",
+                                                  "String",
+                                                  "Bool",
+                                                  "Half",
+                                                  "Double",
+                                                  "UInt32",
+                                                  "UInt64",
+                                                  "ComplexFloat",
+                                                  "ComplexDouble",
+                                                  "BFloat16",
+                                                  "Float8_e4m3fn",
+                                                  "Float8_e4m3fnuz",
+                                                  "Float8_e5m2",
+                                                  "Float8_e5m2fnuz",
+                                                  "UInt4",
+                                                  "Int4",
+                                                  "Float4_e2m1",
+                                                  "Float8_e8m0fnu",
+                                                  "UInt2",
+                                                  "Int2"};
 constexpr std::string_view kByNumber = "OnnxType";
 
 template <typename T>

@@ -49,6 +49,12 @@ NodeRef expm1(Call& c, NodeRef x) {
   return c.op("Mul", {c.op("Tanh", {times(c, x, 0.5)}), sum});
 }
 
+/// log(1 + exp(x)). ONNX Runtime has no Softplus for float64.
+NodeRef smoothRelu(Call& c, NodeRef x) {
+  if (dtypeOf(x) != DType::Float64) return c.op("Softplus", {x});
+  return c.op("Add", {c.op("Relu", {x}), log1p(c, c.op("Exp", {c.op("Neg", {c.op("Abs", {x})})}))});
+}
+
 NodeRef elu(Call& c, NodeRef x) {
   const double alpha = c.floatAt(1, 1), scale = c.floatAt(2, 1), inner = c.floatAt(3, 1);
   if (inner == 1) return times(c, c.op("Elu", {x}, {{"alpha", alpha}}), scale);
@@ -60,7 +66,7 @@ NodeRef softplus(Call& c, NodeRef x) {
   const double beta = c.floatAt(1, 1);
   const NodeRef steep = times(c, x, beta);
   const NodeRef isLinear = c.op("Greater", {steep, setting(c, 2, 20, x)});
-  return c.op("Where", {isLinear, x, times(c, c.op("Softplus", {steep}), 1 / beta)});
+  return c.op("Where", {isLinear, x, times(c, smoothRelu(c, steep), 1 / beta)});
 }
 
 NodeRef prelu(Call& c, NodeRef x) {
@@ -71,18 +77,33 @@ NodeRef prelu(Call& c, NodeRef x) {
 }
 
 void addMath(Table& t) {
-  for (const auto& [names, name] :
-       {std::pair{"acos arccos", "Acos"}, {"acosh arccosh", "Acosh"}, {"asin arcsin", "Asin"},
-        {"asinh arcsinh", "Asinh"}, {"atan arctan", "Atan"}, {"atanh arctanh", "Atanh"},
-        {"cos", "Cos"}, {"cosh", "Cosh"}, {"erf special_erf", "Erf"}, {"exp", "Exp"},
-        {"hardswish", "HardSwish"}, {"log", "Log"}, {"mish", "Mish"}, {"reciprocal", "Reciprocal"},
-        {"selu", "Selu"}, {"sigmoid special_expit", "Sigmoid"}, {"sin", "Sin"}, {"sinh", "Sinh"},
-        {"sqrt", "Sqrt"}, {"tan", "Tan"}, {"tanh", "Tanh"}}) {
+  for (const auto& [names, name] : {std::pair{"acos arccos", "Acos"},
+                                    {"acosh arccosh", "Acosh"},
+                                    {"asin arcsin", "Asin"},
+                                    {"asinh arcsinh", "Asinh"},
+                                    {"atan arctan", "Atan"},
+                                    {"atanh arctanh", "Atanh"},
+                                    {"cos", "Cos"},
+                                    {"cosh", "Cosh"},
+                                    {"erf special_erf", "Erf"},
+                                    {"exp", "Exp"},
+                                    {"hardswish", "HardSwish"},
+                                    {"log", "Log"},
+                                    {"mish", "Mish"},
+                                    {"reciprocal", "Reciprocal"},
+                                    {"selu", "Selu"},
+                                    {"sigmoid special_expit", "Sigmoid"},
+                                    {"sin", "Sin"},
+                                    {"sinh", "Sinh"},
+                                    {"sqrt", "Sqrt"},
+                                    {"tan", "Tan"},
+                                    {"tanh", "Tanh"}}) {
     addFloating(t, names, 1, [name](Call& c, NodeRef x) { return c.op(name, {x}); });
   }
   for (const auto& [names, factor] :
        {std::pair{"log2", std::numbers::log2e}, {"log10", std::numbers::log10e}}) {
-    addFloating(t, names, 1, [factor](Call& c, NodeRef x) { return times(c, c.op("Log", {x}), factor); });
+    addFloating(t, names, 1,
+                [factor](Call& c, NodeRef x) { return times(c, c.op("Log", {x}), factor); });
   }
   addFloating(t, "exp2", 1, [](Call& c, NodeRef x) { return c.op("Pow", {c.number(2, x), x}); });
   addFloating(t, "rsqrt", 1,
@@ -115,10 +136,10 @@ void addActivations(Table& t) {
     }
     return c.op("Where", {c.op("Less", {x, c.number(0, x)}), c.op("Mul", {x, slope}), x});
   });
-  addFloating(t, "log_sigmoid", 1, [](Call& c, NodeRef x) {
-    return c.op("Neg", {c.op("Softplus", {c.op("Neg", {x})})});
-  });
-  addFloating(t, "silu", 1, [](Call& c, NodeRef x) { return c.op("Mul", {x, c.op("Sigmoid", {x})}); });
+  addFloating(t, "log_sigmoid", 1,
+              [](Call& c, NodeRef x) { return c.op("Neg", {smoothRelu(c, c.op("Neg", {x}))}); });
+  addFloating(t, "silu", 1,
+              [](Call& c, NodeRef x) { return c.op("Mul", {x, c.op("Sigmoid", {x})}); });
   addFloating(t, "hardshrink", 2, [](Call& c, NodeRef x) {
     const NodeRef isSmall = c.op("LessOrEqual", {c.op("Abs", {x}), setting(c, 1, 0.5, x)});
     return c.op("Where", {isSmall, c.number(0, x), x});

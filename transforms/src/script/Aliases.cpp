@@ -10,7 +10,9 @@ namespace {
 
 using namespace repr;
 
-bool isList(Kind kind) { return kind == Kind::List || kind == Kind::IntList || kind == Kind::Sequence; }
+bool isList(Kind kind) {
+  return kind == Kind::List || kind == Kind::IntList || kind == Kind::Sequence;
+}
 bool isOfList(Storage storage) { return storage % 2 == 1; }
 
 std::string placeOf(NodeRef op, const std::string& file) {

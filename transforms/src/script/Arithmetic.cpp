@@ -11,8 +11,7 @@ using Binary = std::function<NodeRef(Call&, NodeRef, NodeRef)>;
 
 /// A number if all operands are.
 Item result(Call& c, NodeRef value, DType dtype) {
-  const bool hasTensor = std::ranges::count(c.operands, Kind::Tensor, &Object::kind) > 0;
-  return make(hasTensor ? Kind::Tensor : Kind::Number, c.cast(value, dtype));
+  return make(c.hasTensor() ? Kind::Tensor : Kind::Number, c.cast(value, dtype));
 }
 
 /// Python's floats are doubles, and its bools add up as integers.
@@ -60,7 +59,8 @@ NodeRef truncatedRest(Call& c, NodeRef a, NodeRef b) {
 /// Whether rounding a quotient down differs from rounding it towards zero.
 NodeRef roundsAway(Call& c, NodeRef rest, NodeRef divisor) {
   const NodeRef zero = c.number(0, rest);
-  const NodeRef signsDiffer = c.op("Xor", {c.op("Less", {rest, zero}), c.op("Less", {divisor, zero})});
+  const NodeRef signsDiffer =
+      c.op("Xor", {c.op("Less", {rest, zero}), c.op("Less", {divisor, zero})});
   return c.op("And", {signsDiffer, c.op("Not", {c.op("Equal", {rest, zero})})});
 }
 
@@ -196,7 +196,8 @@ void addOfOne(Table& t) {
   add("abs absolute prim::abs", [](Call& c, NodeRef x) { return c.op("Abs", {x}); });
   add("sign sgn", [](Call& c, NodeRef x) { return c.op("Sign", {x}); });
   add("trunc fix", [](Call& c, NodeRef x) { return isFloating(dtypeOf(x)) ? truncate(c, x) : x; });
-  for (const auto& [names, name] : {std::pair{"floor", "Floor"}, {"ceil", "Ceil"}, {"round", "Round"}}) {
+  for (const auto& [names, name] :
+       {std::pair{"floor", "Floor"}, {"ceil", "Ceil"}, {"round", "Round"}}) {
     add(names, [name](Call& c, NodeRef x) { return isFloating(dtypeOf(x)) ? c.op(name, {x}) : x; });
   }
   t.add("square", 1, 1, [](Call& c) {
@@ -234,8 +235,10 @@ NodeRef compare(Call& c, std::string_view name) {
 
 void addLogic(Table& t) {
   constexpr DType kBool = DType::Bool;
-  for (const auto& [names, name] : {std::pair{"eq", "Equal"}, {"lt less", "Less"},
-                                    {"le less_equal", "LessOrEqual"}, {"gt greater", "Greater"},
+  for (const auto& [names, name] : {std::pair{"eq", "Equal"},
+                                    {"lt less", "Less"},
+                                    {"le less_equal", "LessOrEqual"},
+                                    {"gt greater", "Greater"},
                                     {"ge greater_equal", "GreaterOrEqual"}}) {
     t.add(names, 2, 2, [name](Call& c) { return result(c, compare(c, name), kBool); });
   }

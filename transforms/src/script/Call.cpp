@@ -12,8 +12,9 @@ using namespace repr;
 using enum DType;
 
 // Indexed by PyTorch's ScalarType.
-constexpr std::array kScalarTypes{UInt8,   Int8,    Int16,   Int32, Int64,   Float16, Float32, Float64,
-                                  Unknown, Unknown, Unknown, Bool,  Unknown, Unknown, Unknown, BFloat16};
+constexpr std::array kScalarTypes{UInt8,   Int8,    Int16,   Int32,   Int64,   Float16,
+                                  Float32, Float64, Unknown, Unknown, Unknown, Bool,
+                                  Unknown, Unknown, Unknown, BFloat16};
 
 /// Tensors with axes count first, then those without, then numbers.
 DType promoteInTiers(const std::array<DType, 3>& tiers) {
@@ -50,6 +51,10 @@ std::int64_t scalarTypeOf(DType dtype) {
 
 Kind Call::kind(std::size_t index) const {
   return index < operands.size() ? operands[index]->kind : Kind::None;
+}
+
+bool Call::hasTensor() const {
+  return std::ranges::count(operands, Kind::Tensor, &Object::kind) > 0;
 }
 
 const Object& Call::object(std::size_t index, std::initializer_list<Kind> kinds) const {
@@ -100,7 +105,6 @@ DType Call::dtypeAt(std::size_t index, DType fallback) const {
 DType Call::promoted(std::initializer_list<std::size_t> indices) const {
   const auto promote = [&](bool unwrap, bool unrankedHaveAxes) {
     std::array<DType, 3> tiers{};
-    bool hasTensor = false;
     for (const std::size_t index : indices) {
       if (!has(index)) continue;
       const Object& operand = object(index, {Kind::Tensor, Kind::Number});
@@ -109,10 +113,9 @@ DType Call::promoted(std::initializer_list<std::size_t> indices) const {
       const bool hasAxes = type.hasRank() ? type.rank() > 0 : unrankedHaveAxes;
       DType& tier = tiers[isNumber ? 2 : hasAxes ? 0 : 1];
       tier = promoteTypes(tier, type.dtype());
-      hasTensor = hasTensor || operand.kind == Kind::Tensor;
     }
     // Beside a tensor, a Python float counts as PyTorch's default type.
-    if (hasTensor && tiers[2] == Float64) tiers[2] = Float32;
+    if (hasTensor() && tiers[2] == Float64) tiers[2] = Float32;
     return promoteInTiers(tiers);
   };
   // A trace prints a Python number and a real tensor of rank 0 alike; only the result tells.
@@ -152,7 +155,8 @@ void Table::addView(std::string_view names, std::size_t least, std::size_t most,
 
 const Row* Table::find(std::string_view kind) const {
   auto found = rows_.find(kind);
-  if (found == rows_.end() && kind.ends_with('_')) found = rows_.find(kind.substr(0, kind.size() - 1));
+  if (found == rows_.end() && kind.ends_with('_'))
+    found = rows_.find(kind.substr(0, kind.size() - 1));
   return found == rows_.end() ? nullptr : &found->second;
 }
 

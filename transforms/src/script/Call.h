@@ -23,6 +23,7 @@ class Call : public Emitter {
   /// None beyond the last.
   Kind kind(std::size_t index) const;
   bool has(std::size_t index) const { return kind(index) != Kind::None; }
+  bool hasTensor() const;
   const Object& object(std::size_t index, std::initializer_list<Kind> kinds) const;
 
   NodeRef tensorAt(std::size_t index) const { return object(index, {Kind::Tensor}).value; }

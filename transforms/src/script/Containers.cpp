@@ -11,7 +11,8 @@ Item constructList(Call& c) {
   const NodeRef result = nn::getOutput(c.source);
   if (!result || script::spelledType(result) != "int[]") return container(Kind::List, c.operands);
   Nodes values;
-  for (std::size_t index = 0; index < c.operands.size(); ++index) values.push_back(c.indexAt(index));
+  for (std::size_t index = 0; index < c.operands.size(); ++index)
+    values.push_back(c.indexAt(index));
   return intList(c.list(values));
 }
 

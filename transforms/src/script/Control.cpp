@@ -117,7 +117,8 @@ Items Lowerer::finish(Call& call, NodeRef op, std::size_t resultCount,
   if (values.empty()) repr::detail::Editor::erase(call.builder().module().dataFlow, op);
   auto next = values.begin();
   Items results;
-  for (const Form& form : forms) results.push_back(form.unpack([&](const Type&) { return *next++; }));
+  for (const Form& form : forms)
+    results.push_back(form.unpack([&](const Type&) { return *next++; }));
   const std::size_t own = forms.size() - changed.size();
   for (std::size_t index = 0; index < changed.size(); ++index) {
     assign(*changed[index], *results[own + index], changed[index]->owner);

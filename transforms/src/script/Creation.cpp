@@ -18,14 +18,16 @@ Item constant(Call& c) {
     Items items;
     for (const auto each : all) {
       const NodeRef scalar = c.constant(TensorData::of({}, std::vector{each}));
-      items.push_back(number(dtypeOf(result) == DType::Unknown ? scalar : c.cast(scalar, dtypeOf(result))));
+      items.push_back(
+          number(dtypeOf(result) == DType::Unknown ? scalar : c.cast(scalar, dtypeOf(result))));
     }
     return items;
   };
   if (const auto* integer = std::get_if<std::int64_t>(&value)) return numbers(Ints{*integer})[0];
   if (const auto* real = std::get_if<double>(&value)) return numbers(Floats{*real})[0];
   if (const auto* string = std::get_if<std::string>(&value)) return text(*string);
-  if (const auto* reals = std::get_if<Floats>(&value)) return container(Kind::List, numbers(*reals));
+  if (const auto* reals = std::get_if<Floats>(&value))
+    return container(Kind::List, numbers(*reals));
   if (const auto* integers = std::get_if<Ints>(&value)) {
     const bool areInts = dtypeOf(result) == DType::Int64 || script::spelledType(result).empty();
     return areInts ? intList(c.ints(*integers)) : container(Kind::List, numbers(*integers));
@@ -114,9 +116,8 @@ void addFactories(Table& t) {
   t.add("full", 6, 6, [](Call& c) {
     return filled(c, c.listAt(0), c.numberAt(1), c.dtypeAt(2, defaultType(c.numberAt(1))));
   });
-  t.add("full_like", 7, 7, [](Call& c) {
-    return filledLike(c, c.numberAt(1), c.dtypeAt(2, dtypeOf(c.tensorAt(0))));
-  });
+  t.add("full_like", 7, 7,
+        [](Call& c) { return filledLike(c, c.numberAt(1), c.dtypeAt(2, dtypeOf(c.tensorAt(0)))); });
   t.add("new_full", 7, 7, [](Call& c) {
     return filled(c, c.listAt(1), c.numberAt(2), c.dtypeAt(3, dtypeOf(c.tensorAt(0))));
   });

@@ -23,15 +23,21 @@ Nodes Emitter::ops(std::size_t count, std::string_view name, const Nodes& operan
                    Attributes attributes) {
   const OpDef* row = findOperator(name, opset());
   const OpDef& def = row ? *row : operatorNamed(name);
-  if (row || !def.body) return builder_.ops(count, def, operands, std::move(attributes));
-  return def.body({builder_, *NeuralNetOperator::create(def, std::move(attributes)), operands, count});
+  // ONNX Runtime has few activations for float64, and their attributes are only float32.
+  const bool isWideActivation =
+      def.has(Trait::Pointwise) && !operands.empty() && dtypeOf(operands[0]) == DType::Float64;
+  if (!def.body || (row && !isWideActivation))
+    return builder_.ops(count, def, operands, std::move(attributes));
+  return def.body(
+      {builder_, *NeuralNetOperator::create(def, std::move(attributes)), operands, count});
 }
 
 NodeRef Emitter::folded(NodeRef result) {
   const Type& type = nn::getType(result);
   const std::optional<Shape> shape = type.staticShape();
   const NodeRef producer = nn::getProducer(result);
-  if (!producer || !shape || shape->size() > 1 || elementCount(*shape) > kLongestList) return result;
+  if (!producer || !shape || shape->size() > 1 || elementCount(*shape) > kLongestList)
+    return result;
 
   const Dims* tracked = type.dtype() == DType::Int64 ? type.elements() : nullptr;
   if (tracked && std::ranges::all_of(*tracked, &Dim::isConstant)) {

@@ -16,7 +16,8 @@ bool Form::widen(const Item& item, const Aliases& aliases) {
     text = item->text;
     parts.resize(own == Kind::Tuple ? item->items.size() : 0);
   }
-  if (kind != own || text != item->text || (own == Kind::Tuple && parts.size() != item->items.size())) {
+  if (kind != own || text != item->text ||
+      (own == Kind::Tuple && parts.size() != item->items.size())) {
     fail("only a run could tell whether a value is {} or {}", describe(kind), describe(own));
   }
   if (own == Kind::Tuple) {
@@ -76,7 +77,8 @@ Item Form::unpack(FunctionRef<NodeRef(const Type&)> next) const {
   item->storages = storages;
   if (kind == Kind::Sequence) {
     item->element = type;
-    item->value = next(Type::sequenceOf(type.dtype() == DType::Unknown ? DType::Float32 : type.dtype()));
+    item->value =
+        next(Type::sequenceOf(type.dtype() == DType::Unknown ? DType::Float32 : type.dtype()));
   } else if (type.kind() != Type::Kind::Unknown) {
     item->value = next(type);
   }

@@ -20,8 +20,9 @@ Items lowerStandard(Call& c) {
   for (Attribute& attribute : attributes) attribute.preserved.clear();
   Nodes operands;
   for (std::size_t index = 0; index < c.operands.size(); ++index) {
-    operands.push_back(c.has(index) ? c.object(index, {Kind::Tensor, Kind::Number, Kind::IntList}).value
-                                    : NodeRef(c.builder().absent()));
+    operands.push_back(c.has(index)
+                           ? c.object(index, {Kind::Tensor, Kind::Number, Kind::IntList}).value
+                           : NodeRef(c.builder().absent()));
   }
   if (const auto data = name == "Constant" ? constantOf(attributes) : std::nullopt) {
     return {tensor(c.constant(*data))};
@@ -47,7 +48,9 @@ void conform(Emitter& e, NodeRef declared, Object& result) {
 }  // namespace
 
 Lowerer::Lowerer(const NNModule& source)
-    : script_(source), aliases_(source), stepsLeft_(100'000 + 16 * source.dataFlow.getNodesCount()) {}
+    : script_(source),
+      aliases_(source),
+      stepsLeft_(100'000 + 16 * source.dataFlow.getNodesCount()) {}
 
 Items Lowerer::lowerGraph(Emitter& e, const Items& inputs) {
   bind(e, script_.inputs(), inputs);
@@ -81,7 +84,8 @@ Items Lowerer::read(Emitter& e, const Nodes& values) {
     }
     const auto found = items_.find(value);
     if (found == items_.end() && !nn::isAbsent(value)) fail("{} has no value", nn::describe(value));
-    aliases_.requireFresh(items.emplace_back(found == items_.end() ? make(Kind::None) : found->second));
+    aliases_.requireFresh(
+        items.emplace_back(found == items_.end() ? make(Kind::None) : found->second));
   }
   return items;
 }
@@ -126,7 +130,8 @@ Items Lowerer::lowerRow(Call& call, const Row& row) {
   const bool holdsAll = result->kind == Kind::Sequence;
   Storages shared;
   for (std::size_t index = 0; index < call.operands.size(); ++index) {
-    if (holdsAll || (row.isView && index == 0)) shared.merge(aliases_.tensorsOf(call.operands[index]));
+    if (holdsAll || (row.isView && index == 0))
+      shared.merge(aliases_.tensorsOf(call.operands[index]));
   }
   bind(call, declared, items, shared);
   if (nn::getName(call.source) == "prim::Constant") aliases_.freeze(result);

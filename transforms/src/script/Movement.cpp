@@ -67,7 +67,8 @@ Item slice(Call& c) {
 
   if (!nn::getConstant(part)) fail("the bounds of a part of a list must be known ahead");
   Items items;
-  for (const std::int64_t index : nn::getConstant(part)->toInts()) items.push_back(whole.items[index]);
+  for (const std::int64_t index : nn::getConstant(part)->toInts())
+    items.push_back(whole.items[index]);
   return container(whole.kind, std::move(items));
 }
 
@@ -215,7 +216,8 @@ void addShapes(Table& t) {
     const NodeRef shape = c.op("Shape", {c.tensorAt(0)});
     return c.has(1) ? number(c.op("Gather", {shape, c.indexAt(1)})) : intList(shape);
   });
-  t.add("dim", 1, 1, [](Call& c) { return number(c.op("Size", {c.op("Shape", {c.tensorAt(0)})})); });
+  t.add("dim", 1, 1,
+        [](Call& c) { return number(c.op("Size", {c.op("Shape", {c.tensorAt(0)})})); });
   t.add("numel", 1, 1, [](Call& c) { return number(c.op("Size", {c.tensorAt(0)})); });
   t.addView("view reshape _unsafe_view", 2, 2,
             [](Call& c) { return tensor(c.reshape(c.tensorAt(0), c.listAt(1))); });

@@ -47,7 +47,8 @@ Item total(Call& c, const char* name) {
   if (name == std::string_view("ReduceMean") && !isFloating(dtype)) {
     fail("the mean of integers needs a floating dtype");
   }
-  return tensor(c.cast(reduce(c, name, widened(c, dtype), hasAxes ? axesAt(c, 1, 2) : Axes()), dtype));
+  return tensor(
+      c.cast(reduce(c, name, widened(c, dtype), hasAxes ? axesAt(c, 1, 2) : Axes()), dtype));
 }
 
 Item extreme(Call& c, const char* name) {
@@ -59,9 +60,9 @@ Item position(Call& c, const char* name) {
   const NodeRef x = c.valueAs(0, working(dtypeOf(c.tensorAt(0))));
   const Axes axes = axesAt(c, 1, 2);
   const bool isFlat = axes.list.empty();
-  const NodeRef found = c.op(name, {isFlat ? c.reshape(x, c.ints({-1})) : x},
-                             {{"axis", isFlat ? 0 : axes.list.front()},
-                              {"keepdims", std::int64_t{axes.keep && !isFlat}}});
+  const NodeRef found = c.op(
+      name, {isFlat ? c.reshape(x, c.ints({-1})) : x},
+      {{"axis", isFlat ? 0 : axes.list.front()}, {"keepdims", std::int64_t{axes.keep && !isFlat}}});
   return tensor(isFlat && axes.keep ? c.reshape(found, c.ints(Ints(rankOf(x), 1))) : found);
 }
 
@@ -126,7 +127,8 @@ Item norm(Call& c) {
 Item softmax(Call& c, const char* name) {
   const DType dtype = c.dtypeAt(2, dtypeOf(c.tensorAt(0)));
   const NodeRef x = widened(c, dtype);
-  const NodeRef y = c.op(name, {isScalar(x) ? c.reshape(x, c.ints({1})) : x}, {{"axis", c.intAt(1)}});
+  const NodeRef y =
+      c.op(name, {isScalar(x) ? c.reshape(x, c.ints({1})) : x}, {{"axis", c.intAt(1)}});
   return tensor(c.cast(isScalar(x) ? c.reshape(y, c.ints({})) : y, dtype));
 }
 

@@ -50,8 +50,10 @@ Item declareInput(Emitter& e, NodeRef input, const ScriptOptions& options, bool 
   const bool isUntyped = spelled.empty() || spelled == "Tensor" || (spelled == "Tensor?" && sample);
   if (spelled.ends_with('?') && !sample) return make(Kind::None);
   if ((!isUntyped && declared.kind() != Type::Kind::Tensor) || spelled.ends_with("[]")) {
-    fail("cannot lower the input %{} : {}; an input is a tensor, an int, a float, a bool or an int[]",
-         printable(name), printable(spelled));
+    fail(
+        "cannot lower the input %{} : {}; an input is a tensor, an int, a float, a bool or an "
+        "int[]",
+        printable(name), printable(spelled));
   }
   const Type assumed =
       declared.dtype() == DType::Unknown ? declared.withDType(DType::Float32) : declared;
@@ -142,7 +144,13 @@ NNModule lowerScript(const NNModule& source, const ScriptOptions& options) {
   }
 }
 
-Report prepareScript(NNModule& module, const OptimizeOptions& passes, const ScriptOptions& options) {
+bool runsAnyPass(const OptimizeOptions& passes) {
+  return passes.passes.empty() ||
+         std::ranges::count(passes.passes, "none") < std::ssize(passes.passes);
+}
+
+Report prepareScript(NNModule& module, const OptimizeOptions& passes,
+                     const ScriptOptions& options) {
   if (!isScript(module)) {
     typeInputs(module, options);
     return {};

@@ -11,7 +11,8 @@
 
 namespace nom::converters {
 
-/// ONNX or IR text. Weights stay in the mapped file, which must not be changed in place while the module lives.
+/// ONNX or IR text. Weights stay in the mapped file, which must not be changed in place while the
+/// module lives.
 repr::NNModule loadModel(const std::filesystem::path& path);
 
 /// `.onnx` or `.ir`. In ONNX, weights go to PATH.data if the model's were external before, or if
