@@ -9,6 +9,7 @@ sources = files(
   'src/Main.cpp',
   'src/Progress.cpp',
   'src/Reports.cpp',
+  'src/Script.cpp',
   'src/commands/Bench.cpp',
   'src/commands/Check.cpp',
   'src/commands/Dot.cpp',

@@ -5,6 +5,7 @@
 
 #include "nomnigraph/Converters/Files.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Transformations/Script.h"
 
 namespace nom::cli {
 namespace fs = std::filesystem;
@@ -18,7 +19,8 @@ bool hasInput(const NNModule& module, std::string_view name) {
 }  // namespace
 
 Flag modelFlag(std::string& path) {
-  return {.names = "IN", .target = &path, .help = "The model, an ONNX file", .isRequired = true};
+  return {
+      .names = "IN", .target = &path, .help = "The model: ONNX, or IR text", .isRequired = true};
 }
 
 Flag rulesFlag(std::vector<std::string>& paths) {
@@ -102,6 +104,15 @@ std::vector<Flag> RunFlags::flags() {
       {"--threads", &threads, "N", "The default is one for each processor"},
       {"--no-fuse", &noFuse, "", "Give each operator a kernel of its own"},
   };
+}
+
+NNModule RunFlags::readRunnable(const CompileOptions& options, Console& console,
+                                Feeds& feeds) const {
+  NNModule module = readModel(model, console);
+  feeds = readFeeds(module);
+  transforms::prepareScript(module, {.rules = options.rules},
+                            {.samples = feeds, .fixSizes = true, .opset = kNewestOpset});
+  return module;
 }
 
 Feeds RunFlags::readFeeds(const NNModule& module) const {

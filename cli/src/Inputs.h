@@ -37,6 +37,8 @@ Json toJson(const auto& counts) {
 /// The flags that `run` and `bench` share.
 struct RunFlags {
   std::vector<Flag> flags();
+  /// IR text is lowered for the inputs that are given.
+  repr::NNModule readRunnable(const CompileOptions& options, Console& console, Feeds& feeds) const;
   Feeds readFeeds(const repr::NNModule& module) const;
   CompileOptions compileOptions(const Console& console) const;
   /// If there is an output folder.

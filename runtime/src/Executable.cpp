@@ -4,6 +4,7 @@
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Lowering.h"
 #include "nomnigraph/Internal/Text.h"
+#include "nomnigraph/Transformations/Script.h"
 
 namespace nom {
 namespace {
@@ -14,6 +15,7 @@ NNModule lowered(const NNModule& source, const CompileOptions& options) {
   NNModule module = source.copy();
   // It is never written, so any operator may be added. Those it has keep their meaning.
   module.opset = kNewestOpset;
+  transforms::prepareScript(module, {.rules = options.rules}, {.opset = kNewestOpset});
   Rewriter rw(module);
   transforms::adoptOperators(rw, options.rules);
   rules::applyRules(rw, options.rules);

@@ -59,8 +59,8 @@ class Bench final : public Command {
 
   void run(Console& console) override {
     const CompileOptions options = flags_.compileOptions(console);
-    const repr::NNModule module = readModel(flags_.model, console);
-    const Feeds given = flags_.readFeeds(module);
+    Feeds given;
+    const repr::NNModule module = flags_.readRunnable(options, console, given);
     const Feeds feeds = transforms::sampleInputs(module, {.size = 8, .varySizes = false}, given);
     console.progress.show("compiling");
     const Stopwatch compiling;

@@ -3,6 +3,7 @@
 
 #include "Inputs.h"
 #include "Reports.h"
+#include "Script.h"
 #include "nomnigraph/Converters/Files.h"
 #include "nomnigraph/Internal/Text.h"
 
@@ -71,6 +72,8 @@ class Opt final : public Command {
             {"--verify", &verify_, "",
              "Run both models; if they differ, name the rewrite at fault and write nothing"},
             dataFlag(dataFolder_),
+            {"--opset", &opset_, "N",
+             "The opset that TorchScript is lowered to; the default is 20"},
             {"--list", &list_, "", "List the passes and rules with their source; needs no model"},
         }};
   }
@@ -93,19 +96,22 @@ class Opt final : public Command {
       module.fixInputShape(name, parseShape(shape));
     }
     const OperatorCounts before = countOperators(module);
+    repr::Report report = prepareForOpt(module, options, {data, opset_, output_, verify_});
     const std::optional<repr::NNModule> original =
         verify_ ? std::optional(module.copy()) : std::nullopt;
     options.afterPass = [&](std::string_view pass) { explanations.afterPass(pass, module); };
 
     console.progress.show("rewriting");
     const Stopwatch stopwatch;
-    repr::Report report = transforms::optimize(module, options);
+    for (const auto& [name, count] : transforms::optimize(module, options).counts)
+      report.counts[name] += count;
     console.json.set("rewrite_ms", stopwatch.milliseconds());
 
     console.progress.show("verifying");
     const auto verification = original ? transforms::verify(*original, module, options, data)
                                        : transforms::Verification();
     console.progress.show("writing the model");
+    declareOutputRanks(module, data, output_);
     if (!output_.empty()) converters::saveModel(module, output_);
 
     const OperatorCounts after = countOperators(module);
@@ -134,6 +140,7 @@ class Opt final : public Command {
  private:
   std::string input_, output_, passes_, dataFolder_;
   std::vector<std::string> rulesFiles_, skipped_, shapes_, explained_;
+  int opset_ = 0;
   bool exact_ = false, verify_ = false, list_ = false;
 };
 

@@ -47,11 +47,12 @@ class Run final : public Command {
 
   void run(Console& console) override {
     const CompileOptions options = flags_.compileOptions(console);
-    const repr::NNModule module = readModel(flags_.model, console);
+    Feeds feeds;
+    const repr::NNModule module = flags_.readRunnable(options, console, feeds);
     console.progress.show("compiling");
     const Executable executable = compile(module, options);
     console.progress.show("running");
-    const std::vector<TensorData> outputs = executable.run(flags_.readFeeds(module));
+    const std::vector<TensorData> outputs = executable.run(feeds);
     flags_.writeOutputs(module, outputs);
     if (!flags_.outputFolder.empty() && !console.wantsJson) return;
 

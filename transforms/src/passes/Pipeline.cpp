@@ -4,6 +4,7 @@
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Lowering.h"
 #include "nomnigraph/Internal/Text.h"
+#include "nomnigraph/Transformations/Script.h"
 
 namespace nom::transforms {
 namespace {
@@ -88,6 +89,9 @@ std::vector<rules::StatementInfo> builtInSteps() {
 void optimize(Rewriter& rw, const OptimizeOptions& options) {
   const std::vector<Pass> passes = availablePasses(options);
   checkNames(options, passes);
+  if (isScript(rw.module()) && runsAnyPass(options)) {
+    fail("optimize: passes do not run on TorchScript; call prepareScript first");
+  }
   for (const std::string& name : options.skip) rw.skip(name);
   const auto run = [&](const Pass& pass) {
     rw.runPass(pass.name, pass.run);
@@ -100,9 +104,12 @@ void optimize(Rewriter& rw, const OptimizeOptions& options) {
 }
 
 Report optimize(NNModule& module, const OptimizeOptions& options) {
+  checkNames(options, availablePasses(options));
+  Report report = runsAnyPass(options) ? prepareScript(module, options) : Report();
   Rewriter rw(module);
   optimize(rw, options);
-  return rw.report();
+  for (const auto& [name, count] : rw.report().counts) report.counts[name] += count;
+  return report;
 }
 
 }  // namespace nom::transforms

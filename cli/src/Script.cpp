@@ -1,0 +1,60 @@
+#include "Script.h"
+
+#include <algorithm>
+
+#include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Representations/Queries.h"
+
+namespace nom::cli {
+namespace {
+
+using namespace repr;
+
+bool isOnnx(const std::string& output) { return output.ends_with(".onnx"); }
+
+void requireTypedInputs(const NNModule& module) {
+  for (const NodeRef input : module.inputs()) {
+    const Type& type = nn::getType(input);
+    if (type.dtype() != DType::Unknown && (type.hasRank() || type.kind() == Type::Kind::Sequence)) {
+      continue;
+    }
+    fail("ONNX needs the type and rank of the input '{}'; give sample inputs with --data DIR",
+         nn::getName(input));
+  }
+}
+
+}  // namespace
+
+Report prepareForOpt(NNModule& module, const transforms::OptimizeOptions& options,
+                     const OptRequest& request) {
+  const bool isScript = transforms::isScript(module);
+  const int opset = request.opset != 0 ? request.opset : module.opset;
+  if (!isScript && opset != module.opset) {
+    fail("--opset {} applies to TorchScript; this model stays at opset {}", opset, module.opset);
+  }
+  if (isScript && !isOnnx(request.output) && !transforms::runsAnyPass(options)) return {};
+  Report report =
+      transforms::prepareScript(module, options, {.samples = request.samples, .opset = opset});
+  if (request.verifies && !report.counts.empty()) {
+    fail("--verify cannot check '{}', which rewrites TorchScript before it is lowered",
+         report.counts.begin()->first);
+  }
+  if (isOnnx(request.output) && module.info.irVersion == 0) requireTypedInputs(module);
+  return report;
+}
+
+void declareOutputRanks(NNModule& module, const Feeds& samples, const std::string& output) {
+  const std::vector<NodeRef> outputs = module.outputs();
+  if (!isOnnx(output) || module.info.irVersion != 0 || samples.empty() ||
+      std::ranges::all_of(outputs, &Type::hasRank, nn::getType) ||
+      !std::ranges::all_of(module.opsInOrder(), &std::string::empty, whyNotRunnable)) {
+    return;
+  }
+  const std::vector<TensorData> results = evaluate(module, samples);
+  for (std::size_t index = 0; index < outputs.size(); ++index) {
+    if (nn::getType(outputs[index]).hasRank()) continue;
+    nn::get<Tensor>(outputs[index])->setType({results[index].dtype(), Dims(results[index].rank())});
+  }
+}
+
+}  // namespace nom::cli

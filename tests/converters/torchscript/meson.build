@@ -1,0 +1,1 @@
+test_sources += files('CommandTest.cpp', 'LoweringTest.cpp', 'TextTest.cpp')
