@@ -53,11 +53,11 @@ std::string fromBase64(std::string_view text) {
 template <typename T>
 T numberFrom(std::string_view word) {
   T value{};
-  const char* end = word.data() + word.size();
-  const auto result = std::from_chars(word.data(), end, value);
+  const char* end = startOf(word) + word.size();
+  const auto result = std::from_chars(startOf(word), end, value);
   if (result.ec == std::errc() && result.ptr == end) return value;
-  throw SyntaxError(word.data(), fmt::format("'{}' is no number of the type {}", printable(word),
-                                             toString(dtypeOf<T>())));
+  throw SyntaxError(startOf(word), fmt::format("'{}' is no number of the type {}", printable(word),
+                                               toString(dtypeOf<T>())));
 }
 
 bool isInteger(std::string_view word) { return isDigits(word.substr(word.starts_with('-'))); }
@@ -214,7 +214,7 @@ Attribute readLiteral(std::string_view text, const Type& resultType) {
   } catch (const SyntaxError&) {
     throw;
   } catch (const Error& error) {
-    throw SyntaxError(text.data(), error.what());
+    throw SyntaxError(startOf(text), error.what());
   }
   if (!in.atEnd()) in.failExpecting("',' or ']'");
   return attribute;

@@ -110,7 +110,7 @@ T NotesReader::get(const std::string& name, std::string_view key, T fallback) co
   if (found == notes->second.end()) return fallback;
   Attribute note = readLiteral(found->value);
   T* value = std::get_if<T>(&note.value);
-  if (!value) throw SyntaxError(found->value.data(), fmt::format("'{}' cannot be this", key));
+  if (!value) throw SyntaxError(startOf(found->value), fmt::format("'{}' cannot be this", key));
   return std::move(*value);
 }
 
@@ -118,14 +118,14 @@ NotesReader::NotesReader(const FileSyntax& file, NNModule& module) : file_(file)
   for (const auto& [name, notes] : file.notes) {
     const auto& keys = name.empty() ? kModelKeys : kValueKeys;
     for (const AttributeSyntax& note : notes) {
-      if (!name.empty()) unused_.emplace(name, note.value.data());
+      if (!name.empty()) unused_.emplace(name, startOf(note.value));
       if (std::ranges::count(keys, note.name) > 0) continue;
-      throw SyntaxError(note.value.data(), fmt::format("there is no note '{}'; there are: {}",
-                                                       printable(note.name), join(keys, ", ")));
+      throw SyntaxError(startOf(note.value), fmt::format("there is no note '{}'; there are: {}",
+                                                         printable(note.name), join(keys, ", ")));
     }
   }
   const auto failModel = [&](const std::string& message) {
-    throw SyntaxError(file.notes.at("").front().value.data(), message);
+    throw SyntaxError(startOf(file.notes.at("").front().value), message);
   };
   const auto opset = get("", "opset", kUnstatedOpset);
   if (opset < 1 || opset > INT32_MAX) failModel(fmt::format("{} is no opset", opset));

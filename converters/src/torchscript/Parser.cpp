@@ -21,7 +21,7 @@ std::size_t subgraphNumberAt(const OpSyntax& op) {
 
 class Parser {
  public:
-  explicit Parser(std::string_view text) : in_(text), counted_(text.data()) {}
+  explicit Parser(std::string_view text) : in_(text), counted_(startOf(text)) {}
 
   FileSyntax file() {
     file_.graph = graph(0);
@@ -204,7 +204,7 @@ bool looksLikeText(std::string_view bytes) {
 FileSyntax parse(std::string_view text) { return Parser(withoutByteOrderMark(text)).file(); }
 
 std::string describePlace(const std::string& fileName, std::string_view text, const char* place) {
-  const std::string_view before = withoutByteOrderMark({text.data(), place});
+  const std::string_view before = withoutByteOrderMark({startOf(text), place});
   const std::string_view line = before.substr(before.rfind('\n') + 1);
   const auto startsCharacter = [](char c) { return (c & 0xc0) != 0x80; };
   return fmt::format("{}:{}:{}", fileName, std::ranges::count(before, '\n') + 1,

@@ -82,7 +82,7 @@ std::size_t Scanner::quotedLength() const {
     if (rest_[at] == '"') return at + 1;
     if (rest_[at] == '\\') ++at;
   }
-  throw SyntaxError(rest_.data(), "this string has no end");
+  throw SyntaxError(startOf(rest_), "this string has no end");
 }
 
 std::string Scanner::quoted() {

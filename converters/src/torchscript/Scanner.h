@@ -9,6 +9,9 @@
 
 namespace nom::torchscript {
 
+/// Where a part of the text starts.
+inline const char* startOf(std::string_view part) { return part.data(); }
+
 /// An error at a character of the text.
 class SyntaxError : public Error {
  public:
@@ -44,7 +47,7 @@ class Scanner {
   /// Passes nothing first, and leaves out white space at the end.
   std::string_view restOfLine();
   /// What was taken since `start`.
-  std::string_view since(const char* start) const { return {start, rest_.data()}; }
+  std::string_view since(const char* start) const { return {start, startOf(rest_)}; }
 
   [[noreturn]] void failExpecting(std::string_view what);
 
