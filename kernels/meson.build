@@ -37,12 +37,13 @@ simd = static_library(
   dependencies: [layers['representations'].partial_dependency(includes: true), highway],
   cpp_args: cpp.get_id() == 'gcc' ? ['-fschedule-insns', '-fsched-pressure'] : [],
 )
+subdir('src/cuda')
 archive = static_library(
   'nom_kernels',
   sources,
   include_directories: [headers, include_directories('src')],
-  dependencies: [fmt, uses, highway, openblas, threads],
-  link_whole: simd,
+  dependencies: [fmt, uses, highway, openblas, threads, dl],
+  link_whole: [simd, cuda],
 )
 archives += archive
 layers += {

@@ -14,13 +14,14 @@ subdir('kernels')
 subdir('transforms')
 subdir('runtime')
 subdir('cli')
+subdir('cuda')
 
 tests = executable(
   'nom_tests',
   test_sources,
   dependencies: test_dependencies,
   cpp_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
-  link_depends: [nom] + examples,
+  link_depends: [nom, stand_in] + examples,
   # The libraries are what has to be fast; this way the tests compile in half the time.
   override_options: ['optimization=0'],
 )

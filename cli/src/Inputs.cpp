@@ -5,6 +5,8 @@
 
 #include "nomnigraph/Converters/Files.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Files.h"
+#include "nomnigraph/Internal/Text.h"
 
 namespace nom::cli {
 namespace fs = std::filesystem;
@@ -13,6 +15,12 @@ namespace {
 
 bool hasInput(const NNModule& module, std::string_view name) {
   return std::ranges::count(module.inputs(), name, nn::getName) > 0;
+}
+
+void makeFolder(const std::string& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) fail("cannot make the folder {}: {}", folder, error.message());
 }
 
 }  // namespace
@@ -91,6 +99,13 @@ std::size_t totalOf(const OperatorCounts& counts) {
   return total;
 }
 
+std::string countedNames(const std::vector<std::string>& names) {
+  OperatorCounts counts;
+  for (const std::string& name : names) ++counts[name];
+  return join(counts, ", ",
+              [](const auto& entry) { return fmt::format("{} {}", entry.second, entry.first); });
+}
+
 std::vector<Flag> RunFlags::flags() {
   return {
       modelFlag(model),
@@ -98,9 +113,10 @@ std::vector<Flag> RunFlags::flags() {
       dataFlag(dataFolder),
       {"--out-dir", &outputFolder, "DIR", "Write the outputs to DIR/output_K.pb"},
       rulesFlag(rulesFiles),
-      {"--device", &device, "cpu", "Where to run", {"cpu"}},
+      {"--device", &device, "cpu|cuda", "Where to run; the default is cpu", {"cpu", "cuda"}},
       {"--threads", &threads, "N", "The default is one for each processor"},
       {"--no-fuse", &noFuse, "", "Give each operator a kernel of its own"},
+      {"--dump-kernels", &kernelFolder, "DIR", "Write each fused group as CUDA C++; needs no GPU"},
   };
 }
 
@@ -114,14 +130,28 @@ Feeds RunFlags::readFeeds(const NNModule& module) const {
 }
 
 CompileOptions RunFlags::compileOptions(const Console& console) const {
-  return {.threads = threads, .fuse = !noFuse, .rules = readRules(rulesFiles, console)};
+  return {.threads = threads,
+          .fuse = !noFuse,
+          .rules = readRules(rulesFiles, console),
+          .device = device == "cuda" ? Device::Cuda : Device::Cpu};
+}
+
+std::vector<std::string> RunFlags::dumpKernels(const NNModule& module,
+                                               const CompileOptions& options) const {
+  std::vector<std::string> files;
+  if (kernelFolder.empty()) return files;
+  const std::vector<std::string> sources = cudaSources(module, options);
+  makeFolder(kernelFolder);
+  for (const std::string& source : sources) {
+    files.push_back(fs::path(kernelFolder) / fmt::format("kernel_{}.cu", files.size()));
+    writeFile(files.back(), source);
+  }
+  return files;
 }
 
 void RunFlags::writeOutputs(const NNModule& module, const std::vector<TensorData>& outputs) const {
   if (outputFolder.empty()) return;
-  std::error_code error;
-  fs::create_directories(outputFolder, error);
-  if (error) fail("cannot make the folder {}: {}", outputFolder, error.message());
+  makeFolder(outputFolder);
   for (std::size_t index = 0; const NodeRef output : module.outputs()) {
     converters::saveTensor({nn::getName(output), outputs[index]},
                            fs::path(outputFolder) / fmt::format("output_{}.pb", index));

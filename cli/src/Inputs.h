@@ -34,6 +34,9 @@ Json toJson(const auto& counts) {
   return json;
 }
 
+/// "2 Gather, 1 Transpose".
+std::string countedNames(const std::vector<std::string>& names);
+
 /// The flags that `run` and `bench` share.
 struct RunFlags {
   std::vector<Flag> flags();
@@ -41,8 +44,11 @@ struct RunFlags {
   CompileOptions compileOptions(const Console& console) const;
   /// If there is an output folder.
   void writeOutputs(const repr::NNModule& module, const std::vector<TensorData>& outputs) const;
+  /// If there is a kernel folder. Returns the files that it wrote.
+  std::vector<std::string> dumpKernels(const repr::NNModule& module,
+                                       const CompileOptions& options) const;
 
-  std::string model, dataFolder, outputFolder, device = "cpu";
+  std::string model, dataFolder, outputFolder, kernelFolder, device = "cpu";
   std::vector<std::string> inputs, rulesFiles;
   int threads = 0;
   bool noFuse = false;

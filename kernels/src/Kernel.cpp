@@ -8,7 +8,15 @@ namespace nom::kernels {
 
 Type RunValue::type() const {
   if (sequence) return Type::sequenceOf(elementType);
+  if (device) return {device->dtype, Dims(device->shape.begin(), device->shape.end())};
   return tensor ? Type::of(tensor) : Type::absent();
+}
+
+const TensorData& RunValue::fetch(const Context& context) {
+  if (tensor || !device) return tensor;
+  TensorData copy = context.allocate(device->dtype, device->shape);
+  device->home->download({copy.mutableBytes(), copy.bytes().size()}, *device);
+  return tensor = std::move(copy);
 }
 
 TensorData Context::allocate(DType dtype, Shape shape) const {

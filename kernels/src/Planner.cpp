@@ -61,7 +61,12 @@ class Schedule::Planner {
       for (const std::string& name : def.blocks)
         task.blocks.push_back(plan(data.getBlockNamed(name)));
     }
-    if (backend_) task.fast = backend_->prepare(op);
+    // Preparing can be slow, and is wasted on a model that will be refused.
+    if (backend_ && obstacles_.empty()) task.fast = backend_->prepare(op);
+    const NodeRef owner = nn::get<Instruction>(op)->getBlock()->owner();
+    const bool isControl = task.control == Task::Control::If || task.control == Task::Control::Loop;
+    if (!task.fast && !isControl && !(owner && nn::hasTrait(owner, Trait::Isolated)))
+      schedule_.plainOperators_.push_back(op);
     return task;
   }
 
@@ -106,7 +111,7 @@ class Schedule::Planner {
   NodeRef firstObstacle_;
 };
 
-Schedule::Schedule(const NNModule& module, Backend* backend) : module_(module) {
+Schedule::Schedule(const NNModule& module, Backend* backend) : module_(module), backend_(backend) {
   Planner planner(*this, backend);
   main_ = std::make_unique<Routine>(planner.plan(module.body()));
   planner.refuseWhatCannotRun();

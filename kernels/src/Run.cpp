@@ -19,8 +19,8 @@ class PlacedError : public Error {
   using Error::Error;
 };
 
-std::int64_t scalarOf(const RunValue& value, const char* what) {
-  if (!value.tensor || value.tensor.size() != 1) {
+std::int64_t scalarOf(RunValue& value, const char* what, const Context& context) {
+  if (!value.fetch(context) || value.tensor.size() != 1) {
     fail("its {} must be one element, but is {}", what, toString(value.type()));
   }
   return value.tensor.intAt(0);
@@ -86,7 +86,11 @@ class Schedule::Run {
       if (!task.fast || !task.fast(kernelCall)) {
         // The steps inside a block count their own time.
         if (task.control != Task::Control::None) return runBlocks(task, kernelCall);
+        for (RunValue* input : kernelCall.inputs) input->fetch(context_);
         (task.kernel ? task.kernel : runPlain)(kernelCall);
+      } else {
+        if (context_.fastSteps) (*context_.fastSteps)[task.number] = true;
+        if (context_.secondsByStep) schedule_.backend_->wait();
       }
     } catch (const PlacedError&) {
       if (task.control != Task::Control::None) throw;
@@ -115,7 +119,7 @@ class Schedule::Run {
     if (task.control == Task::Control::Loop) {
       values = loop(task, std::move(values));
     } else if (task.control == Task::Control::If) {
-      values = call(task.blocks[scalarOf(values.at(0), "condition") != 0 ? 0 : 1], {});
+      values = call(task.blocks[scalarOf(values.at(0), "condition", context_) != 0 ? 0 : 1], {});
     } else {
       values = call(task.blocks[0], std::move(values));
     }
@@ -136,19 +140,19 @@ class Schedule::Run {
     }
     if (!state[0] && !state[1])
       fail("it has neither a trip count nor a condition, so it never ends");
-    const std::int64_t trips = state[0] ? scalarOf(state[0], "trip count") : INT64_MAX;
-    bool goesOn = !state[1] || scalarOf(state[1], "condition") != 0;
+    const std::int64_t trips = state[0] ? scalarOf(state[0], "trip count", context_) : INT64_MAX;
+    bool goesOn = !state[1] || scalarOf(state[1], "condition", context_) != 0;
 
     std::vector<Sequence> scans(body.results.size() - 1 - carried);
     for (std::int64_t trip = 0; trip < trips && goesOn; ++trip) {
       state[0] = counterFor(block.parameters()[0], DType::Int64, trip);
       state[1] = counterFor(block.parameters()[1], DType::Bool, 1);
       Values results = call(body, state);
-      goesOn = scalarOf(results[0], "condition") != 0;
+      goesOn = scalarOf(results[0], "condition", context_) != 0;
       for (std::size_t index = 0; index < carried; ++index)
         state[2 + index] = std::move(results[1 + index]);
       for (std::size_t index = 0; index < scans.size(); ++index) {
-        scans[index].push_back(std::move(results[1 + carried + index].tensor));
+        scans[index].push_back(results[1 + carried + index].fetch(context_));
       }
     }
     state.erase(state.begin(), state.begin() + 2);
@@ -171,12 +175,13 @@ Values Schedule::run(Values inputs, const Context& context) const {
 std::vector<TensorData> Schedule::run(const Feeds& feeds, const Context& context) const {
   std::vector<TensorData> outputs;
   for (RunValue& value : run(bindFeeds(module_, feeds), context)) {
-    if (!value.tensor) {
+    if (!value.fetch(context)) {
       fail("the output {} is no tensor, and only tensors can be returned",
            nn::describe(module_.outputs()[outputs.size()]));
     }
     outputs.push_back(std::move(value.tensor));
   }
+  if (backend_) backend_->wait();
   return outputs;
 }
 

@@ -1,6 +1,7 @@
 #include "nomnigraph/Runtime/Executable.h"
 
 #include "nomnigraph/Internal/Cpu.h"
+#include "nomnigraph/Internal/Cuda.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Lowering.h"
 #include "nomnigraph/Internal/Text.h"
@@ -41,12 +42,15 @@ KernelTime describeKernel(NodeRef op) {
 struct Executable::Parts {
   Parts(const NNModule& source, const CompileOptions& options)
       : module(lowered(source, options)),
-        backend(kernels::cpuBackend()),
-        schedule(module, backend.get()),
+        cuda(options.device == Device::Cuda ? kernels::cudaBackend() : nullptr),
+        cpu(cuda ? nullptr : kernels::cpuBackend()),
+        schedule(module, cuda ? cuda.get() : cpu.get()),
         threads(options.threads > 0 ? options.threads : kernels::availableThreads()) {}
 
   NNModule module;
-  std::unique_ptr<kernels::Backend> backend;
+  /// One of these is null.
+  std::unique_ptr<kernels::CudaBackend> cuda;
+  std::unique_ptr<kernels::Backend> cpu;
   kernels::Schedule schedule;
   std::shared_ptr<kernels::BufferPool> buffers =
       std::make_shared<kernels::BufferPool>(kernels::hostAllocator());
@@ -65,18 +69,30 @@ std::vector<TensorData> Executable::run(const Feeds& feeds) const {
 std::vector<KernelTime> Executable::profile(const Feeds& feeds) const {
   const std::vector<NodeRef>& ops = parts_->schedule.stepOperators();
   std::vector<double> seconds(ops.size());
-  parts_->schedule.run(feeds, {parts_->buffers.get(), &parts_->threads, &seconds});
+  std::vector<bool> isFast(ops.size());
+  parts_->schedule.run(feeds, {parts_->buffers.get(), &parts_->threads, &seconds, &isFast});
   std::vector<KernelTime> times;
   for (std::size_t step = 0; step < ops.size(); ++step) {
-    if (seconds[step] > 0) times.emplace_back(describeKernel(ops[step])).seconds = seconds[step];
+    if (seconds[step] == 0) continue;
+    KernelTime& time = times.emplace_back(describeKernel(ops[step]));
+    time.seconds = seconds[step];
+    if (parts_->cuda && isFast[step]) time.device = Device::Cuda;
   }
   return times;
 }
 
 const NNModule& Executable::module() const { return parts_->module; }
 
+std::vector<std::string> Executable::leftToCpu() const {
+  std::vector<std::string> names;
+  if (!parts_->cuda) return names;
+  for (const NodeRef op : parts_->schedule.plainOperators()) names.push_back(nn::getName(op));
+  return names;
+}
+
 std::string Executable::describeMachine() const {
-  return fmt::format("{}, {}, OpenBLAS for {}",
+  return fmt::format("{}{}, {}, OpenBLAS for {}",
+                     parts_->cuda ? parts_->cuda->describe() + "; " : "",
                      plural(static_cast<std::size_t>(parts_->threads.size()), "thread"),
                      kernels::simdTargetName(), kernels::blasKernelName());
 }
@@ -87,6 +103,16 @@ Executable compile(const NNModule& module, const CompileOptions& options) {
     fail("compile: {} threads is not between 0 and {}", options.threads, kMostThreads);
   }
   return Executable(std::make_unique<Executable::Parts>(module, options));
+}
+
+std::vector<std::string> cudaSources(const NNModule& module, const CompileOptions& options) {
+  const NNModule fused = lowered(module, options);
+  std::vector<std::string> sources;
+  for (const NodeRef op : fused.opsInOrder()) {
+    if (nn::isOperator(op, operatorNamed("prim::FusionGroup")))
+      sources.push_back(kernels::cudaSource(op));
+  }
+  return sources;
 }
 
 }  // namespace nom

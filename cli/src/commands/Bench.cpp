@@ -34,6 +34,7 @@ void reportKernels(Console& console, const std::vector<KernelTime>& kernels) {
         .set("name", kernel.name)
         .set("result", kernel.result)
         .set("fused", kernel.isFused)
+        .set("device", std::string(kernel.device == Device::Cuda ? "cuda" : "cpu"))
         .set("ms", kernel.seconds * 1000);
     if (rows.size() > kListed) continue;
     console.print("{:>9.3f} {:>5.1f}%  {} -> {}", kernel.seconds * 1000,
@@ -41,6 +42,15 @@ void reportKernels(Console& console, const std::vector<KernelTime>& kernels) {
                   kernel.isFused ? "[" + kernel.name + "]" : kernel.name, kernel.result);
   }
   console.json.set("kernels", rows);
+}
+
+void reportLeftToCpu(Console& console, const std::vector<KernelTime>& kernels) {
+  std::vector<std::string> names;
+  for (const KernelTime& kernel : kernels) {
+    if (kernel.device == Device::Cpu) names.push_back(kernel.name);
+  }
+  console.print("on CPU   {}", names.empty() ? "nothing" : countedNames(names) + " (with copies)");
+  console.json.set("on_cpu", names);
 }
 
 class Bench final : public Command {
@@ -63,6 +73,7 @@ class Bench final : public Command {
     const Feeds given = flags_.readFeeds(module);
     const Feeds feeds = transforms::sampleInputs(module, {.size = 8, .varySizes = false}, given);
     console.progress.show("compiling");
+    flags_.dumpKernels(module, options);
     const Stopwatch compiling;
     const Executable executable = compile(module, options);
     const double compileMs = compiling.milliseconds();
@@ -91,6 +102,7 @@ class Bench final : public Command {
     console.print("compile  {:.3f} ms", compileMs);
     console.print("run      {:.3f} ms at best, {:.3f} ms median, of {}", times.front(), median,
                   plural(times.size(), "run"));
+    if (options.device == Device::Cuda) reportLeftToCpu(console, kernels);
     reportKernels(console, kernels);
   }
 

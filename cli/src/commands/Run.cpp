@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "Inputs.h"
+#include "nomnigraph/Internal/Text.h"
 
 namespace nom::cli {
 namespace {
@@ -41,7 +42,9 @@ class Run final : public Command {
   Description describe() override {
     return {"run", "Run a model, with its pointwise operators fused",
             "  nom run model.onnx --input x=x.npy\n"
-            "  nom run model.onnx --data test_data_set_0 --out-dir results",
+            "  nom run model.onnx --data test_data_set_0 --out-dir results\n"
+            "  nom run model.onnx --input x=x.npy --device cuda\n"
+            "  nom run model.onnx --dump-kernels kernels    (without inputs, nothing is run)",
             flags_.flags()};
   }
 
@@ -49,7 +52,15 @@ class Run final : public Command {
     const CompileOptions options = flags_.compileOptions(console);
     const repr::NNModule module = readModel(flags_.model, console);
     console.progress.show("compiling");
+    if (!flags_.kernelFolder.empty()) {
+      const std::vector<std::string> files = flags_.dumpKernels(module, options);
+      console.json.set("kernel_files", files);
+      console.print("wrote {} to {}", plural(files.size(), "kernel"), flags_.kernelFolder);
+      if (flags_.inputs.empty() && flags_.dataFolder.empty() && flags_.outputFolder.empty()) return;
+    }
     const Executable executable = compile(module, options);
+    if (const std::vector<std::string> left = executable.leftToCpu(); !left.empty())
+      console.notice("these run on the CPU, with copies: " + countedNames(left));
     console.progress.show("running");
     const std::vector<TensorData> outputs = executable.run(flags_.readFeeds(module));
     flags_.writeOutputs(module, outputs);

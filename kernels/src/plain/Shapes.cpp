@@ -6,7 +6,7 @@ namespace nom::kernels {
 namespace {
 
 void trackedElements(KernelCall& call) {
-  call.input(0);
+  if (!call.has(0) || !call.inputs[0]->device) call.input(0);
   const Type type = call.resultType();
   const std::span<std::int64_t> values = call.allocateResult().mutableValues<std::int64_t>();
   for (std::size_t index = 0; index < values.size(); ++index) {

@@ -14,15 +14,38 @@ namespace nom::kernels {
 
 using Sequence = std::vector<TensorData>;
 
-/// A tensor, a sequence of tensors, or nothing. Tensors are aligned.
+struct Context;
+struct DeviceTensor;
+
+/// The memory of another processor.
+class DeviceMemory {
+ public:
+  virtual ~DeviceMemory() = default;
+  /// Waits for the work that makes the tensor.
+  virtual void download(std::span<std::byte> to, const DeviceTensor& from) const = 0;
+};
+
+/// A dense, row-major tensor at an address that the host cannot read.
+struct DeviceTensor {
+  DType dtype = DType::Unknown;
+  Shape shape;
+  std::shared_ptr<void> memory;
+  std::shared_ptr<const DeviceMemory> home;
+};
+
+/// A tensor, a sequence of tensors, or nothing. Tensors are aligned. One may be on the host, on a
+/// device, or both; a plain kernel always finds it on the host.
 struct RunValue {
   TensorData tensor;
   std::shared_ptr<const Sequence> sequence;
   /// Of a sequence, which may be empty.
   DType elementType = DType::Unknown;
+  std::shared_ptr<const DeviceTensor> device;
 
-  explicit operator bool() const { return tensor || sequence; }
+  explicit operator bool() const { return tensor || sequence || device; }
   Type type() const;
+  /// `tensor`, downloaded first if it is only on a device.
+  const TensorData& fetch(const Context& context);
 };
 
 /// What one run may use. Without pools, work is done on the caller's thread in fresh memory.
@@ -31,6 +54,8 @@ struct Context {
   ThreadPool* threads = nullptr;
   /// If set, each step adds its time here.
   std::vector<double>* secondsByStep = nullptr;
+  /// If set, each step that the back end runs is marked here.
+  std::vector<bool>* fastSteps = nullptr;
 
   TensorData allocate(DType dtype, Shape shape) const;
   void parallelFor(std::int64_t count, std::int64_t grain, ThreadPool::Body body) const;

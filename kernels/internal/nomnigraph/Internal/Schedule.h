@@ -22,6 +22,8 @@ class Backend {
   virtual ~Backend() = default;
   /// Null for an operator that is always left to the plain kernels.
   virtual Step prepare(repr::NodeRef op) = 0;
+  /// Returns when the work that steps have queued is done. Throws if any of it failed.
+  virtual void wait() const {}
 };
 
 /// Many threads may run one at once. The module and the back end must outlive it, unchanged.
@@ -33,11 +35,13 @@ class Schedule {
 
   /// Checks the feeds against the model's inputs.
   std::vector<TensorData> run(const Feeds& feeds, const Context& context) const;
-  /// One value for each input, unchecked.
+  /// One value for each input, unchecked. Results may be on a device, and still in the making.
   std::vector<RunValue> run(std::vector<RunValue> inputs, const Context& context) const;
 
   /// The operator of each step, as `Context::secondsByStep` numbers them.
   const std::vector<repr::NodeRef>& stepOperators() const { return operators_; }
+  /// The operators that are always left to the plain kernels, outside fused groups.
+  const std::vector<repr::NodeRef>& plainOperators() const { return plainOperators_; }
 
  private:
   struct Task;
@@ -46,9 +50,10 @@ class Schedule {
   class Run;
 
   const repr::NNModule& module_;
+  const Backend* backend_;
   std::unique_ptr<Routine> main_;
   std::vector<std::pair<std::uint32_t, TensorData>> constants_;
-  std::vector<repr::NodeRef> operators_;
+  std::vector<repr::NodeRef> operators_, plainOperators_;
   std::uint32_t slotCount_ = 0;
 };
 

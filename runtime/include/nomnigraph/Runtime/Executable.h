@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
@@ -14,6 +15,8 @@
 
 namespace nom {
 
+enum class Device : std::uint8_t { Cpu, Cuda };
+
 struct CompileOptions {
   /// 0: one for each processor that the process may use.
   int threads = 0;
@@ -21,6 +24,9 @@ struct CompileOptions {
   bool fuse = true;
   /// Applied first. Their `op` statements give unknown operators a meaning.
   rules::RuleSet rules;
+  /// With `Cuda`, fused groups and matrix products run on the first CUDA device, and all else on
+  /// the CPU. Feeds and outputs are in the host's memory either way.
+  Device device = Device::Cpu;
 };
 
 struct KernelTime {
@@ -30,6 +36,8 @@ struct KernelTime {
   std::string result;
   bool isFused = false;
   double seconds = 0;
+  /// Where it ran. Its time includes the copies that brought its operands there.
+  Device device = Device::Cpu;
 };
 
 class Executable {
@@ -45,6 +53,8 @@ class Executable {
 
   /// What runs: primitives and fusion groups. For looking at and drawing.
   const repr::NNModule& module() const;
+  /// For a device: the name of each operator that is left to the CPU whatever the feeds, in order.
+  std::vector<std::string> leftToCpu() const;
   /// Such as "2 threads, AVX2, OpenBLAS for Zen".
   std::string describeMachine() const;
 
@@ -56,7 +66,12 @@ class Executable {
   std::unique_ptr<Parts> parts_;
 };
 
-/// Leaves `module` as it is. Throws, naming them, if it has operators or types that cannot be run.
+/// Leaves `module` as it is. Throws, naming them, if it has operators or types that cannot be run,
+/// and says why if the device cannot be used.
 Executable compile(const repr::NNModule& module, const CompileOptions& options = {});
+
+/// The self-contained CUDA C++ of each fused group, in order. Needs no GPU and no CUDA Toolkit.
+std::vector<std::string> cudaSources(const repr::NNModule& module,
+                                     const CompileOptions& options = {});
 
 }  // namespace nom

@@ -1,0 +1,67 @@
+// What the host and a generated kernel agree on: its entry points, and the bytes of its arguments.
+//
+// A kernel's text depends on its program and on the most axes that it can get, never on a size.
+// Sizes, strides and alignment only choose an entry point and fill in `Arguments` of Prelude.cuh.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "nomnigraph/Internal/Program.h"
+
+namespace nom::kernels::cuda {
+
+using Address = std::uint64_t;
+
+inline constexpr unsigned kBlockThreads = 256;
+/// Of a kernel's parameters, on every device and driver.
+inline constexpr std::size_t kMostArgumentBytes = 4096;
+
+struct Entry {
+  const char* name;
+  /// Whether a thread takes a pack of elements, and whether indices have 64 bits.
+  bool isPacked, isWide;
+};
+
+inline constexpr std::array<Entry, 4> kEntries{{{"nom_single32", false, false},
+                                                {"nom_packed32", true, false},
+                                                {"nom_single64", false, true},
+                                                {"nom_packed64", true, true}}};
+
+/// The constants of one kernel.
+struct Layout {
+  /// `resultType` is what is known of the group's results.
+  Layout(const Program& program, const Type& resultType);
+
+  std::size_t argumentBytes(bool isWide) const;
+  /// Whether the arguments have room for all loads and stores.
+  bool fits() const;
+
+  /// None is 0, since they size arrays.
+  std::size_t loads, stores, rank;
+  /// The elements in a pack: 128 bits of the widest type in memory.
+  std::int64_t lanes;
+};
+
+struct Launch {
+  /// An index into `kEntries`.
+  std::size_t entry = 0;
+  unsigned blocks = 0;
+  std::vector<std::byte> arguments;
+};
+
+struct LaunchLimits {
+  unsigned mostBlocks = 0;
+  std::int64_t narrowLimit = INT32_MAX;
+};
+
+/// None for an empty space, and two where a few elements are left over from packs. `loads` has the
+/// address of each load's operand. The binding must have no more axes than the layout.
+std::vector<Launch> planLaunches(const Program& program, const Layout& layout,
+                                 const Binding& binding, std::span<const Address> loads,
+                                 std::span<const Address> stores, const LaunchLimits& limits);
+
+}  // namespace nom::kernels::cuda

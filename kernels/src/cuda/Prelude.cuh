@@ -1,0 +1,130 @@
+// What all kernels share: 16-bit floats, the arguments, and finding and moving elements.
+
+using namespace nom::scalar;
+
+struct Float16 {
+  unsigned short bits;
+};
+struct BFloat16 {
+  unsigned short bits;
+};
+
+template <class T>
+NOM_SCALAR T widen(T a) {
+  return a;
+}
+NOM_SCALAR float widen(Float16 a) {
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(a.bits));
+  return wide;
+}
+NOM_SCALAR float widen(BFloat16 a) { return __uint_as_float(unsigned(a.bits) << 16); }
+
+// Rounds to odd, so that a second rounding, to 16 bits, gives what a single one would.
+template <class T>
+NOM_SCALAR float beforeNarrowing(T a) {
+  const double exact = double(a);
+  const float near = float(exact);
+  if (double(near) == exact || IsNaN(exact)) return near;
+  return __uint_as_float((__float_as_uint(near) - (fabs(double(near)) > fabs(exact) ? 1 : 0)) | 1);
+}
+NOM_SCALAR float beforeNarrowing(float a) { return a; }
+
+template <class T>
+NOM_SCALAR Float16 toFloat16(T a) {
+  const float wide = beforeNarrowing(widen(a));
+  unsigned short bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(wide));
+  return {bits};
+}
+template <class T>
+NOM_SCALAR BFloat16 toBFloat16(T a) {
+  const float wide = beforeNarrowing(widen(a));
+  const unsigned bits = __float_as_uint(wide);
+  return {static_cast<unsigned short>(IsNaN(wide) ? 0x7fc0
+                                                  : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
+}
+
+template <class Index>
+struct Axis {
+  Index extent;
+  Index magic, shift;  // divide by the extent without a division
+  Index strides[kLoads];
+};
+
+template <class Index>
+struct Arguments {
+  const void* loads[kLoads];
+  void* stores[kStores];
+  Index begin, end;  // the elements of this launch
+  Index rank;
+  Index aligned;            // bit k: load k can read a whole pack at once
+  Axis<Index> axes[kRank];  // merged; the innermost first
+};
+
+// For an index below 2^31.
+NOM_SCALAR unsigned divide(unsigned index, const Axis<unsigned>& axis) {
+  return (__umulhi(index, axis.magic) + index) >> axis.shift;
+}
+NOM_SCALAR Unsigned divide(Unsigned index, const Axis<Unsigned>& axis) {
+  return index / axis.extent;
+}
+
+// Where each load finds the element with this number.
+template <class Index>
+NOM_SCALAR void locate(const Arguments<Index>& a, Index index, Index (&at)[kLoads]) {
+#pragma unroll
+  for (int k = 0; k < kLoads; ++k) at[k] = 0;
+#pragma unroll
+  for (int axis = 0; axis < kRank; ++axis) {
+    const bool isLast = axis + 1 == kRank || Index(axis + 1) == a.rank;
+    const Index outer = isLast ? 0 : divide(index, a.axes[axis]);
+    const Index place = index - outer * a.axes[axis].extent;
+#pragma unroll
+    for (int k = 0; k < kLoads; ++k) at[k] += place * a.axes[axis].strides[k];
+    if (isLast) break;
+    index = outer;
+  }
+}
+
+// The neighbouring elements that one thread works on.
+template <class T, int kLanes>
+struct Pack {
+  T lanes[kLanes];
+};
+
+// What one instruction moves. Packs of narrow elements would be moved piece by piece.
+template <int kBytes>
+struct Word;
+template <> struct Word<2> { using Type = unsigned short; };
+template <> struct Word<4> { using Type = unsigned; };
+template <> struct Word<8> { using Type = uint2; };
+template <> struct Word<16> { using Type = uint4; };
+
+template <class T, int kLanes, class Index>
+NOM_SCALAR Pack<T, kLanes> load(const Arguments<Index>& a, int k, const Index (&at)[kLoads]) {
+  const T* from = static_cast<const T*>(a.loads[k]) + at[k];
+  Pack<T, kLanes> pack;
+  if constexpr (kLanes > 1) {
+    if (a.aligned >> k & 1) {
+      const auto word = __ldg(reinterpret_cast<const typename Word<sizeof pack>::Type*>(from));
+      memcpy(&pack, &word, sizeof pack);
+      return pack;
+    }
+  }
+#pragma unroll
+  for (int lane = 0; lane < kLanes; ++lane) pack.lanes[lane] = from[lane * a.axes[0].strides[k]];
+  return pack;
+}
+
+template <class T, int kLanes, class Index>
+NOM_SCALAR void store(const Arguments<Index>& a, int k, Index index, const Pack<T, kLanes>& pack) {
+  T* to = static_cast<T*>(a.stores[k]) + index;
+  if constexpr (kLanes > 1) {
+    typename Word<sizeof pack>::Type word;
+    memcpy(&word, &pack, sizeof pack);
+    *reinterpret_cast<decltype(word)*>(to) = word;
+  } else {
+    *to = pack.lanes[0];
+  }
+}

@@ -1,0 +1,121 @@
+#include "HostKernel.h"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <vector>
+
+namespace stand_in {
+namespace {
+
+// What CUDA C++ has built in. The C library's headers would triple the time to compile.
+constexpr const char* kBuiltIns = R"(
+#define __CUDACC__
+#define __device__
+#define __global__
+#define __forceinline__ static inline
+#define __launch_bounds__(threads)
+#define memcpy __builtin_memcpy
+struct alignas(8) uint2 { unsigned x, y; };
+struct alignas(16) uint4 { unsigned x, y, z, w; };
+static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
+
+#define ONE(name) \
+  static inline float name(float a) { return __builtin_##name##f(a); } \
+  static inline double name(double a) { return __builtin_##name(a); }
+#define TWO(name) \
+  static inline float name(float a, float b) { return __builtin_##name##f(a, b); } \
+  static inline double name(double a, double b) { return __builtin_##name(a, b); }
+ONE(acos) ONE(acosh) ONE(asin) ONE(asinh) ONE(atan) ONE(atanh) ONE(ceil) ONE(cos) ONE(cosh) ONE(erf)
+ONE(exp) ONE(fabs) ONE(floor) ONE(log) ONE(log1p) ONE(rint) ONE(sin) ONE(sinh) ONE(sqrt) ONE(tan)
+ONE(tanh) TWO(fmod) TWO(pow)
+
+#define __uint_as_float(a) __builtin_bit_cast(float, unsigned(a))
+#define __float_as_uint(a) __builtin_bit_cast(unsigned, float(a))
+#define __longlong_as_double(a) __builtin_bit_cast(double, (long long)(a))
+#define __umulhi(a, b) unsigned((unsigned long long)(a) * (b) >> 32)
+#define __ldg(at) (*(at))
+
+template <class Arguments> constexpr unsigned long sizeOfArguments(void (*)(Arguments)) {
+  return sizeof(Arguments);
+}
+// Backwards, since a GPU promises no order.
+template <class Arguments>
+void runGrid(void (*kernel)(Arguments), const void* bytes, unsigned blocks, unsigned threads) {
+  Arguments arguments;
+  memcpy(&arguments, bytes, sizeof arguments);
+  gridDim.x = blocks;
+  blockDim.x = threads;
+  for (blockIdx.x = blocks; blockIdx.x-- > 0;)
+    for (threadIdx.x = threads; threadIdx.x-- > 0;) kernel(arguments);
+}
+#define EXPORT(name) \
+  extern "C" const unsigned long size_##name = sizeOfArguments(name); \
+  extern "C" void run_##name(const void* bytes, unsigned blocks, unsigned threads) { \
+    runGrid(name, bytes, blocks, threads); \
+  }
+)";
+
+/// Any other PTX is left in, and does not compile.
+std::string withoutPtx(std::string source) {
+  const auto replace = [&](std::string_view ptx, std::string_view plain) {
+    if (const std::size_t at = source.find(ptx); at != std::string::npos)
+      source.replace(at, ptx.size(), plain);
+  };
+  replace(R"(asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(a.bits));)",
+          "wide = float(__builtin_bit_cast(_Float16, a.bits));");
+  replace(R"(asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(wide));)",
+          "bits = __builtin_bit_cast(unsigned short, _Float16(wide));");
+  return source;
+}
+
+std::vector<std::string> entriesOf(const std::string& source) {
+  std::vector<std::string> names;
+  for (std::size_t at = source.find("__launch_bounds__"); at != std::string::npos;
+       at = source.find("__launch_bounds__", at)) {
+    at = source.find(") ", at) + 2;
+    names.push_back(source.substr(at, source.find('(', at) - at));
+  }
+  return names;
+}
+
+void* build(const std::string& text) {
+  std::string folder = std::filesystem::temp_directory_path() / "nom-stand-in-XXXXXX";
+  if (!::mkdtemp(folder.data())) return nullptr;
+  std::ofstream(folder + "/kernel.cpp") << text;
+  // A GPU faults on a misaligned access, so this must too.
+  const std::string command =
+      "cd '" + folder +
+      "' && ${CXX:-c++} -std=c++17 -ffp-contract=off -fsanitize=alignment "
+      "-fsanitize-undefined-trap-on-error -fPIC -shared kernel.cpp -o kernel.so";
+  void* library = std::system(command.c_str()) == 0
+                      ? ::dlopen((folder + "/kernel.so").c_str(), RTLD_NOW | RTLD_LOCAL)
+                      : nullptr;
+  std::filesystem::remove_all(folder);
+  return library;
+}
+
+}  // namespace
+
+Functions* compileForHost(const std::string& source) {
+  static std::map<std::string, Functions> compiled;
+  if (const auto found = compiled.find(source); found != compiled.end()) return &found->second;
+
+  const std::vector<std::string> names = entriesOf(source);
+  std::string text = kBuiltIns + withoutPtx(source);
+  for (const std::string& name : names) text.append("EXPORT(").append(name).append(")\n");
+  void* library = build(text);
+  if (!library) return nullptr;
+
+  Functions& functions = compiled[source];
+  for (const std::string& name : names) {
+    functions[name] = {
+        name, *static_cast<const std::size_t*>(::dlsym(library, ("size_" + name).c_str())),
+        reinterpret_cast<decltype(CUfunc_st::run)>(::dlsym(library, ("run_" + name).c_str()))};
+  }
+  return &functions;
+}
+
+}  // namespace stand_in

@@ -1,0 +1,22 @@
+// A generated kernel, compiled for the host by $CXX or c++.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+
+struct CUfunc_st {
+  std::string name;
+  std::size_t argumentBytes = 0;
+  /// Runs every thread of every block, one after the other.
+  void (*run)(const void* arguments, unsigned blocks, unsigned threads) = nullptr;
+};
+
+namespace stand_in {
+
+using Functions = std::map<std::string, CUfunc_st>;
+
+/// Null if it does not compile. Each text is compiled once, and kept for good.
+Functions* compileForHost(const std::string& source);
+
+}  // namespace stand_in
