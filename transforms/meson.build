@@ -34,6 +34,7 @@ sources = files(
   'src/passes/Lower.cpp',
   'src/passes/MergeDuplicates.cpp',
   'src/passes/Pipeline.cpp',
+  'src/passes/RaiseOpset.cpp',
   'src/passes/Shapes.cpp',
   'src/passes/Structure.cpp',
   'src/script/Activations.cpp',

@@ -4,6 +4,7 @@
 
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Representations/Queries.h"
+#include "nomnigraph/Transformations/Opset.h"
 
 namespace nom::cli {
 namespace {
@@ -29,9 +30,7 @@ Report prepareForOpt(NNModule& module, const transforms::OptimizeOptions& option
                      const OptRequest& request) {
   const bool isScript = transforms::isScript(module);
   const int opset = request.opset != 0 ? request.opset : module.opset;
-  if (!isScript && opset != module.opset) {
-    fail("--opset {} applies to TorchScript; this model stays at opset {}", opset, module.opset);
-  }
+  if (!isScript) transforms::raiseOpset(module, opset);
   if (isScript && !isOnnx(request.output) && !transforms::runsAnyPass(options)) return {};
   Report report =
       transforms::prepareScript(module, options, {.samples = request.samples, .opset = opset});

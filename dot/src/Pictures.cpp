@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "FlowPicture.h"
@@ -71,7 +72,12 @@ class Painter {
       }
     }
     for (const NodeRef op : block.operators()) {
-      if (shown_[op.id()]) paintOperator(op);
+      if (!shown_[op.id()]) continue;
+      if (!showsValues_ && isWhole_ && nn::isOperator(op, operatorNamed("prim::FusionGroup"))) {
+        paintGroup(op);
+      } else {
+        paintOperator(op);
+      }
     }
     for (std::size_t index = 0; const NodeRef result : block.results()) {
       const std::string id = fmt::format("{}_{}", idOf(block.terminator()), index++);
@@ -83,6 +89,29 @@ class Painter {
         edges_.push_back({sourceOf(result), id});
       }
     }
+  }
+
+  /// A box around its operators, with the edges running straight through.
+  void paintGroup(NodeRef op) {
+    const Block& block = *nn::get<NeuralNetOperator>(op)->getBlocks().front();
+    for (std::size_t index = 0; const NodeRef operand : nn::getInputs(op))
+      standsFor_[block.parameters().at(index++)] = operand;
+    for (std::size_t index = 0; const NodeRef result : nn::getOutputs(op))
+      standsFor_[result] = nn::getInput(block.terminator(), index++);
+    dot_.beginCluster({{"label", "one kernel"},
+                       {"labeljust", "l"},
+                       {"style", "rounded,filled"},
+                       {"color", "#cc79a7"},
+                       {"fillcolor", "#fbf3f8"}});
+    for (const NodeRef inner : block.operators()) paintOperator(inner);
+    dot_.endCluster();
+  }
+
+  NodeRef resolved(NodeRef value) const {
+    for (auto found = standsFor_.find(value); found != standsFor_.end();
+         found = standsFor_.find(value))
+      value = found->second;
+    return value;
   }
 
   void paintOperator(NodeRef op) {
@@ -106,7 +135,7 @@ class Painter {
           (!showsValues_ && (nn::getConstant(operand) || !joined.insert(operand).second)))
         continue;
       // A value's own box says its type.
-      const bool isLabelled = !showsValues_ && nn::hasProducer(operand);
+      const bool isLabelled = !showsValues_ && nn::hasProducer(resolved(operand));
       edges_.push_back({sourceOf(operand), idOf(op),
                         isLabelled ? DotAttributes{{"label", " " + toString(nn::getType(operand))}}
                                    : DotAttributes()});
@@ -145,6 +174,7 @@ class Painter {
 
   /// The box that an edge for this value starts at.
   std::string sourceOf(NodeRef value) {
+    value = resolved(value);
     if (nn::getConstant(value) && !drawn_[value.id()]) {
       paintValue(idOf(value), value, "#e8e8e8");
       drawn_[value.id()] = true;
@@ -165,6 +195,7 @@ class Painter {
   std::vector<bool> shown_, drawn_;
   bool isWhole_;
   std::unordered_set<NodeRef> marked_;
+  std::unordered_map<NodeRef, NodeRef> standsFor_;
   std::vector<Edge> edges_;
   std::size_t stubs_ = 0;
 };

@@ -73,7 +73,7 @@ class Opt final : public Command {
              "Run both models; if they differ, name the rewrite at fault and write nothing"},
             dataFlag(dataFolder_),
             {"--opset", &opset_, "N",
-             "The opset that TorchScript is lowered to; the default is 20"},
+             "Raise the opset; the default is the input's, and 20 for IR text"},
             {"--list", &list_, "", "List the passes and rules with their source; needs no model"},
         }};
   }

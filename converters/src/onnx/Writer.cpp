@@ -38,9 +38,11 @@ class Encoding {
     addDomains(module, domains);
     const EncodedFunctions functions = encodeFunctions(module, domains);
     constexpr std::int64_t kFirstWithFunctions = 8;
+    const bool keepsVersion =
+        info.irVersion != 0 && standardOpset(info.domains, module.opset) == module.opset;
     const std::int64_t irVersion =
-        std::max(info.irVersion != 0 ? info.irVersion : irVersionFor(module.opset),
-                 functions.hasNewOnes ? kFirstWithFunctions : 0);
+        std::max({info.irVersion, keepsVersion ? 0 : irVersionFor(module.opset),
+                  functions.hasNewOnes ? kFirstWithFunctions : 0});
     putInteger(before_, model::kIrVersion, irVersion);
     if (info.irVersion == 0) putBytes(before_, model::kProducerName, "nomnigraph");
     before_ += info.preserved;

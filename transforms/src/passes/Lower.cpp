@@ -11,12 +11,6 @@ namespace {
 
 using namespace repr;
 
-void expand(Edit& edit, NodeRef op) {
-  const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
-  const std::vector<NodeRef> operands = nn::getInputs(op);
-  replaceResults(edit, op, data.getDef().body({edit, data, operands, op->getOutDegree()}));
-}
-
 void lowerOnce(Rewriter& rw) {
   for (const NodeRef op : rw.opsInOrder()) {
     if (!rw.has(op)) continue;
@@ -25,7 +19,7 @@ void lowerOnce(Rewriter& rw) {
     // What cannot run keeps its name, for the refusal.
     if (!nn::getDef(op).body || !whyNotRunnable(op).empty()) continue;
     try {
-      rw.apply(op, [&](Edit& edit) { expand(edit, op); });
+      rw.apply(op, [&](Edit& edit) { expandComposite(edit, op); });
     } catch (
         const Error&) {  // NOLINT(bugprone-empty-catch): it fails again, by name, if it ever runs
     }
@@ -33,6 +27,12 @@ void lowerOnce(Rewriter& rw) {
 }
 
 }  // namespace
+
+void expandComposite(Edit& edit, NodeRef op) {
+  const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
+  const std::vector<NodeRef> operands = nn::getInputs(op);
+  replaceResults(edit, op, data.getDef().body({edit, data, operands, op->getOutDegree()}));
+}
 
 void adoptOperators(Rewriter& rw, const rules::RuleSet& rules) {
   const auto& definitions = rules::Access::definitions(rules);

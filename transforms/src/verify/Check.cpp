@@ -25,7 +25,7 @@ constexpr std::size_t kEnoughCases = 600, kFewestCases = 5, kMostTrials = 12'000
 using Change = FunctionRef<std::function<std::vector<TensorData>()>(Specimen&)>;
 
 /// Small cases come first, so the first counter-example is a small one.
-SpecimenOptions optionsFor(std::size_t trial, bool isExact, Dice& dice) {
+SpecimenOptions optionsFor(std::size_t trial, bool isExact, const Hints& hints, Dice& dice) {
   using enum DType;
   // Rounding is told from a mistake best in double precision.
   const DType usual = isExact ? Float32 : Float64;
@@ -37,6 +37,8 @@ SpecimenOptions optionsFor(std::size_t trial, bool isExact, Dice& dice) {
                                    : trial < 300 ? 2
                                                  : dice.between(2, 4),
                           .isWild = isExact && trial >= 10 && dice.percent(70)};
+  if (!hints.dtypes.empty() && dice.percent(80)) options.dtype = dice.oneOf(hints.dtypes);
+  if (!hints.ranks.empty() && dice.percent(70)) options.rank = dice.oneOf(hints.ranks);
   if (options.dtype == Float64 && trial >= 10)
     options.scale = dice.oneOf<double>({1, 1, 1, 1e-3, 10});
   return options;
@@ -70,8 +72,9 @@ std::optional<std::string> tryCase(const RuleDef& rule, const SpecimenOptions& o
     return fmt::format("{}\nthe result cannot be computed: {}", facts, error.what());
   }
   const bool isDouble = options.dtype == DType::Float64;
-  const Tolerance tolerance{isExact, isDouble ? 3e-4 : 1e-2,
-                            (isDouble ? 1e-5 : 1e-2) * options.scale};
+  const double loose = isHalf(options.dtype) ? 3e-2 : 1e-3;
+  const Tolerance tolerance{isExact, isDouble ? 3e-4 : loose,
+                            (isDouble ? 1e-5 : loose) * options.scale};
   for (std::size_t index = 0; index < want.size(); ++index) {
     if (const auto difference = firstDifference(got[index], want[index], tolerance)) {
       return fmt::format("{}\nbefore: {}\nafter:  {}{}", facts, shown(want[index]),
@@ -82,12 +85,14 @@ std::optional<std::string> tryCase(const RuleDef& rule, const SpecimenOptions& o
 }
 
 Verdict test(const RuleDef& rule, bool isExact, Change change) {
-  Dice dice(hashName(rule.info.name), hintsIn(rule));
+  const Hints hints = hintsIn(rule);
+  Dice dice(hashName(rule.info.name), hints.numbers);
   std::size_t cases = 0;
   std::map<std::string, std::size_t> obstacles;
   for (std::size_t trial = 0; trial < kMostTrials && cases < kEnoughCases; ++trial) {
     try {
-      if (auto example = tryCase(rule, optionsFor(trial, isExact, dice), isExact, dice, change)) {
+      if (auto example =
+              tryCase(rule, optionsFor(trial, isExact, hints, dice), isExact, dice, change)) {
         return {rule.info, Outcome::Failed, std::move(*example)};
       }
       ++cases;

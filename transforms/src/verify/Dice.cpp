@@ -32,19 +32,19 @@ double Dice::hinted(double fallback) {
              : oneOf(hints_) + (percent(70) ? 0 : static_cast<double>(between(-1, 1)));
 }
 
-Shape Dice::shape(std::int64_t limit) {
+Shape Dice::shape(std::int64_t limit, std::optional<std::size_t> rank) {
   const auto size = [&](double fallback, double most) {
     const double wanted = hinted(fallback);
     return static_cast<std::int64_t>(wanted >= 1 && wanted <= most ? wanted : fallback);
   };
   const auto draw = [&](std::int64_t least) { return static_cast<double>(between(least, limit)); };
-  Shape result(static_cast<std::size_t>(size(draw(0), limit > 1 ? 5 : 1)),
-               size(draw(1), limit > 1 ? 8 : 1));
+  Shape result(rank.value_or(static_cast<std::size_t>(size(draw(0), limit > 1 ? 5 : 1))),
+               size(draw(1), limit > 1 ? 6 : 1));
   if (percent(50)) {
     for (std::int64_t& each : result)
       each = size(draw(1), limit > 2 && result.size() < 3 ? 128 : draw(1));
   }
-  return result;
+  return base_ = result;
 }
 
 Shape Dice::relative(const Shape& base) {
@@ -65,7 +65,18 @@ Ints Dice::axes(std::size_t rank) {
 
 Ints Dice::integers(const Shape& subject) {
   Ints list = subject;
-  switch (below(6)) {
+  switch (below(9)) {
+    case 8:  // padding for an image
+      list.assign(2 * subject.size(), 0);
+      for (std::size_t at = 0; at < list.size(); ++at) list[at] = at % subject.size() < 2 ? 0 : between(0, 1);
+      return list;
+    case 6:  // the first two axes as one
+      if (list.size() > 1) *list.erase(list.begin()) = -1;
+      return list;
+    case 7:
+      list = base_;
+      if (list.size() > 1 && percent(50)) std::swap(list.back(), list[list.size() - 2]);
+      return list;
     case 0: return list;
     case 1: std::ranges::shuffle(list, random_); return list;
     case 2: return Ints(oneOf<std::size_t>({1, subject.size(), 2 * subject.size()}), between(0, 2));

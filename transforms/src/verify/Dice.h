@@ -1,6 +1,7 @@
 // Random shapes, attributes and tensors, of the kinds that operators accept.
 #pragma once
 
+#include <optional>
 #include <random>
 #include <vector>
 
@@ -25,7 +26,7 @@ class Dice {
   }
 
   /// Of rank and sizes up to `limit`; often with all sizes equal, which suits most operators.
-  Shape shape(std::int64_t limit);
+  Shape shape(std::int64_t limit, std::optional<std::size_t> rank);
   /// One that may broadcast with `base`, or multiply with it.
   Shape relative(const Shape& base);
   /// For an operator whose first operand has the shape `subject`.
@@ -42,6 +43,8 @@ class Dice {
 
   std::mt19937_64 random_;
   std::vector<double> hints_;
+  /// The last that `shape` gave.
+  Shape base_;
 };
 
 /// Floats are rounded to the type, and integers stop at its limits.

@@ -38,7 +38,7 @@ class Maker {
         specimen_(specimen),
         builder_(specimen.module),
         bindings_(rule.variables),
-        shape_(dice.shape(options.limit)),
+        shape_(dice.shape(options.limit, options.rank)),
         areAlike_(dice.percent(50)),
         hasWeights_(dice.percent(rule.customGuards.empty() && !rule.customResult ? 30 : 70)),
         isMade_(rule.wheres.size()) {
@@ -300,14 +300,25 @@ Specimen makeSpecimen(const RuleDef& rule, const SpecimenOptions& options, Dice&
   return specimen;
 }
 
-std::vector<double> hintsIn(const RuleDef& rule) {
-  std::vector<double> hints;
+Hints hintsIn(const RuleDef& rule) {
+  Hints hints;
   for (const Term& guard : rule.guard) {
     forEachTerm(guard, [&](const Term& term) {
       if (term.kind == Kind::Number && std::isfinite(term.number.value))
-        hints.push_back(term.number.value);
+        hints.numbers.push_back(term.number.value);
+      if (term.kind != Kind::Function || term.text != "==") return;
+      const Term &left = term.arguments[0], &right = term.arguments[1];
+      const std::optional<DType> dtype =
+          right.kind == Kind::String ? parseDType(right.text) : std::nullopt;
+      if (dtype && isComputable(*dtype)) hints.dtypes.push_back(*dtype);
+      if (left.text == "rank" && right.number.integer > 1 && right.number.integer <= 6)
+        hints.ranks.push_back(static_cast<std::size_t>(right.number.integer));
     });
   }
+  forEachTerm(rule.roots.front(), [&](const Term& term) {
+    if (term.label == "perm" && term.kind == Kind::List && term.arguments.size() <= 6)
+      hints.ranks.push_back(term.arguments.size());
+  });
   return hints;
 }
 

@@ -13,6 +13,7 @@ struct SpecimenOptions {
   std::int64_t limit = 2;
   double scale = 1;
   bool isWild = false;
+  std::optional<std::size_t> rank;
 };
 
 struct Specimen {
@@ -26,7 +27,15 @@ struct Specimen {
 /// It is a guess: this throws if the operators refuse it, and the rule may still not match it.
 Specimen makeSpecimen(const RuleDef& rule, const SpecimenOptions& options, Dice& dice);
 
-/// The numbers in a rule's guard.
-std::vector<double> hintsIn(const RuleDef& rule);
+/// What a rule says of the cases that it is for.
+struct Hints {
+  /// The numbers and element types in its guard.
+  std::vector<double> numbers;
+  std::vector<DType> dtypes;
+  /// Those that it compares with, and the lengths of its permutations.
+  std::vector<std::size_t> ranks;
+};
+
+Hints hintsIn(const RuleDef& rule);
 
 }  // namespace nom::rules::detail

@@ -1,0 +1,125 @@
+"""`nom opt` beside onnxscript, OnnxSlim and ONNX Runtime's basic level, on models from Hugging Face.
+
+    pip install onnx onnxruntime onnxscript onnxslim huggingface_hub
+    python benchmarks/simplifiers.py
+
+Each time covers reading, optimising and writing. The peers are imported before their clock starts,
+while nom's time includes starting its process. nom's result is checked in ONNX Runtime.
+"""
+
+import argparse
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+import onnxscript.optimizer
+import onnxslim
+from huggingface_hub import hf_hub_download
+from onnxscript import ir
+
+
+@dataclass
+class Subject:
+    repository: str
+    file: str
+    feeds: dict[str, Any]
+
+
+TOKENS = np.random.default_rng(0).integers(1, 100, (2, 19))
+SUBJECTS = {
+    "all-MiniLM-L6-v2": Subject(
+        "Xenova/all-MiniLM-L6-v2",
+        "onnx/model.onnx",
+        {
+            "input_ids": TOKENS,
+            "attention_mask": (TOKENS > 10).astype(np.int64),
+            "token_type_ids": np.zeros_like(TOKENS),
+        },
+    ),
+    "Piper ljspeech-medium": Subject(
+        "rhasspy/piper-voices",
+        "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx",
+        # With both noise scales at 0, the voice is the same in every run.
+        {
+            "input": TOKENS[:1],
+            "input_lengths": np.array([19]),
+            "scales": np.array([0, 1, 0], np.float32),
+        },
+    ),
+}
+
+
+def with_nom(program: Path, source: Path, result: Path) -> None:
+    subprocess.run([program, "opt", source, "-o", result], check=True, capture_output=True)
+
+
+def with_onnxscript(source: Path, result: Path) -> None:
+    ir.save(onnxscript.optimizer.optimize(ir.load(source)), result)
+
+
+def with_onnxslim(source: Path, result: Path) -> None:
+    onnx.save(onnxslim.slim(onnx.load(source)), result)
+
+
+def with_onnx_runtime(source: Path, result: Path) -> None:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(result)
+    onnxruntime.InferenceSession(source, options)
+
+
+def count_nodes(graph: Any) -> int:
+    """Constants aside: a Constant node and an initializer are the same thing."""
+    inner = [each.g for node in graph.node for each in node.attribute if each.HasField("g")]
+    return sum(node.op_type != "Constant" for node in graph.node) + sum(map(count_nodes, inner))
+
+
+def largest_error(source: Path, result: Path, feeds: dict[str, Any]) -> float:
+    """Relative to the largest element of each output."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    want, got = (onnxruntime.InferenceSession(p, options).run(None, feeds) for p in (source, result))
+    return max(float(np.abs(a - b).max() / np.abs(b).max()) for a, b in zip(got, want, strict=True))
+
+
+def seconds_of(work: Callable[[], None]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nom", type=Path, default=Path("build/cli/nom"))
+    parser.add_argument("--repeat", type=int, default=3, help="the best of this many runs counts")
+    args = parser.parse_args()
+    onnxruntime.set_default_logger_severity(3)
+    tools: dict[str, Callable[[Path, Path], None]] = {
+        "nom": partial(with_nom, args.nom),
+        "onnxscript": with_onnxscript,
+        "OnnxSlim": with_onnxslim,
+        "ONNX Runtime, basic": with_onnx_runtime,
+    }
+    print("| model | tool | nodes | seconds |\n|---|---|---:|---:|")
+    for name, subject in SUBJECTS.items():
+        source = Path(hf_hub_download(subject.repository, subject.file))
+        print(f"| {name} | as exported | {count_nodes(onnx.load(source).graph)} | |")
+        for tool, optimise in tools.items():
+            with tempfile.TemporaryDirectory() as folder:
+                result = Path(folder) / "result.onnx"
+                best = min(seconds_of(partial(optimise, source, result)) for _ in range(args.repeat))
+                print(f"| | {tool} | {count_nodes(onnx.load(result).graph)} | {best:.2f} |", flush=True)
+                if tool == "nom" and not (error := largest_error(source, result, subject.feeds)) < 1e-3:
+                    raise SystemExit(f"nom changed the results of {name} by {error:g}")
+
+
+if __name__ == "__main__":
+    main()
