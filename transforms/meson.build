@@ -33,6 +33,7 @@ sources = files(
   'src/passes/Lower.cpp',
   'src/passes/MergeDuplicates.cpp',
   'src/passes/Pipeline.cpp',
+  'src/passes/Trial.cpp',
   'src/verify/Check.cpp',
   'src/verify/Compare.cpp',
   'src/verify/Dice.cpp',

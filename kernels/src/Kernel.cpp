@@ -63,13 +63,16 @@ TensorData& KernelCall::allocateResult(std::size_t index) {
 Kernel findKernel(const repr::OpDef& def) {
   static const KernelTable kKernels = [] {
     KernelTable table;
-    for (const auto add : {addPointwise, addShapes, addMovement, addGathers, addReductions,
-                           addDropout, addMatMul, addSequences}) {
+    for (const auto add :
+         {addPointwise, addShapes, addMovement, addGathers, addReductions, addDropout, addMatMul,
+          addSequences, addConvolutions, addPad, addPools, addResize, addScans, addScatters}) {
       add(table);
     }
     return table;
   }();
-  const auto found = def.inTable ? kKernels.find(def.name) : kKernels.end();
+  // A kernel has the newest meaning of its name; an older one runs by its body.
+  const auto found =
+      def.inTable && def.until == repr::kNewestOpset ? kKernels.find(def.name) : kKernels.end();
   return found == kKernels.end() ? nullptr : found->second;
 }
 

@@ -1,1 +1,1 @@
-test_sources += files('EvaluatorTest.cpp')
+test_sources += files('EvaluatorTest.cpp', 'FoldingTest.cpp', 'OperatorsTest.cpp')

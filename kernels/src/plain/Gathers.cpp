@@ -44,21 +44,10 @@ void gather(KernelCall& call) {
 
 void gatherElements(KernelCall& call) {
   TensorData& result = call.allocateResult();
-  const TensorData &data = call.input(0), &indices = call.input(1);
-  const std::size_t axis = repr::wrapAxis(call.op.getInt("axis"), data.rank());
-  for (std::size_t other = 0; other < data.rank(); ++other) {
-    if (other != axis && indices.shape()[other] > data.shape()[other]) {
-      fail("indices {} do not fit data {}", toString(indices), toString(data));
-    }
-  }
-  Shape strides = contiguousStrides(data.shape());
-  const std::int64_t axisStride = std::exchange(strides[axis], 0), length = indices.shape().back();
-  Picker picker(result, data);
-  for (std::int64_t at = 0; at < indices.size(); ++at) {
-    const std::int64_t base =
-        rowOffset(indices.shape(), strides, at / length) + at % length * strides.back();
-    picker.pick(base + wrapIndex(indices.intAt(at), data.shape()[axis]) * axisStride, 1);
-  }
+  Picker picker(result, call.input(0));
+  for (const std::int64_t offset :
+       elementOffsets(call.input(0), call.input(1), call.op.getInt("axis")))
+    picker.pick(offset, 1);
 }
 
 void gatherNd(KernelCall& call) {
@@ -84,6 +73,25 @@ void gatherNd(KernelCall& call) {
 }
 
 }  // namespace
+
+Shape elementOffsets(const TensorData& data, const TensorData& indices, std::int64_t axis) {
+  const std::size_t along = repr::wrapAxis(axis, data.rank());
+  for (std::size_t other = 0; other < data.rank(); ++other) {
+    if (other != along && indices.shape()[other] > data.shape()[other]) {
+      fail("indices {} do not fit data {}", toString(indices), toString(data));
+    }
+  }
+  Shape strides = contiguousStrides(data.shape());
+  const std::int64_t axisStride = std::exchange(strides[along], 0), length = indices.shape().back();
+  Shape offsets = indices.toInts();
+  for (std::int64_t at = 0; std::int64_t& offset : offsets) {
+    const std::int64_t base =
+        rowOffset(indices.shape(), strides, at / length) + at % length * strides.back();
+    offset = base + wrapIndex(offset, data.shape()[along]) * axisStride;
+    ++at;
+  }
+  return offsets;
+}
 
 std::int64_t wrapIndex(std::int64_t index, std::int64_t size) {
   if (index < -size || index >= size)

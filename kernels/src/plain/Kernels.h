@@ -19,6 +19,12 @@ void addReductions(KernelTable& table);
 void addDropout(KernelTable& table);
 void addMatMul(KernelTable& table);
 void addSequences(KernelTable& table);
+void addConvolutions(KernelTable& table);
+void addPad(KernelTable& table);
+void addPools(KernelTable& table);
+void addResize(KernelTable& table);
+void addScans(KernelTable& table);
+void addScatters(KernelTable& table);
 
 /// Each of these returns its argument where that is the answer already.
 TensorData broadcastTo(const TensorData& tensor, const Shape& shape, const Context& context);
@@ -33,6 +39,13 @@ TensorData stack(std::span<const TensorData> parts, std::int64_t axis, const Con
 TensorData sliceOf(const TensorData& tensor, std::size_t axis, std::int64_t start,
                    std::int64_t size, const Context& context);
 
+/// What MatMul gives for operands that its meta function accepts, and for which it gives `shape`.
+TensorData matrixProduct(const TensorData& left, const TensorData& right, const Shape& shape,
+                         const Context& context);
+
+/// The offset in `data` of the element that each index names along `axis`, as in GatherElements.
+/// The two have one rank. Throws for an index that is out of range.
+Shape elementOffsets(const TensorData& data, const TensorData& indices, std::int64_t axis);
 /// An index in [0, size), from one that may count from the end. Throws if it is out of range.
 std::int64_t wrapIndex(std::int64_t index, std::int64_t size);
 

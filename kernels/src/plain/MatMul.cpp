@@ -92,28 +92,32 @@ void multiply(const Products& p, const TensorData& a, const TensorData& b, Tenso
 
 void matMul(KernelCall& call) {
   const Shape shape = call.resultShape();
-  const DType dtype = call.input(0).dtype();
+  call.results[0].tensor = matrixProduct(call.input(0), call.input(1), shape, call.context);
+}
+
+}  // namespace
+
+TensorData matrixProduct(const TensorData& left, const TensorData& right, const Shape& shape,
+                         const Context& context) {
+  const DType dtype = left.dtype();
   // Unsigned arithmetic wraps as signed arithmetic would.
   const DType wide = isHalf(dtype) ? DType::Float32 : isFloating(dtype) ? dtype : DType::UInt64;
-  const TensorData a = castTo(call.input(0), wide, call.context),
-                   b = castTo(call.input(1), wide, call.context);
-  TensorData c = call.context.allocate(wide, shape);
+  const TensorData a = castTo(left, wide, context), b = castTo(right, wide, context);
+  TensorData c = context.allocate(wide, shape);
   const Products products(a.shape(), b.shape());
   if (c.size() == 0 || products.k == 0) {
     std::fill_n(c.mutableBytes(), c.bytes().size(), std::byte{0});
   } else if (std::max({products.m, products.k, products.n}) > INT32_MAX) {
     fail("a matrix has more than 2^31 rows or columns");
   } else if (wide == DType::Float32) {
-    multiply<float>(products, a, b, c, call.context);
+    multiply<float>(products, a, b, c, context);
   } else if (wide == DType::Float64) {
-    multiply<double>(products, a, b, c, call.context);
+    multiply<double>(products, a, b, c, context);
   } else {
-    multiply<std::uint64_t>(products, a, b, c, call.context);
+    multiply<std::uint64_t>(products, a, b, c, context);
   }
-  call.results[0].tensor = castTo(c, dtype, call.context);
+  return castTo(c, dtype, context);
 }
-
-}  // namespace
 
 std::string blasKernelName() { return openblas_get_corename(); }
 

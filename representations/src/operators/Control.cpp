@@ -67,6 +67,8 @@ void addSequences(Table& table) {
        .operands = {sequence},
        .attributes = {requiredAttr("axis", Kind::Int), intAttr("new_axis", 0)},
        .meta = dtypeOfFirst});
+  markExact(table, {"ConcatFromSequence", "SequenceAt", "SequenceConstruct", "SequenceEmpty",
+                    "SequenceInsert", "SequenceLength", "SplitToSequence"});
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Matrix products, and the layers and losses around them.
-#include "Rows.h"
+// Matrix products, and the layers around them.
+#include "Bodies.h"
 
 namespace nom::repr::rows {
 namespace {
@@ -62,45 +62,17 @@ Results gemmBody(const BodyCall& call) {
 }
 
 Type dropout(const MetaCall& call) {
+  requireOneElement(call, 1);
+  requireOneElement(call, 2);
   return call.result == 0 ? likeFirst(call) : call.type(0).withDType(DType::Bool);
 }
 
-void addLosses(Table& table) {
-  const std::vector attributes{optionalAttr("ignore_index", Kind::Int),
-                               stringAttr("reduction", "mean")};
-  table.push_back({.name = "NegativeLogLikelihoodLoss",
-                   .since = 12,
-                   .operands = {"input", In("target").index(), In("weight").optional()},
-                   .attributes = attributes,
-                   .meta = dtypeOfFirst});
-  table.push_back({.name = "SoftmaxCrossEntropyLoss",
-                   .since = 12,
-                   .operands = {"scores", In("labels").index(), In("weights").optional()},
-                   .attributes = attributes,
-                   .maxResults = 2,
-                   .meta = dtypeOfFirst});
-}
-
-void addAttention(Table& table) {
-  table.push_back(
-      {.name = "Attention",
-       .since = 23,
-       .operands = {"Q", "K", In("V").free(), In("attn_mask").optional().free(),
-                    In("past_key").optional(), In("past_value").optional().free(),
-                    In("nonpad_kv_seqlen").index().optional().since(24)},
-       .attributes = {intAttr("is_causal", 0), optionalAttr("kv_num_heads", Kind::Int),
-                      optionalAttr("q_num_heads", Kind::Int), intAttr("qk_matmul_output_mode", 0),
-                      optionalAttr("scale", Kind::Float), floatAttr("softcap", 0),
-                      optionalAttr("softmax_precision", Kind::DType)},
-       .maxResults = 4,
-       .meta = [](const MetaCall& call) { return call.result == 0 ? rankOfFirst(call) : Type(); }});
-  table.push_back(
-      {.name = "RotaryEmbedding",
-       .since = 23,
-       .operands = {"X", "cos_cache", "sin_cache", In("position_ids").index().optional()},
-       .attributes = {intAttr("interleaved", 0), optionalAttr("num_heads", Kind::Int),
-                      intAttr("rotary_embedding_dim", 0)},
-       .meta = likeFirst});
+/// Before opset 10 it never dropped anything, and its mask had the type of its data. ONNX leaves
+/// the mask's values open; ONNX Runtime gives zeros.
+Results oldDropout(const BodyCall& call) {
+  const Val x = operand(call, 0);
+  if (call.resultCount == 1) return {x};
+  return {x, make("Expand", x.number(0), {make("Shape", x)})};
 }
 
 }  // namespace
@@ -115,22 +87,23 @@ void addLinear(Table& table) {
                    .types = Types::Numeric,
                    .meta = gemm,
                    .body = gemmBody});
-  table.push_back({.name = "Einsum",
-                   .since = 12,
-                   .operands = {In("inputs").variadic()},
-                   .attributes = {requiredAttr("equation", Kind::String)},
-                   .meta = dtypeOfFirst});
   table.push_back(
       {.name = "Dropout",
-       .since = 10,  // before, its mask had the type of its data
+       .since = 10,
        .operands = {"data", In("ratio").optional().free().as(Kind::Float).attributeBefore(12),
                     In("training_mode").condition().optional().since(12)},
        .attributes = {optionalAttr("seed", Kind::Int, 12)},
        .maxResults = 2,
        .traits = Trait::Random,
        .meta = dropout});
-  addLosses(table);
-  addAttention(table);
+  table.push_back({.name = "Dropout",
+                   .until = 9,
+                   .operands = {"data"},
+                   .attributes = {floatAttr("ratio", 0.5F)},
+                   .maxResults = 2,
+                   .types = Types::Floating,
+                   .meta = likeFirst,
+                   .body = oldDropout});
 }
 
 }  // namespace nom::repr::rows

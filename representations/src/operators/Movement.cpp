@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "Rows.h"
+#include "Bodies.h"
 
 namespace nom::repr::rows {
 namespace {
@@ -11,7 +11,7 @@ std::size_t axisOf(const MetaCall& call) {
   return wrapAxis(call.op.getInt("axis"), call.type(0).rank());
 }
 
-Type transpose(const MetaCall& call) {
+Type transposed(const MetaCall& call) {
   const Type& data = call.type(0);
   if (!data.hasRank()) return Type(data.dtype());
   Dims dims;
@@ -157,19 +157,45 @@ Type gatherElements(const MetaCall& call) {
   return indices.withDType(data.dtype());
 }
 
-Type gatherNd(const MetaCall& call) {
+Type pickedNd(const MetaCall& call, std::int64_t batch) {
   if (!call.type(0).hasRank() || !call.type(1).hasRank()) return dtypeOfFirst(call);
   const Dims& data = call.type(0).dims();
   Dims dims = dimsOf(call, 1, 1);
   const std::optional<std::int64_t> depth = dims.back().constant();
   if (!depth) return dtypeOfFirst(call);
   dims.pop_back();
-  const std::int64_t batch = call.op.getInt("batch_dims");
   if (batch < 0 || batch > std::ssize(dims) || *depth > std::ssize(data) - batch) {
     fail("indices {} do not fit data {}", toString(call.type(1)), toString(call.type(0)));
   }
   dims.insert(dims.end(), data.begin() + batch + *depth, data.end());
   return {call.type(0).dtype(), std::move(dims)};
+}
+
+Type gatherNd(const MetaCall& call) { return pickedNd(call, call.op.getInt("batch_dims")); }
+
+Type scattered(const MetaCall& call) {
+  choiceOf(call.op, "reduction", {"none", "add", "mul", "max", "min"});
+  return likeFirst(call);
+}
+
+// A scatter's updates have the shape that gathering at its indices would give.
+
+Type scatterElements(const MetaCall& call) {
+  if (const Type picked = gatherElements(call); picked.hasRank())
+    requireDims(call, 2, picked.dims());
+  if (call.type(0).hasRank()) axisOf(call);
+  return scattered(call);
+}
+
+Type scatterNd(const MetaCall& call) {
+  if (const Type picked = pickedNd(call, 0); picked.hasRank()) requireDims(call, 2, picked.dims());
+  return scattered(call);
+}
+
+Type nonZero(const MetaCall& call) {
+  if (!call.type(0).hasRank()) return {DType::Int64, Dims(2)};
+  // ONNX Runtime takes a scalar for a list of one.
+  return {DType::Int64, {std::max<std::int64_t>(std::ssize(call.type(0).dims()), 1), Dim()}};
 }
 
 Type tile(const MetaCall& call) {
@@ -182,15 +208,20 @@ Type tile(const MetaCall& call) {
 }
 
 Type pad(const MetaCall& call) {
+  choiceOf(call.op, "mode", {"constant", "reflect", "edge", "wrap"});
+  requireOneElement(call, 2);
   if (!call.type(0).hasRank()) return dtypeOfFirst(call);
   Dims dims = call.type(0).dims();
   const std::optional<Dims> pads = call.elements(1);
   const std::optional<Ints> axes = call.has(3) ? call.ints(3) : axisRange(0, std::ssize(dims));
   if (!pads || !axes) return rankOfFirst(call);
   if (pads->size() != 2 * axes->size()) fail("it needs two pads for each of {} axes", axes->size());
+  axisMask(*axes, dims.size());
   for (std::size_t index = 0; index < axes->size(); ++index) {
     Dim& dim = dims[wrapAxis((*axes)[index], dims.size())];
     dim = dim + (*pads)[index] + (*pads)[index + axes->size()];
+    if (dim.constant().value_or(0) < 0)
+      fail("its pads remove more than axis {} has", (*axes)[index]);
   }
   return {call.type(0).dtype(), std::move(dims)};
 }
@@ -216,20 +247,13 @@ void addGathers(Table& table) {
                    .since = 11,
                    .operands = {"data", indices, "updates"},
                    .attributes = {axisAttr(0), reduction},
-                   .meta = likeFirst});
+                   .meta = scatterElements});
   table.push_back({.name = "ScatterND",
                    .since = 11,
                    .operands = {"data", indices, "updates"},
                    .attributes = {reduction},
-                   .meta = likeFirst});
-  table.push_back({.name = "NonZero", .since = 9, .operands = {"X"}, .meta = [](const MetaCall&) {
-                     return Type(DType::Int64, Dims(2));
-                   }});
-  table.push_back({.name = "OneHot",
-                   .since = 9,
-                   .operands = {In("indices").free(), In("depth").free().as(Kind::Int), "values"},
-                   .attributes = {intAttr("axis", -1)},
-                   .meta = [](const MetaCall& call) { return Type(sharedDType(call)); }});
+                   .meta = scatterNd});
+  table.push_back({.name = "NonZero", .since = 9, .operands = {"X"}, .meta = nonZero});
 }
 
 }  // namespace
@@ -239,7 +263,7 @@ void addMovement(Table& table) {
   table.push_back({.name = "Transpose",
                    .operands = {"data"},
                    .attributes = {optionalAttr("perm", Kind::Permutation)},
-                   .meta = transpose});
+                   .meta = transposed});
   table.push_back({.name = "Concat",
                    .operands = {In("inputs").variadic()},
                    .attributes = {requiredAttr("axis", Kind::Axis)},
@@ -262,22 +286,8 @@ void addMovement(Table& table) {
                                 In("axes").axes().optional().since(18)},
                    .attributes = {stringAttr("mode", "constant")},
                    .meta = pad});
-  table.push_back({.name = "Trilu",
-                   .since = 14,
-                   .operands = {"input", In("k").index().as(Kind::Int).optional()},
-                   .attributes = {intAttr("upper", 1)},
-                   .meta = likeFirst});
-  table.push_back(
-      {.name = "DepthToSpace",
-       .operands = {"input"},
-       .attributes = {requiredAttr("blocksize", Kind::Int), stringAttr("mode", "DCR", 11)},
-       .meta = rankOfFirst});
-  table.push_back({.name = "SpaceToDepth",
-                   .operands = {"input"},
-                   .attributes = {requiredAttr("blocksize", Kind::Int)},
-                   .meta = rankOfFirst});
-  markExact(table, {"Concat", "Gather", "GatherElements", "GatherND", "Slice", "Split", "Tile",
-                    "Transpose"});
+  markExact(table, {"Concat", "Gather", "GatherElements", "GatherND", "NonZero", "Pad", "Slice",
+                    "Split", "Tile", "Transpose"});
 }
 
 }  // namespace nom::repr::rows

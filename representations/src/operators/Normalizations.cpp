@@ -1,5 +1,5 @@
 // Layers that scale by statistics of their input.
-#include "Rows.h"
+#include "Bodies.h"
 
 namespace nom::repr::rows {
 namespace {
@@ -58,6 +58,181 @@ Results rmsNorm(const BodyCall& call) {
   return {cast(x * inverseRootMeanSquare(x, trailingAxes(call), call), knownDType(scale)) * scale};
 }
 
+std::int64_t rankOf(Val x) { return static_cast<std::int64_t>(knownRank(x)); }
+
+/// Statistics or weights that start at the channel axis of `x`, made to broadcast against it.
+Val alongChannels(Val values, Val x) {
+  return unsqueeze(cast(values, knownDType(x)), axisRange(rankOf(values), rankOf(x) - 1));
+}
+
+/// With a mean of 0 and a variance of 1 over the axes from 2 on.
+Val standardized(Val x, const BodyCall& call) {
+  const Val axes = call.builder.ints(axisRange(2, rankOf(x)));
+  const Val centred = x - make("ReduceMean", x, {axes});
+  return centred * inverseRootMeanSquare(centred, axes, call);
+}
+
+/// Before opset 9, `spatial=0` keeps statistics for each pixel of each channel.
+bool isPerPixel(const NeuralNetOperator& op) {
+  return op.hasAttribute("spatial") && op.getInt("spatial") == 0;
+}
+
+Type batchNormType(const MetaCall& call) {
+  if (call.type(0).hasRank()) {
+    const Dims& x = dimsOf(call, 0, 1);
+    const Dims each = x.size() == 1
+                          ? Dims{1}
+                          : Dims(x.begin() + 1, isPerPixel(call.op) ? x.end() : x.begin() + 2);
+    for (std::size_t index = 1; index < call.operands.size(); ++index)
+      requireDims(call, index, each);
+  }
+  return call.result == 0 ? likeFirst(call) : call.type(3);
+}
+
+Results batchNorm(const BodyCall& call) {
+  const Val x = widened(operand(call, 0));
+  const DType wide = knownDType(x);
+  const Val oldMean = cast(operand(call, 3), wide), oldVariance = cast(operand(call, 4), wide);
+  // Before opset 14, asking for the statistics is what made it train.
+  const bool trains = call.resultCount > 1 || (call.op.hasAttribute("training_mode") &&
+                                               call.op.getInt("training_mode") != 0);
+  Val mean = oldMean, variance = oldVariance;
+  if (trains) {
+    Ints axes = axisRange(2, isPerPixel(call.op) ? 2 : rankOf(x));
+    axes.insert(axes.begin(), 0);
+    const auto average = [&](Val values) {
+      return make("ReduceMean", values, {call.builder.ints(axes)},
+                  {{"keepdims", rankOf(x) == 1 ? 1 : 0}});
+    };
+    mean = average(x);
+    const Val centred = x - alongChannels(mean, x);
+    variance = average(centred * centred);
+  }
+  const Val inverse = 1 / make("Sqrt", variance + call.op.getFloat("epsilon"));
+  const Val factor = inverse * cast(operand(call, 1), wide);
+  const Val y =
+      (x - alongChannels(mean, x)) * alongChannels(factor, x) + alongChannels(operand(call, 2), x);
+  Results results{cast(y, knownDType(operand(call, 0)))};
+  if (call.resultCount == 1) return results;
+  const double momentum = call.op.getFloat("momentum");
+  // The last is called saved_var, but ONNX Runtime gives the inverse deviation there.
+  for (const Val each : {oldMean * momentum + mean * (1 - momentum),
+                         oldVariance * momentum + variance * (1 - momentum), mean, inverse}) {
+    results.push_back(cast(each, knownDType(operand(call, 3))));
+  }
+  return results;
+}
+
+Type instanceNormType(const MetaCall& call) {
+  if (!call.type(0).hasRank()) return likeFirst(call);
+  for (const std::size_t index : {1U, 2U}) requireDims(call, index, {dimsOf(call, 0, 3)[1]});
+  return likeFirst(call);
+}
+
+Val scaledAndShifted(Val x, const BodyCall& call) {
+  const Val y = x * alongChannels(operand(call, 1), x) + alongChannels(operand(call, 2), x);
+  return cast(y, knownDType(operand(call, 0)));
+}
+
+Results instanceNorm(const BodyCall& call) {
+  return {scaledAndShifted(standardized(widened(operand(call, 0)), call), call)};
+}
+
+/// Before opset 21, scale and bias were given for each group rather than for each channel.
+template <bool kPerGroup>
+Type groupNormType(const MetaCall& call) {
+  const Dim channels = call.type(0).hasRank() ? dimsOf(call, 0, 2)[1] : Dim();
+  const Dim groups = call.op.getInt("num_groups");
+  evenShare(channels, groups, "groups");
+  for (const std::size_t index : {1U, 2U})
+    requireDims(call, index, {kPerGroup ? groups : channels});
+  return likeFirst(call);
+}
+
+template <bool kPerGroup>
+Results groupNorm(const BodyCall& call) {
+  const Val x = widened(operand(call, 0)),
+            groups = call.builder.ints({call.op.getInt("num_groups")});
+  const std::vector<NodeRef> whole = extents(x, 0, knownRank(x));
+  std::vector<NodeRef> split{extent(x, 0), groups, extent(x, 1) / groups};
+  split.insert(split.end(), whole.begin() + 2, whole.end());
+  const Val y = standardized(reshape(x, split), call);
+  return {kPerGroup ? reshape(scaledAndShifted(y, call), whole)
+                    : scaledAndShifted(reshape(y, whole), call)};
+}
+
+Type lpNormType(const MetaCall& call) {
+  const std::int64_t p = call.op.getInt("p");
+  if (p != 1 && p != 2) fail("its p must be 1 or 2, but is {}", p);
+  return likeFirst(call);
+}
+
+Results lpNorm(const BodyCall& call) {
+  const Val x = widened(operand(call, 0)), axes = call.builder.ints({call.op.getInt("axis")});
+  const Val norm = make(call.op.getInt("p") == 1 ? "ReduceL1" : "ReduceL2", x, {axes});
+  // A vector of zeros stays one.
+  const Val divisor = make("Where", make("Equal", norm, {x.number(0)}), {x.number(1), norm});
+  return {cast(x / divisor, knownDType(operand(call, 0)))};
+}
+
+Type lrnType(const MetaCall& call) {
+  if (call.type(0).hasRank()) dimsOf(call, 0, 2);
+  const std::int64_t size = call.op.getInt("size");
+  if (size < 1 || size > INT32_MAX) fail("its size cannot be {}", size);
+  return likeFirst(call);
+}
+
+Results lrn(const BodyCall& call) {
+  const Val x = widened(operand(call, 0));
+  // The channels become the first axis of an image, and a pool averages along it.
+  const std::int64_t size = call.op.getInt("size");
+  const std::size_t count = knownRank(x) - 1;
+  Ints kernel(count, 1), pads(2 * count, 0);
+  kernel[0] = size;
+  pads[0] = (size - 1) / 2;
+  pads[count] = size / 2;
+  const Val pooled = make("AveragePool", unsqueeze(x * x, {1}), {},
+                          {{"kernel_shape", kernel}, {"pads", pads}, {"count_include_pad", 1}});
+  const Val base = make("Squeeze", pooled, {call.builder.ints({1})}) * call.op.getFloat("alpha") +
+                   call.op.getFloat("bias");
+  return {cast(x / make("Pow", base, {x.number(call.op.getFloat("beta"))}),
+               knownDType(operand(call, 0)))};
+}
+
+void addBatchNorm(Table& table) {
+  OpDef def{.name = "BatchNormalization",
+            .since = 9,
+            .operands = {"X", In("scale").free(), In("B").free(), In("input_mean").free(),
+                         In("input_var").free()},
+            .attributes = {epsilon(), floatAttr("momentum", 0.9F), intAttr("training_mode", 0, 14)},
+            .maxResults = 5,
+            .types = Types::Floating,
+            .meta = batchNormType,
+            .body = batchNorm};
+  table.push_back(def);
+  def.since = kOldestOpset;
+  def.until = 8;
+  def.attributes.back() = intAttr("spatial", 1);
+  table.push_back(def);
+}
+
+void addGroupNorm(Table& table) {
+  OpDef def{.name = "GroupNormalization",
+            .since = 21,
+            .operands = {"X", "scale", "bias"},
+            .attributes = {requiredAttr("num_groups", Kind::Int), epsilon(), stashType()},
+            .types = Types::Floating,
+            .meta = groupNormType<false>,
+            .body = groupNorm<false>};
+  table.push_back(def);
+  def.since = 18;
+  def.until = 20;
+  def.attributes.pop_back();
+  def.meta = groupNormType<true>;
+  def.body = groupNorm<true>;
+  table.push_back(def);
+}
+
 }  // namespace
 
 void addNormalizations(Table& table) {
@@ -77,39 +252,27 @@ void addNormalizations(Table& table) {
        .types = Types::Floating,
        .meta = [](const MetaCall& call) { return call.type(0).withDType(call.type(1).dtype()); },
        .body = rmsNorm});
-  table.push_back(
-      {.name = "BatchNormalization",
-       .since = 9,
-       .operands = {"X", In("scale").free(), In("B").free(), In("input_mean").free(),
-                    In("input_var").free()},
-       .attributes = {epsilon(), floatAttr("momentum", 0.9F), intAttr("training_mode", 0, 14)},
-       .maxResults = 5,
-       .types = Types::Floating,
-       .meta = [](const MetaCall& call) {
-         return call.result == 0 ? likeFirst(call) : call.type(3);
-       }});
+  addBatchNorm(table);
+  addGroupNorm(table);
   table.push_back({.name = "InstanceNormalization",
                    .operands = {"input", "scale", "B"},
                    .attributes = {epsilon()},
                    .types = Types::Floating,
-                   .meta = likeFirst});
-  table.push_back({.name = "GroupNormalization",
-                   .since = 21,
-                   .operands = {"X", "scale", "bias"},
-                   .attributes = {requiredAttr("num_groups", Kind::Int), epsilon(), stashType()},
-                   .types = Types::Floating,
-                   .meta = likeFirst});
+                   .meta = instanceNormType,
+                   .body = instanceNorm});
   table.push_back({.name = "LpNormalization",
                    .operands = {"input"},
                    .attributes = {axisAttr(-1), intAttr("p", 2)},
                    .types = Types::Floating,
-                   .meta = likeFirst});
+                   .meta = lpNormType,
+                   .body = lpNorm});
   table.push_back({.name = "LRN",
                    .operands = {"X"},
                    .attributes = {requiredAttr("size", Kind::Int), floatAttr("alpha", 1e-4F),
                                   floatAttr("beta", 0.75F), floatAttr("bias", 1)},
                    .types = Types::Floating,
-                   .meta = likeFirst});
+                   .meta = lrnType,
+                   .body = lrn});
 }
 
 }  // namespace nom::repr::rows

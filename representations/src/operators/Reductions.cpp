@@ -1,5 +1,5 @@
 // Operators that combine the elements along some axes.
-#include "Rows.h"
+#include "Bodies.h"
 
 namespace nom::repr::rows {
 namespace {
@@ -30,13 +30,32 @@ Type argReduce(const MetaCall& call) {
                      axisMask(Ints{call.op.getInt("axis")}, call.type(0).rank()));
 }
 
-Type topK(const MetaCall& call) {
+Type cumSum(const MetaCall& call) {
+  requireOneElement(call, 1);
+  return likeFirst(call);
+}
+
+Type withTop(const MetaCall& call, const Dim& k) {
   const DType dtype = call.result == 0 ? call.type(0).dtype() : DType::Int64;
   if (!call.type(0).hasRank()) return Type(dtype);
   Dims dims = call.type(0).dims();
-  const std::optional<Dims> k = call.elements(1);
-  dims[wrapAxis(call.op.getInt("axis"), dims.size())] = k && k->size() == 1 ? k->front() : Dim();
+  Dim& size = dims[wrapAxis(call.op.getInt("axis"), dims.size())];
+  if (k.constant().value_or(0) < 0 || (size - k).constant().value_or(0) < 0) {
+    fail("cannot take {} of {} elements", toString(k), toString(size));
+  }
+  size = k;
   return {dtype, std::move(dims)};
+}
+
+Type topK(const MetaCall& call) {
+  requireOneElement(call, 1);
+  const std::optional<Dims> k = call.elements(1);
+  return withTop(call, k ? k->front() : Dim());
+}
+
+Results oldTopK(const BodyCall& call) {
+  const std::vector<NodeRef> operands{operand(call, 0), call.builder.ints({call.op.getInt("k")})};
+  return call.builder.ops(2, operatorNamed("TopK"), operands, {{"axis", call.op.getInt("axis")}});
 }
 
 OpDef reduction(const char* name, Val (*formula)(Val, const BodyCall&) = nullptr) {
@@ -142,7 +161,8 @@ void addReductions(Table& table) {
                    .since = 11,
                    .operands = {"x", In("axis").index().as(Kind::Axis)},
                    .attributes = {intAttr("exclusive", 0), intAttr("reverse", 0)},
-                   .meta = likeFirst});
+                   .types = Types::Numeric,
+                   .meta = cumSum});
   table.push_back(
       {.name = "TopK",
        .since = 10,
@@ -150,6 +170,13 @@ void addReductions(Table& table) {
        .attributes = {axisAttr(-1), intAttr("largest", 1, 11), intAttr("sorted", 1, 11)},
        .maxResults = 2,
        .meta = topK});
+  table.push_back({.name = "TopK",
+                   .until = 9,
+                   .operands = {"X"},
+                   .attributes = {axisAttr(-1), requiredAttr("k", Kind::Int)},
+                   .maxResults = 2,
+                   .meta = [](const MetaCall& call) { return withTop(call, call.op.getInt("k")); },
+                   .body = oldTopK});
 }
 
 }  // namespace nom::repr::rows

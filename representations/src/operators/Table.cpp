@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "Rows.h"
+#include "Bodies.h"
 #include "nomnigraph/Internal/Text.h"
 
 namespace nom::repr {
@@ -11,7 +11,8 @@ struct IndexedTable {
   IndexedTable() {
     using namespace rows;
     for (const auto add : {addPointwise, addActivations, addShapes, addMovement, addReductions,
-                           addLinear, addNormalizations, addWindows, addControl}) {
+                           addLinear, addNormalizations, addWindows, addControl, addAttention,
+                           addEinsum, addLosses, addRearrangements, addResize}) {
       add(rows);
     }
     for (OpDef& row : rows) {

@@ -1,56 +1,133 @@
-// Operators that slide a window over an image: convolution, pooling, resizing.
+// Operators that slide a window over an image: convolution and pooling.
 #include <algorithm>
 
-#include "Rows.h"
+#include "Bodies.h"
+#include "nomnigraph/Internal/Windows.h"
 
-namespace nom::repr::rows {
+namespace nom::repr {
+
+Ints windowList(const NeuralNetOperator& op, const char* name, std::size_t count,
+                std::int64_t least) {
+  Ints list = op.hasAttribute(name) ? op.getInts(name) : Ints(count, least);
+  const auto fits = [&](std::int64_t each) { return each >= least && each <= INT32_MAX; };
+  if (list.size() != count || !std::ranges::all_of(list, fits)) {
+    fail("'{}' needs {} numbers from {} to 2^31, but is {}", name, count, least,
+         nom::toString(list));
+  }
+  return list;
+}
+
+std::vector<WindowAxis> windowAxes(const NeuralNetOperator& op, std::size_t count) {
+  const std::string& padding = op.getString("auto_pad");
+  if (!padding.empty())
+    rows::choiceOf(op, "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  const Ints strides = windowList(op, "strides", count, 1);
+  const Ints dilations = windowList(op, "dilations", count, 1);
+  const Ints pads = padding.empty() || padding == "NOTSET" ? windowList(op, "pads", 2 * count, 0)
+                                                           : Ints(2 * count);
+  std::vector<WindowAxis> axes(count);
+  for (std::size_t axis = 0; axis < count; ++axis) {
+    axes[axis] = {strides[axis], dilations[axis], pads[axis], pads[axis + count]};
+  }
+  return axes;
+}
+
+namespace rows {
 namespace {
 
-Ints listOr(const NeuralNetOperator& op, const char* name, std::size_t count, std::int64_t each) {
-  if (!op.hasAttribute(name)) return Ints(count, each);
-  if (op.getInts(name).size() != count) fail("'{}' needs {} numbers", name, count);
-  return op.getInts(name);
-}
+bool keepsSize(const MetaCall& call) { return call.op.getString("auto_pad").starts_with("SAME"); }
 
 /// The input's dimensions, with those of the image replaced by the number of window positions.
 Dims windowCounts(const MetaCall& call, const Dims& kernel, bool roundUp) {
   Dims dims = dimsOf(call, 0, 3);
-  const std::size_t count = dims.size() - 2;
-  if (kernel.size() != count) fail("its window needs {} dimensions", count);
-  const Ints strides = listOr(call.op, "strides", count, 1);
-  const Ints dilations = listOr(call.op, "dilations", count, 1);
-  const Ints pads = listOr(call.op, "pads", 2 * count, 0);
-  const bool keepsSize = call.op.getString("auto_pad").starts_with("SAME");
-  for (std::size_t axis = 0; axis < count; ++axis) {
+  const std::vector<WindowAxis> axes = windowAxes(call.op, kernel.size());
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
     Dim& dim = dims[axis + 2];
-    const Dim stride = strides[axis];
-    const Dim room =
-        dim + pads[axis] + pads[axis + count] - (kernel[axis] - 1) * dilations[axis] - 1;
-    if (keepsSize) {
-      dim = floorDiv(dim + stride - 1, stride);
-    } else if (roundUp) {
-      // A last window that would start in the padding is dropped.
-      dim = min(floorDiv(room + stride * 2 - 1, stride),
-                floorDiv(dim + pads[axis] + stride - 1, stride));
-    } else {
-      dim = floorDiv(room + stride, stride);
+    const auto [stride, dilation, before, after] = axes[axis];
+    const Dim span = (kernel[axis] - 1) * dilation + 1;
+    if (keepsSize(call)) {
+      dim = floorDiv(dim + (stride - 1), stride);
+      continue;
     }
+    const Dim room = dim + before + after - span + (roundUp ? stride - 1 : 0);
+    if (room.constant().value_or(0) < 0) {
+      fail("a window that spans {} does not fit axis {} of {}", toString(span), axis + 2,
+           toString(call.type(0)));
+    }
+    const Dim count = floorDiv(room + stride, stride);
+    // A last window that would start in the padding is dropped; that takes a short window.
+    const bool mayDrop = roundUp && (span - after - stride).constant().value_or(-1) < 0;
+    dim = mayDrop ? min(count, floorDiv(dim + before + (stride - 1), stride)) : count;
   }
   return dims;
 }
 
+/// The size of the window of a convolution's weights.
+Dims kernelOf(const MetaCall& call) {
+  const Dims& weights = dimsOf(call, 1, 3);
+  requireDims(call, 0, Dims(weights.size()));
+  Dims kernel(weights.begin() + 2, weights.end());
+  if (call.op.hasAttribute("kernel_shape")) {
+    const Ints given = windowList(call.op, "kernel_shape", kernel.size(), 1);
+    kernel.assign(given.begin(), given.end());
+    Dims wanted(2);
+    wanted.insert(wanted.end(), kernel.begin(), kernel.end());
+    requireDims(call, 1, wanted);
+  }
+  if (std::ranges::count(kernel, Dim(0)) > 0)
+    fail("its weights {} have an empty window", toString(call.type(1)));
+  evenShare(weights[0], call.op.getInt("group"), "groups");
+  return kernel;
+}
+
+void checkChannels(const MetaCall& call, const Dim& in, const Dim& out) {
+  if (conflict(call.type(0).dims()[1], in)) {
+    fail("its weights {} take {} channels, but its input is {}", toString(call.type(1)),
+         toString(in), toString(call.type(0)));
+  }
+  requireDims(call, 2, {out});
+}
+
 Type conv(const MetaCall& call) {
   if (!call.type(0).hasRank() || !call.type(1).hasRank()) return rankOfFirst(call);
-  const Dims& weights = dimsOf(call, 1, 3);
-  Dims dims = windowCounts(call, {weights.begin() + 2, weights.end()}, false);
+  Dims dims = windowCounts(call, kernelOf(call), false);
+  const Dims& weights = call.type(1).dims();
   dims[1] = weights[0];
+  checkChannels(call, weights[1] * call.op.getInt("group"), dims[1]);
+  return {sharedDType(call), std::move(dims)};
+}
+
+Type convTranspose(const MetaCall& call) {
+  if (!call.type(0).hasRank() || !call.type(1).hasRank()) return rankOfFirst(call);
+  const Dims kernel = kernelOf(call);
+  const Dims& weights = call.type(1).dims();
+  Dims dims = call.type(0).dims();
+  dims[1] = weights[1] * call.op.getInt("group");
+  checkChannels(call, weights[0], dims[1]);
+
+  const std::vector<WindowAxis> axes = windowAxes(call.op, kernel.size());
+  const Ints extra = windowList(call.op, "output_padding", axes.size(), 0);
+  if (call.op.hasAttribute("output_shape")) {
+    // It may name the batch and the channels too.
+    const bool isWhole = call.op.getInts("output_shape").size() == dims.size();
+    const Ints sizes = windowList(call.op, "output_shape", isWhole ? dims.size() : axes.size(), 1);
+    std::copy(sizes.end() - std::ssize(axes), sizes.end(), dims.begin() + 2);
+    return {sharedDType(call), std::move(dims)};
+  }
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    const auto [stride, dilation, before, after] = axes[axis];
+    const Dim span = (kernel[axis] - 1) * dilation + 1 + extra[axis];
+    Dim& dim = dims[axis + 2];
+    dim = (dim - 1) * stride + (keepsSize(call) ? min(span, stride) : span - before - after);
+    if (dim.constant().value_or(0) < 0) fail("its pads remove more than axis {} has", axis + 2);
+  }
   return {sharedDType(call), std::move(dims)};
 }
 
 Type pool(const MetaCall& call) {
   const DType dtype = call.result == 0 ? call.type(0).dtype() : DType::Int64;
   if (!call.type(0).hasRank()) return Type(dtype);
-  const Ints& kernel = call.op.getInts("kernel_shape");
+  const Ints kernel = windowList(call.op, "kernel_shape", dimsOf(call, 0, 3).size() - 2, 1);
   return {dtype,
           windowCounts(call, {kernel.begin(), kernel.end()}, call.op.getInt("ceil_mode") != 0)};
 }
@@ -98,7 +175,7 @@ void addWindows(Table& table) {
        .attributes = window({group, dilations, kernelShape, listAttr("output_padding", 0),
                              optionalAttr("output_shape", Kind::IntList)}),
        .types = Types::Floating,
-       .meta = rankOfFirst});
+       .meta = convTranspose});
 
   const AttributeDef poolShape = requiredAttr("kernel_shape", Kind::IntList);
   const AttributeDef ceilMode = intAttr("ceil_mode", 0, 10);
@@ -117,20 +194,7 @@ void addWindows(Table& table) {
                    .meta = pool});
   table.push_back(globalPool("GlobalAveragePool", "ReduceMean"));
   table.push_back(globalPool("GlobalMaxPool", "ReduceMax"));
-
-  table.push_back({.name = "Resize",
-                   .since = 11,
-                   .operands = {"X", In("roi").free().as(Kind::FloatList).optionalSince(13),
-                                In("scales").free().as(Kind::FloatList).optionalSince(13),
-                                In("sizes").ints().optional()},
-                   .attributes = {intAttr("antialias", 0, 18), optionalAttr("axes", Kind::Axes, 18),
-                                  stringAttr("coordinate_transformation_mode", "half_pixel"),
-                                  floatAttr("cubic_coeff_a", -0.75F), intAttr("exclude_outside", 0),
-                                  floatAttr("extrapolation_value", 0),
-                                  stringAttr("keep_aspect_ratio_policy", "stretch", 18),
-                                  stringAttr("mode", "nearest"),
-                                  stringAttr("nearest_mode", "round_prefer_floor")},
-                   .meta = rankOfFirst});
 }
 
-}  // namespace nom::repr::rows
+}  // namespace rows
+}  // namespace nom::repr

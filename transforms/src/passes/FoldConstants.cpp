@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <unordered_set>
 
 #include "Clean.h"
+#include "Trial.h"
 #include "nomnigraph/Kernels/Evaluator.h"
 
 namespace nom::transforms {
@@ -36,16 +38,29 @@ bool isTheSameEverywhere(NodeRef op) {
   return nn::hasTrait(op, Trait::Exact) || (nn::getDef(op).inTable && !has(isFloating));
 }
 
-bool staysSmall(NodeRef op, Folding folding) {
-  double made = 0, freed = 0;
+bool mayRunAhead(NodeRef op, Folding folding) {
+  if (nn::hasTrait(op, Trait::Random | Trait::Unknown | Trait::Effectful)) return false;
+  if (folding == Folding::Exact && nn::getDef(op).blocks.empty() && !isTheSameEverywhere(op))
+    return false;
+  return whyNotRunnable(op).empty();
+}
+
+/// The bytes of an operator's results, if their shapes are known.
+std::optional<double> bytesMade(NodeRef op) {
+  double made = 0;
   for (const NodeRef result : nn::getOutputs(op)) {
     if (nn::isAbsent(result)) continue;
     const std::optional<Shape> shape = nn::getType(result).staticShape();
-    if (!shape) return false;
+    if (!shape) return std::nullopt;
     auto bytes = static_cast<double>(sizeOf(nn::getType(result).dtype()));
     for (const std::int64_t size : *shape) bytes *= static_cast<double>(size);
     made += bytes;
   }
+  return made;
+}
+
+bool staysSmall(NodeRef op, double made, Folding folding) {
+  double freed = 0;
   for (const NodeRef operand : nn::getInputs(op)) {
     const TensorData* data = nn::getConstant(operand);
     if (data && (folding == Folding::ForRun || operand->getOutDegree() == 1))
@@ -54,40 +69,86 @@ bool staysSmall(NodeRef op, Folding folding) {
   return made < kSmall || made <= freed;
 }
 
-std::vector<TensorData> resultsAhead(NodeRef op, Folding folding) {
-  if (op->getOutDegree() == 1) {
-    if (auto value = trackedValue(nn::getType(nn::getOutput(op)))) return {std::move(*value)};
+/// One sweep over a module, in order.
+class Folder {
+ public:
+  explicit Folder(Folding folding) : folding_(folding) {}
+
+  /// An empty tensor stands for a result that is not to be replaced.
+  std::vector<TensorData> resultsAhead(NodeRef op, int opset) {
+    if (op->getOutDegree() == 1) {
+      if (auto value = trackedValue(nn::getType(nn::getOutput(op)))) return {std::move(*value)};
+    }
+    std::vector<TensorData> operands;
+    bool isDirect = nn::getDef(op).blocks.empty();
+    for (const EdgeId edge : op.topology().inEdges(op.id())) {
+      const NodeRef operand = op.sibling(op.topology().tail(edge));
+      if (!isKnown(operand)) return {};
+      const TensorData* data = nn::getConstant(operand);
+      isDirect = isDirect && (data || nn::isAbsent(operand));
+      operands.push_back(data ? *data : TensorData());
+    }
+    if (!mayRunAhead(op, folding_)) return {};
+
+    const std::optional<double> made = bytesMade(op);
+    const auto isSequence = [](NodeRef value) {
+      return nn::getType(value).kind() == Type::Kind::Sequence;
+    };
+    if (made ? !staysSmall(op, *made, folding_)
+             : std::ranges::all_of(nn::getOutputs(op), isSequence)) {
+      kept_.insert(op);
+      return {};
+    }
+    try {
+      if (made && isDirect) {
+        return evaluateOperator(*nn::get<NeuralNetOperator>(op), operands, op->getOutDegree());
+      }
+      return byTrial(op, opset);
+    } catch (const Error&) {
+      return {};  // it may be in a branch that is never taken
+    }
   }
-  std::vector<TensorData> operands;
-  for (const EdgeId edge : op.topology().inEdges(op.id())) {
-    const NodeRef operand = op.sibling(op.topology().tail(edge));
-    const TensorData* data = nn::getConstant(operand);
-    if (!data && !nn::isAbsent(operand)) return {};
-    operands.push_back(data ? *data : TensorData());
+
+ private:
+  bool isKnown(NodeRef value) const {
+    return nn::getConstant(value) || nn::isAbsent(value) ||
+           (!kept_.empty() && nn::hasProducer(value) && kept_.contains(nn::getProducer(value)));
   }
-  if (!nn::getDef(op).blocks.empty() || !staysSmall(op, folding) || !whyNotRunnable(op).empty())
-    return {};
-  if (folding == Folding::Exact && !isTheSameEverywhere(op)) return {};
-  try {
-    return evaluateOperator(*nn::get<NeuralNetOperator>(op), operands, op->getOutDegree());
-  } catch (const Error&) {
-    return {};  // it may be in a branch that is never taken
+
+  /// Where only running it tells how large the results are, or what its operands are.
+  std::vector<TensorData> byTrial(NodeRef op, int opset) {
+    std::vector<TensorData> results = runOnTrial(
+        op, opset, [&](NodeRef value) { return isKnown(value); },
+        [&](NodeRef each) { return mayRunAhead(each, folding_); });
+    if (results.empty()) return {};
+    kept_.insert(op);
+    double made = 0;
+    for (const TensorData& result : results) made += static_cast<double>(result.bytes().size());
+    return staysSmall(op, made, folding_) ? results : std::vector<TensorData>();
   }
-}
+
+  Folding folding_;
+  /// Operators on constants whose results are sequences, or too large to store. What is computed
+  /// from those may still fold.
+  std::unordered_set<NodeRef> kept_;
+};
 
 }  // namespace
 
 void foldConstants(Rewriter& rw, Folding folding) {
   if (rw.isSkipped(kFoldConstants)) return;
+  Folder folder(folding);
   for (const NodeRef op : rw.opsInOrder()) {
     if (!rw.has(op) || nn::hasTrait(op, Trait::Random | Trait::Unknown | Trait::Effectful))
       continue;
     rw.refineTypes(op);
-    const std::vector<TensorData> results = resultsAhead(op, folding);
+    const std::vector<TensorData> results = folder.resultsAhead(op, rw.module().opset);
     if (results.empty()) continue;
     rw.apply(kFoldConstants, op, [&](Edit& edit) {
       for (std::size_t index = 0; const NodeRef result : nn::getOutputs(op)) {
-        if (!nn::isAbsent(result)) edit.replace(result, edit.constant(results[index]));
+        if (!nn::isAbsent(result) && (results.size() == 1 || rw.useCount(result) > 0) &&
+            results[index])
+          edit.replace(result, edit.constant(results[index]));
         ++index;
       }
     });

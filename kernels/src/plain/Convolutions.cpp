@@ -1,0 +1,155 @@
+// Convolutions as matrix products. A tile of window positions is unfolded into columns at a time,
+// so the extra memory does not grow with the image.
+#include <algorithm>
+
+#include "Lanes.h"
+#include "Padding.h"
+#include "nomnigraph/Internal/Fail.h"
+
+namespace nom::kernels {
+namespace {
+
+/// Windows of the size `kernel`, one for each position of `grid`, over `image`. The grid is the
+/// result of a convolution, and the input of a transposed one.
+struct Geometry {
+  Shape image, kernel, grid;
+  std::vector<repr::WindowAxis> axes;
+
+  /// For each tap of the kernel, and then each of `count` windows: its pixel, or kOutside.
+  Shape pixels(std::int64_t first, std::int64_t count) const {
+    const std::int64_t taps = elementCount(kernel);
+    Shape found(static_cast<std::size_t>(taps * count)), starts(static_cast<std::size_t>(count));
+    const Shape gridStrides = contiguousStrides(grid), kernelStrides = contiguousStrides(kernel);
+    for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+      for (std::int64_t window = first; std::int64_t& start : starts)
+        start = window++ / gridStrides[axis] % grid[axis] * axes[axis].stride - axes[axis].before;
+      const std::int64_t size = image[axis];
+      auto pixel = found.begin();
+      for (std::int64_t tap = 0; tap < taps; ++tap) {
+        const std::int64_t offset = tap / kernelStrides[axis] % kernel[axis] * axes[axis].dilation;
+        for (const std::int64_t start : starts) {
+          const std::int64_t at = start + offset;
+          *pixel = *pixel == kOutside || at < 0 || at >= size ? kOutside : *pixel * size + at;
+          ++pixel;
+        }
+      }
+    }
+    return found;
+  }
+};
+
+Shape spatial(const Shape& shape) { return {shape.begin() + 2, shape.end()}; }
+
+/// How many windows to unfold at once, and how many rows of them make work for a thread.
+std::int64_t tileFor(std::int64_t rows) { return std::max<std::int64_t>((1 << 20) / rows, 64); }
+std::int64_t grainFor(std::int64_t rowLength) { return 1 + (1 << 15) / rowLength; }
+
+/// Adds the convolution of `x` to `y`.
+template <typename T>
+void convolve(const KernelCall& call, const TensorData& x, const TensorData& w, TensorData& y) {
+  const Shape kernel = spatial(w.shape());
+  const Geometry geometry{spatial(x.shape()), kernel, spatial(y.shape()),
+                          paddedAxes(call.op, x.shape(), kernel, y.shape())};
+  const std::int64_t groups = call.op.getInt("group"), channels = x.shape()[1], maps = y.shape()[1];
+  const std::int64_t taps = elementCount(kernel), area = elementCount(geometry.image),
+                     windows = elementCount(geometry.grid);
+  const TensorData matrices = w.reshaped({groups, maps / groups, channels / groups * taps});
+  for (std::int64_t first = 0, tile = tileFor(channels * taps); first < windows; first += tile) {
+    const std::int64_t count = std::min(tile, windows - first);
+    const Shape pixels = geometry.pixels(first, count);
+    TensorData columns = call.context.allocate(x.dtype(), {groups, matrices.shape()[2], count});
+    for (std::int64_t item = 0; item < x.shape()[0]; ++item) {
+      call.context.parallelFor(
+          channels, grainFor(taps * count), [&](std::int64_t begin, std::int64_t end) {
+            T* to = columns.mutableValues<T>().data() + begin * taps * count;
+            for (std::int64_t channel = begin; channel < end; ++channel) {
+              const T* from = x.values<T>().data() + (item * channels + channel) * area;
+              for (const std::int64_t pixel : pixels) *to++ = pixel == kOutside ? 0 : from[pixel];
+            }
+          });
+      const TensorData product =
+          matrixProduct(matrices, columns, {groups, maps / groups, count}, call.context);
+      for (std::int64_t map = 0; map < maps; ++map) {
+        const T* from = product.values<T>().data() + map * count;
+        T* to = y.mutableValues<T>().data() + (item * maps + map) * windows + first;
+        std::transform(from, from + count, to, to, std::plus<>());
+      }
+    }
+  }
+}
+
+Geometry transposedGeometry(const repr::NeuralNetOperator& op, const Shape& x, const Shape& w,
+                            const Shape& y) {
+  Geometry geometry{spatial(y), spatial(w), spatial(x), repr::windowAxes(op, x.size() - 2)};
+  const repr::Ints extra = repr::windowList(op, "output_padding", geometry.axes.size(), 0);
+  const bool isImplied =
+      op.hasAttribute("output_shape") || op.getString("auto_pad").starts_with("SAME");
+  for (std::size_t index = 0; index < extra.size(); ++index) {
+    repr::WindowAxis& axis = geometry.axes[index];
+    const Dim whole = Dim(geometry.grid[index] - 1) * axis.stride +
+                      Dim(geometry.kernel[index] - 1) * axis.dilation + 1 + extra[index];
+    if (!whole.isConstant()) fail("its strides or dilations are too large");
+    if (isImplied) shareOut(axis, *whole.constant() - geometry.image[index], op);
+  }
+  return geometry;
+}
+
+/// Adds the transposed convolution of `x` to `y`: the steps of `convolve`, backwards.
+template <typename T>
+void spread(const KernelCall& call, const TensorData& x, const TensorData& w, TensorData& y) {
+  const Geometry geometry = transposedGeometry(call.op, x.shape(), w.shape(), y.shape());
+  const std::int64_t groups = call.op.getInt("group"), channels = x.shape()[1], maps = y.shape()[1];
+  const std::int64_t taps = elementCount(geometry.kernel), area = elementCount(geometry.image),
+                     windows = elementCount(geometry.grid);
+  const std::int64_t rows = maps / groups * taps, depth = channels / groups;
+  TensorData matrices = call.context.allocate(w.dtype(), {groups, rows, depth});
+  copyStrided(matrices, w, matrices.shape(), {rows * depth, 1, rows});
+  for (std::int64_t first = 0, tile = tileFor(maps * taps); first < windows; first += tile) {
+    const std::int64_t count = std::min(tile, windows - first);
+    const Shape pixels = geometry.pixels(first, count);
+    TensorData part = call.context.allocate(x.dtype(), {groups, depth, count});
+    for (std::int64_t item = 0; item < x.shape()[0]; ++item) {
+      copyStrided(part, x, {channels, count}, {windows, 1}, item * channels * windows + first);
+      const TensorData columns = matrixProduct(matrices, part, {groups, rows, count}, call.context);
+      call.context.parallelFor(maps, grainFor(taps * count),
+                               [&](std::int64_t begin, std::int64_t end) {
+                                 const T* from = columns.values<T>().data() + begin * taps * count;
+                                 for (std::int64_t map = begin; map < end; ++map) {
+                                   T* to = y.mutableValues<T>().data() + (item * maps + map) * area;
+                                   for (const std::int64_t pixel : pixels) {
+                                     if (pixel != kOutside) to[pixel] += *from;
+                                     ++from;
+                                   }
+                                 }
+                               });
+    }
+  }
+}
+
+using Accumulate = void (*)(const KernelCall&, const TensorData&, const TensorData&, TensorData&);
+
+template <Accumulate kInFloat, Accumulate kInDouble>
+void convolution(KernelCall& call) {
+  const Shape shape = call.resultShape();
+  const DType dtype = call.input(0).dtype(), wide = isHalf(dtype) ? DType::Float32 : dtype;
+  const auto operand = [&](std::size_t index) {
+    return castTo(call.input(index), wide, call.context);
+  };
+  TensorData y = call.context.allocate(wide, shape);
+  Shape strides(shape.size(), 0);
+  strides[1] = call.has(2) ? 1 : 0;
+  copyStrided(y, call.has(2) ? operand(2) : TensorData::scalar(wide, 0), shape, strides);
+  if (y.size() > 0 && call.input(0).size() > 0) {
+    (wide == DType::Float32 ? kInFloat : kInDouble)(call, operand(0), operand(1), y);
+  }
+  call.results[0].tensor = castTo(y, dtype, call.context);
+}
+
+}  // namespace
+
+void addConvolutions(KernelTable& table) {
+  table["Conv"] = convolution<convolve<float>, convolve<double>>;
+  table["ConvTranspose"] = convolution<spread<float>, spread<double>>;
+}
+
+}  // namespace nom::kernels

@@ -1,0 +1,151 @@
+// Resampling a tensor to other sizes.
+#include <algorithm>
+#include <cmath>
+
+#include "Bodies.h"
+#include "nomnigraph/Internal/Windows.h"
+
+namespace nom::repr {
+namespace {
+
+Dim sizeFrom(float size) {
+  if (!(size < 0x1p56F)) fail("an axis would have {} elements", size);
+  return static_cast<std::int64_t>(size);
+}
+
+Dim scaled(const Dim& size, float scale) {
+  if (!(scale > 0)) fail("a scale must be above 0, but one is {}", scale);
+  if (scale == 1) return size;
+  if (const auto known = size.constant()) return sizeFrom(scale * static_cast<float>(*known));
+  if (scale == std::floor(scale)) return size * sizeFrom(scale);
+  // Only a power of two divides without rounding.
+  int exponent = 0;
+  return std::frexp(scale, &exponent) == 0.5F ? floorDiv(size, sizeFrom(1 / scale)) : Dim();
+}
+
+}  // namespace
+
+std::vector<std::size_t> listedAxes(const NeuralNetOperator& op, std::size_t rank) {
+  const Ints given = op.hasAttribute("axes") ? op.getInts("axes")
+                                             : rows::axisRange(0, static_cast<std::int64_t>(rank));
+  axisMask(given, rank);
+  std::vector<std::size_t> axes;
+  for (const std::int64_t axis : given) axes.push_back(wrapAxis(axis, rank));
+  return axes;
+}
+
+std::vector<ResizedAxis> resizedAxes(const NeuralNetOperator& op, const Dims& input,
+                                     const TensorData* scales, const Dims& sizes) {
+  const std::vector<std::size_t> axes = listedAxes(op, input.size());
+  const bool hasScales = scales && scales->size() > 0;
+  if (hasScales == !sizes.empty()) fail("it needs either scales or sizes, and not both");
+  if ((hasScales ? scales->size() : std::ssize(sizes)) != std::ssize(axes)) {
+    fail("it needs a scale or a size for each of {} axes", axes.size());
+  }
+  std::vector<ResizedAxis> result;
+  for (const Dim& size : input) result.push_back({size});
+  std::vector<float> ratios;
+  for (std::size_t index = 0; index < axes.size(); ++index) {
+    auto& [size, scale] = result[axes[index]];
+    if (hasScales) {
+      scale = static_cast<float>(scales->doubleAt(static_cast<std::int64_t>(index)));
+      size = scaled(size, scale);
+      continue;
+    }
+    const auto from = size.constant(), to = sizes[index].constant();
+    if (to && (*to < 0 || (*to > 0 && from == 0)))
+      fail("cannot resize {} to {}", toString(size), *to);
+    if (from && to) {
+      scale = *from == 0 ? 1 : static_cast<float>(*to) / static_cast<float>(*from);
+      ratios.push_back(scale);
+    }
+    size = sizes[index];
+  }
+  if (hasScales || op.getString("keep_aspect_ratio_policy") == "stretch") return result;
+
+  const bool fitsInside = op.getString("keep_aspect_ratio_policy") == "not_larger";
+  for (const std::size_t axis : axes) {
+    result[axis] = {};
+    if (ratios.size() < axes.size()) continue;
+    const float scale = fitsInside ? std::ranges::min(ratios) : std::ranges::max(ratios);
+    result[axis] = {sizeFrom(std::round(scale * static_cast<float>(*input[axis].constant()))),
+                    scale};
+  }
+  return result;
+}
+
+namespace rows {
+namespace {
+
+Type withSizes(const MetaCall& call, const std::vector<ResizedAxis>& axes) {
+  Dims dims;
+  for (const ResizedAxis& axis : axes) dims.push_back(axis.size);
+  return {call.type(0).dtype(), std::move(dims)};
+}
+
+Type resizeType(const MetaCall& call) {
+  choiceOf(call.op, "mode", {"nearest", "linear", "cubic"});
+  choiceOf(call.op, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+  choiceOf(call.op, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  choiceOf(call.op, "coordinate_transformation_mode",
+           {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+            "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+  if (!call.type(0).hasRank()) return dtypeOfFirst(call);
+  Dims dims = call.type(0).dims();
+  const TensorData* scales = call.has(2) ? call.operands[2].data : nullptr;
+  const std::optional<Dims> sizes = call.has(3) ? call.elements(3) : Dims();
+  if (sizes && (!sizes->empty() || scales || !call.has(2))) {
+    return withSizes(call, resizedAxes(call.op, dims, scales, *sizes));
+  }
+  for (const std::size_t axis : listedAxes(call.op, dims.size())) dims[axis] = Dim();
+  return {call.type(0).dtype(), std::move(dims)};
+}
+
+Type oldResizeType(const MetaCall& call) {
+  choiceOf(call.op, "mode", {"nearest", "linear"});
+  const TensorData* scales = call.operands[1].data;
+  if (!call.type(0).hasRank() || !scales) return rankOfFirst(call);
+  return withSizes(call, resizedAxes(call.op, call.type(0).dims(), scales, {}));
+}
+
+Results oldResize(const BodyCall& call) {
+  const auto resize = [&](Val x, Val scales, const char* rounding) {
+    return make("Resize", x, {call.builder.constant(TensorData::of(std::vector<float>())), scales},
+                {{"mode", call.op.getString("mode")},
+                 {"coordinate_transformation_mode", std::string("asymmetric")},
+                 {"nearest_mode", std::string(rounding)}});
+  };
+  const Val x = operand(call, 0), scales = operand(call, 1), one = scales.number(1);
+  if (call.op.getString("mode") == "linear") return {resize(x, scales, "floor")};
+  // ONNX Runtime rounds up along an axis that shrinks, and down along one that grows.
+  const Val shrunk = resize(x, make("Min", scales, {one}), "ceil");
+  return {resize(shrunk, make("Max", scales, {one}), "floor")};
+}
+
+}  // namespace
+
+void addResize(Table& table) {
+  table.push_back({.name = "Resize",
+                   .since = 11,
+                   .operands = {"X", In("roi").free().as(Kind::FloatList).optionalSince(13),
+                                In("scales").free().as(Kind::FloatList).optionalSince(13),
+                                In("sizes").ints().optional()},
+                   .attributes = {intAttr("antialias", 0, 18), optionalAttr("axes", Kind::Axes, 18),
+                                  stringAttr("coordinate_transformation_mode", "half_pixel"),
+                                  floatAttr("cubic_coeff_a", -0.75F), intAttr("exclude_outside", 0),
+                                  floatAttr("extrapolation_value", 0),
+                                  stringAttr("keep_aspect_ratio_policy", "stretch", 18),
+                                  stringAttr("mode", "nearest"),
+                                  stringAttr("nearest_mode", "round_prefer_floor")},
+                   .meta = resizeType});
+  table.push_back({.name = "Resize",
+                   .since = 10,
+                   .until = 10,
+                   .operands = {"X", In("scales").free().as(Kind::FloatList)},
+                   .attributes = {stringAttr("mode", "nearest")},
+                   .meta = oldResizeType,
+                   .body = oldResize});
+}
+
+}  // namespace rows
+}  // namespace nom::repr
