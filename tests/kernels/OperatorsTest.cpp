@@ -74,6 +74,18 @@ TEST_CASE("pools count padding only when asked, and report the first maximum") {
         "f32[1,1,1,2][5, 6] i64[1,1,1,2][2, 5]");
 }
 
+TEST_CASE("SAME padding crops for a long stride, and ignores the dilation of a pool") {
+  const auto pool = [](std::int64_t size, std::int64_t stride, std::int64_t dilation) {
+    return text(run("MaxPool", {line()},
+                    {{"kernel_shape", Ints{size}},
+                     {"strides", Ints{stride}},
+                     {"dilations", Ints{dilation}},
+                     {"auto_pad", "SAME_UPPER"s}}));
+  };
+  CHECK(pool(1, 4, 1) == "f32[1,1,1][2]");
+  CHECK(pool(2, 1, 2) == "f32[1,1,3][3, 4, 3]");
+}
+
 TEST_CASE("Pad crops before it repeats, and Resize interpolates between centres") {
   const TensorData x = line().reshaped({4});
   CHECK(text(run("Pad", {x, ints({1, -2})})) == "f32[3][0, 1, 2]");

@@ -49,7 +49,7 @@ template <typename T>
 void convolve(const KernelCall& call, const TensorData& x, const TensorData& w, TensorData& y) {
   const Shape kernel = spatial(w.shape());
   const Geometry geometry{spatial(x.shape()), kernel, spatial(y.shape()),
-                          paddedAxes(call.op, x.shape(), kernel, y.shape())};
+                          paddedAxes(call.op, x.shape(), kernel)};
   const std::int64_t groups = call.op.getInt("group"), channels = x.shape()[1], maps = y.shape()[1];
   const std::int64_t taps = elementCount(kernel), area = elementCount(geometry.image),
                      windows = elementCount(geometry.grid);
@@ -89,7 +89,8 @@ Geometry transposedGeometry(const repr::NeuralNetOperator& op, const Shape& x, c
     const Dim whole = Dim(geometry.grid[index] - 1) * axis.stride +
                       Dim(geometry.kernel[index] - 1) * axis.dilation + 1 + extra[index];
     if (!whole.isConstant()) fail("its strides or dilations are too large");
-    if (isImplied) shareOut(axis, *whole.constant() - geometry.image[index], op);
+    if (isImplied)
+      shareOut(axis, std::max<std::int64_t>(*whole.constant() - geometry.image[index], 0), op);
   }
   return geometry;
 }

@@ -27,7 +27,7 @@ struct Pass {
 std::vector<Pass> passesOf(const KernelCall& call, const Shape& result) {
   const Shape& input = call.input(0).shape();
   const repr::Ints& kernel = call.op.getInts("kernel_shape");
-  const std::vector<repr::WindowAxis> axes = paddedAxes(call.op, input, kernel, result);
+  const std::vector<repr::WindowAxis> axes = paddedAxes(call.op, input, kernel);
   std::vector<Pass> passes;
   for (std::size_t index = axes.size(); index-- > 0;) {
     const repr::WindowAxis& axis = axes[index];

@@ -45,11 +45,16 @@ Dims windowCounts(const MetaCall& call, const Dims& kernel, bool roundUp) {
     Dim& dim = dims[axis + 2];
     const auto [stride, dilation, before, after] = axes[axis];
     const Dim span = (kernel[axis] - 1) * dilation + 1;
-    if (keepsSize(call)) {
+    // ONNX Runtime pads a pool as if it had no dilation.
+    const Dim planned = call.op.hasAttribute("group") ? span : kernel[axis];
+    if (keepsSize(call) && planned == span) {
       dim = floorDiv(dim + (stride - 1), stride);
       continue;
     }
-    const Dim room = dim + before + after - span + (roundUp ? stride - 1 : 0);
+    const Dim padded = keepsSize(call)
+                           ? (floorDiv(dim + (stride - 1), stride) - 1) * stride + planned
+                           : dim + before + after;
+    const Dim room = padded - span + (roundUp ? stride - 1 : 0);
     if (room.constant().value_or(0) < 0) {
       fail("a window that spans {} does not fit axis {} of {}", toString(span), axis + 2,
            toString(call.type(0)));
