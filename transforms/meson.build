@@ -37,6 +37,7 @@ sources = files(
   'src/passes/RaiseOpset.cpp',
   'src/passes/Shapes.cpp',
   'src/passes/Structure.cpp',
+  'src/passes/Trial.cpp',
   'src/script/Activations.cpp',
   'src/script/Aliases.cpp',
   'src/script/Arithmetic.cpp',
