@@ -56,7 +56,7 @@ void timeRules(const char* title, const std::string& idle, int operators) {
     const std::clock_t start = std::clock();
     const Report report = rules::rewrite(module, rules);
     best = std::min(best, static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
-    if (report.fired("fma") + report.fired("twice") != static_cast<std::size_t>(operators / 5 * 2))
+    if (report.fired("fma") + report.fired("twice") != static_cast<std::size_t>(operators / 5) * 2)
       throw Error("a rule did not fire");
     module = NNModule();
     ::malloc_trim(0);  // so that the next chain is laid out as in a fresh process

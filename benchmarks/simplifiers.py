@@ -90,9 +90,10 @@ def largest_error(source: Path, result: Path, feeds: dict[str, Any]) -> float:
     return max(float(np.abs(a - b).max() / np.abs(b).max()) for a, b in zip(got, want, strict=True))
 
 
-def seconds_of(work: Callable[[], None]) -> float:
+def seconds_of(optimise: Callable[[Path, Path], None], source: Path, result: Path) -> float:
+    result.unlink(missing_ok=True)
     start = time.perf_counter()
-    work()
+    optimise(source, result)
     return time.perf_counter() - start
 
 
@@ -100,6 +101,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nom", type=Path, default=Path("build/cli/nom"))
     parser.add_argument("--repeat", type=int, default=3, help="the best of this many runs counts")
+    parser.add_argument("models", nargs="*", default=list(SUBJECTS), help="the default is all")
     args = parser.parse_args()
     onnxruntime.set_default_logger_severity(3)
     tools: dict[str, Callable[[Path, Path], None]] = {
@@ -109,14 +111,15 @@ def main() -> None:
         "ONNX Runtime, basic": with_onnx_runtime,
     }
     print("| model | tool | nodes | seconds |\n|---|---|---:|---:|")
-    for name, subject in SUBJECTS.items():
+    for name in args.models:
+        subject = SUBJECTS[name]
         source = Path(hf_hub_download(subject.repository, subject.file))
         print(f"| {name} | as exported | {count_nodes(onnx.load(source).graph)} | |")
         for tool, optimise in tools.items():
             with tempfile.TemporaryDirectory() as folder:
                 result = Path(folder) / "result.onnx"
-                best = min(seconds_of(partial(optimise, source, result)) for _ in range(args.repeat))
-                print(f"| | {tool} | {count_nodes(onnx.load(result).graph)} | {best:.2f} |", flush=True)
+                best = min(seconds_of(optimise, source, result) for _ in range(args.repeat))
+                print(f"| | {tool} | {count_nodes(onnx.load(result).graph)} | {best:.3g} |", flush=True)
                 if tool == "nom" and not (error := largest_error(source, result, subject.feeds)) < 1e-3:
                     raise SystemExit(f"nom changed the results of {name} by {error:g}")
 

@@ -74,8 +74,8 @@ Lists passingWaves(const Topology& topology, FunctionRef<bool(NodeId)> passes) {
   std::size_t peeled = 0;
   for (bool verdict = true; !ready[0].empty() || !ready[1].empty(); verdict = !verdict) {
     std::vector<NodeId>& wave = ready[verdict];
-    for (std::size_t done = 0; done < wave.size();
-         ++done) {  // NOLINT(modernize-loop-convert): it grows
+    // NOLINTNEXTLINE(modernize-loop-convert): it grows
+    for (std::size_t done = 0; done < wave.size(); ++done) {
       for (const EdgeId edge : topology.outEdges(wave[done])) {
         const NodeId head = topology.head(edge);
         if (--waitingFor[head] == 0) ready[verdicts[head]].push_back(head);

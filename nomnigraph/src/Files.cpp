@@ -94,6 +94,7 @@ AtomicFile::AtomicFile(const fs::path& path) : path_(path) {
     descriptor_ = ::open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
     if (descriptor_ < 0 && errno != EEXIST) failWithErrno();
   }
+  replaces_ = exists;
   if (exists) ::fchmod(descriptor_, old.st_mode & 0777);
 }
 
@@ -118,7 +119,12 @@ void AtomicFile::sync() {
 }
 
 void AtomicFile::commit() {
-  sync();
+  // Waiting for the disk takes most of the time, and a power cut can cost only a file that exists.
+  if (replaces_) {
+    sync();
+  } else {
+    flush();
+  }
   if (target_.empty()) return;
   while (temporary_.empty()) {
     const fs::path name = temporaryBeside(target_);

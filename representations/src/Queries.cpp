@@ -15,7 +15,7 @@ namespace {
 
 /// The node's topology, after a check that it holds a T.
 template <typename T>
-const Topology& checked(NodeRef node) {
+[[gnu::always_inline]] inline const Topology& checked(const NodeRef& node) {
   get<T>(node);
   return node.topology();
 }

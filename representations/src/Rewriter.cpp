@@ -139,7 +139,10 @@ class Rewriter::Transaction {
 
  private:
   /// The Return that gives `value` out under its name, or kNoId.
-  NodeId exitOf(NodeRef value) const {
+  NodeId exitOf(const NodeRef& value) const {
+    const Topology& topology = graph_.topology();
+    const auto uses = topology.outEdges(value.id());
+    if (uses.size() == 1 && !topology.outEdges(topology.head(uses.front())).empty()) return kNoId;
     const Block* home = nn::getDefiningBlock(value);
     const Block& block = home ? *home : rw_.module_.body();
     return nn::isReturnedBy(value, block) ? block.terminator().id() : kNoId;

@@ -34,6 +34,26 @@ TEST_CASE("folding computes sizes that are known, and nothing that swells or fai
   CHECK(optimized("x f32[1]", "x + Exp(0) + Neg(2)", {.exact = true}) == "Add(Add(x, Exp(0)), -2)");
 }
 
+TEST_CASE("a function that never ends is not run ahead") {
+  const auto endless = defineOperator(
+      {.name = "acme::Endless", .operands = {"x"}, .body = [](const BodyCall& call) {
+         Builder& b = call.builder;
+         const NodeRef loop = b.begin(
+             operatorNamed("Loop"),
+             std::vector<NodeRef>{b.absent(), b.constant(tensor("bool[]", {1})), call.operands[0]});
+         Builder body = b.addBlock(loop, "body");
+         body.input("i", type("i64[]"));
+         body.output(body.input("go", type("bool[]")));
+         body.output(body.input("state", type("f32[1]")));
+         return b.finish(loop, 1);
+       }});
+  NNModule module;
+  Builder b(module);
+  b.output(b.op(*endless, std::vector<NodeRef>{b.constant(tensor("f32[1]", {1}))}), "y");
+  transforms::optimize(module);
+  CHECK(operatorNames(module) == Names{"acme::Endless"});
+}
+
 TEST_CASE("an input's default is no constant") {
   NNModule module = moduleOf("w f32[1]", "-w");
   nn::get<Tensor>(module.inputs()[0])->setData(tensor("f32[1]", {2}));

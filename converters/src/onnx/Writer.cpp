@@ -143,6 +143,7 @@ void writeWithDataFile(const Encoding& encoding, const ModelInfo& info, const fs
   const fs::path wanted = numbered(path, 0), first = firstFreeName(path);
   AtomicFile data(first);
   encoding.streamData([&](std::string_view bytes) { data.write(bytes); });
+  data.sync();  // the model that is replaced next will depend on it
   data.commit();
   std::error_code error;
   try {

@@ -41,6 +41,7 @@ class Instantiator {
     const OpDef& def = *term.def;
     // Operands with a type of their own come first, as the numbers among the others follow them.
     std::vector<NodeRef> operands;
+    operands.reserve(term.arguments.size());
     std::vector<std::pair<std::size_t, const Term*>> numbers;
     for (const Term& each : term.arguments) {
       if (each.kind == Kind::Rest) {

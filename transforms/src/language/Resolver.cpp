@@ -1,6 +1,7 @@
 #include "Resolver.h"
 
 #include <algorithm>
+#include <set>
 
 #include "Expression.h"
 #include "nomnigraph/Internal/Text.h"

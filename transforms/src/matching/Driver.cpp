@@ -155,7 +155,7 @@ class Driver final : public Listener {
     Matcher& matcher = matchers_[rule];
     const std::vector<Waiting> queue = std::exchange(queues_[rule], {});
     for (std::size_t at = 0; const Waiting waiting : queue) {
-      prefetch(queue[std::min(++at + 2, queue.size() - 1)].op - 4, 10);
+      prefetch(queue[std::min(++at + 2, queue.size() - 1)].op - 4, 8);
       if (!isLive(waiting) || states_[waiting.op].rule != rule) continue;
       states_[waiting.op].rule = RuleIndex::kNone;
       // One that has changed is queued again anyway, and an earlier rule may want it now.

@@ -23,6 +23,14 @@ NodeId firstResult(const Topology& topology, NodeId op) {
 
 bool isRest(const Term& term) { return term.kind == Kind::Rest; }
 
+bool isOneValue(const Term& term) {
+  return !isRest(term) && term.kind != Kind::Absent && term.label.empty();
+}
+
+bool isLikeAttribute(const OperandDef& operand) {
+  return operand.asAttribute != AttributeKind::Any;
+}
+
 /// A value that is bound already, and how many operators above it a term's own value may lie.
 struct Anchor {
   NodeId value = kNoId;
@@ -195,21 +203,33 @@ Matcher::Attempt Matcher::matchOperator(const Goal& goal, std::uint32_t choice, 
   const Term& term = *goal.term;
   const NodeId op = producerFor(term, goal.node);
   if (op == kNoId) return {};
-  if (!term.def->attributes.empty() || !term.def->inTable || term.def->operands.size() > 1) {
+  const OpDef& def = *term.def;
+  if (!def.attributes.empty() || !def.inTable ||
+      std::ranges::any_of(def.operands, isLikeAttribute)) {
     search.push({.kind = Goal::Kind::Attributes, .term = &term, .node = op});
   }
+  // Most operators have one or two operands, all given, which need no walk along a list.
   const std::vector<Term>& terms = term.arguments;
-  const bool commutes = term.def->has(Trait::Commutative) && terms.size() == 2 &&
-                        topology_.inEdges(op).size() == 2 && std::ranges::none_of(terms, isRest);
-  if (!commutes) {
+  const std::size_t count = topology_.inEdges(op).size();
+  if (count == 0 || count > 2 || terms.size() != count || !std::ranges::all_of(terms, isOneValue)) {
     pushOperator(term, op, search);
     return {true};
   }
   const EdgeId first = topology_.inEdges(op).front();
-  const NodeId a = topology_.tail(first), b = topology_.tail(topology_.nextIn(first));
-  search.push({.term = &terms[1], .node = choice == 0 ? b : a, .user = op});
-  search.push({.term = terms.data(), .node = choice == 0 ? a : b, .user = op});
-  return {true, choice == 0 && a != b};
+  NodeId a = topology_.tail(first), b = count == 2 ? topology_.tail(topology_.nextIn(first)) : a;
+  if (tensorAt(graph_, a).getType().isAbsent() || tensorAt(graph_, b).getType().isAbsent()) {
+    pushOperator(term, op, search);
+    return {true};
+  }
+  if (choice == 1) std::swap(a, b);
+  // An explanation wants each name as a goal of its own, to forgive it alone.
+  const auto meet = [&](const Term& operand, NodeId value) {
+    if (operand.kind == Kind::Name && !miss_) return bindValue(operand, value);
+    search.push({.term = &operand, .node = value, .user = op});
+    return true;
+  };
+  return {(count == 1 || meet(terms[1], b)) && meet(terms[0], a),
+          choice == 0 && a != b && def.has(Trait::Commutative)};
 }
 
 Matcher::Attempt Matcher::matchOperands(const Goal& goal, std::uint32_t choice, Search& search) {

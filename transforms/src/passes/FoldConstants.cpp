@@ -3,6 +3,7 @@
 
 #include "Clean.h"
 #include "Trial.h"
+#include "nomnigraph/Internal/Inference.h"
 #include "nomnigraph/Kernels/Evaluator.h"
 
 namespace nom::transforms {
@@ -42,11 +43,26 @@ bool isTheSameEverywhere(NodeRef op) {
   return nn::hasTrait(op, Trait::Exact) || (nn::getDef(op).inTable && !has(isFloating));
 }
 
+/// Whether a function has a loop inside, where no budget would stop it.
+bool hidesLoop(NodeRef op) {
+  if (nn::getDef(op).inTable) return false;
+  std::vector<Operand> operands;
+  for (const NodeRef operand : nn::getInputs(op)) operands.push_back({&nn::getType(operand)});
+  try {
+    const NNModule body = expandBody(*nn::get<NeuralNetOperator>(op), operands, op->getOutDegree());
+    return std::ranges::any_of(body.opsInOrder(), [](NodeRef inner) {
+      return nn::isOperator(inner, operatorNamed("Loop")) || hidesLoop(inner);
+    });
+  } catch (const Error&) {
+    return true;
+  }
+}
+
 bool mayRunAhead(NodeRef op, Folding folding) {
   if (nn::hasTrait(op, Trait::Random | Trait::Unknown | Trait::Effectful)) return false;
   if (folding == Folding::Exact && nn::getDef(op).blocks.empty() && !isTheSameEverywhere(op))
     return false;
-  return whyNotRunnable(op).empty();
+  return whyNotRunnable(op).empty() && !hidesLoop(op);
 }
 
 /// The bytes of an operator's results, if their shapes are known.

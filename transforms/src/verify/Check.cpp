@@ -19,7 +19,12 @@ using namespace detail;
 using Outcome = Verdict::Outcome;
 using transforms::Tolerance;
 
-constexpr std::size_t kEnoughCases = 600, kFewestCases = 5, kMostTrials = 12'000;
+constexpr std::size_t kFewestCases = 5;
+
+/// The search for cases goes on longest for a rule that they are hard to find for.
+bool isEnough(std::size_t cases, std::size_t trials) {
+  return cases >= 600 || (cases >= 20 && trials >= 2000) || trials >= 30'000;
+}
 
 /// Changes a specimen's module, and returns how to run it. Throws if there is nothing to compare.
 using Change = FunctionRef<std::function<std::vector<TensorData>()>(Specimen&)>;
@@ -89,7 +94,7 @@ Verdict test(const RuleDef& rule, bool isExact, Change change) {
   Dice dice(hashName(rule.info.name), hints.numbers);
   std::size_t cases = 0;
   std::map<std::string, std::size_t> obstacles;
-  for (std::size_t trial = 0; trial < kMostTrials && cases < kEnoughCases; ++trial) {
+  for (std::size_t trial = 0; !isEnough(cases, trial); ++trial) {
     try {
       if (auto example =
               tryCase(rule, optionsFor(trial, isExact, hints, dice), isExact, dice, change)) {

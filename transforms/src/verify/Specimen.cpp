@@ -1,6 +1,7 @@
 #include "Specimen.h"
 
 #include <algorithm>
+#include <set>
 
 #include "language/Bindings.h"
 #include "language/Expression.h"
@@ -158,7 +159,7 @@ class Maker {
         if (!isFloating(dtypeAt(at)))
           return builder_.constant(TensorData::scalar(dtypeAt(at), term.number.value));
         return constantFrom(term.number.value, dtypeAt(at));
-      default: return fresh("_", at, false);
+      default: return fresh("_", at, hasWeights_ && at.subject);
     }
   }
 

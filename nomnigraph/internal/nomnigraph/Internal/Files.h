@@ -30,7 +30,7 @@ class AtomicFile {
 
   void write(std::string_view bytes);
   std::size_t size() const { return size_; }
-  /// Puts all bytes on the disk, so that a commit has nothing left that a full disk could stop.
+  /// Waits until all bytes are on the disk. A commit does so only if it replaces a file.
   void sync();
   void commit();
 
@@ -45,6 +45,7 @@ class AtomicFile {
   std::string buffer_;
   std::size_t size_ = 0;
   int descriptor_ = -1;
+  bool replaces_ = false;
 };
 
 void writeFile(const std::filesystem::path& path, std::string_view bytes);
