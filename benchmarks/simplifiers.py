@@ -1,4 +1,4 @@
-"""`nom opt` beside onnxscript, OnnxSlim and ONNX Runtime's basic level, on models from Hugging Face.
+"""`nom opt` beside onnxscript, OnnxSlim and ONNX Runtime, on models from Hugging Face.
 
     pip install onnx onnxruntime onnxscript onnxslim huggingface_hub
     python benchmarks/simplifiers.py
@@ -79,14 +79,17 @@ def with_onnx_runtime(source: Path, result: Path) -> None:
 def count_nodes(graph: Any) -> int:
     """Constants aside: a Constant node and an initializer are the same thing."""
     inner = [each.g for node in graph.node for each in node.attribute if each.HasField("g")]
-    return sum(node.op_type != "Constant" for node in graph.node) + sum(map(count_nodes, inner))
+    own = [node for node in graph.node if node.op_type != "Constant"]
+    return len(own) + sum(map(count_nodes, inner))
 
 
 def largest_error(source: Path, result: Path, feeds: dict[str, Any]) -> float:
     """Relative to the largest element of each output."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    want, got = (onnxruntime.InferenceSession(p, options).run(None, feeds) for p in (source, result))
+    want, got = (
+        onnxruntime.InferenceSession(p, options).run(None, feeds) for p in (source, result)
+    )
     return max(float(np.abs(a - b).max() / np.abs(b).max()) for a, b in zip(got, want, strict=True))
 
 
@@ -119,8 +122,14 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as folder:
                 result = Path(folder) / "result.onnx"
                 best = min(seconds_of(optimise, source, result) for _ in range(args.repeat))
-                print(f"| | {tool} | {count_nodes(onnx.load(result).graph)} | {best:.3g} |", flush=True)
-                if tool == "nom" and not (error := largest_error(source, result, subject.feeds)) < 1e-3:
+                print(
+                    f"| | {tool} | {count_nodes(onnx.load(result).graph)} | {best:.3g} |",
+                    flush=True,
+                )
+                if (
+                    tool == "nom"
+                    and not (error := largest_error(source, result, subject.feeds)) < 1e-3
+                ):
                     raise SystemExit(f"nom changed the results of {name} by {error:g}")
 
 

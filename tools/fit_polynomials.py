@@ -4,18 +4,19 @@ Needs NumPy. The errors that result are measured by `build/benchmarks/accuracy`.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating[Any]]
 
 
 def minimax(x: Array, y: Array, weight: Array, degree: int) -> Array:
     """Least squares, reweighted by the error until its peaks are level (Lawson's method)."""
     basis = np.vander(x, degree + 1)
-    emphasis = np.ones_like(x)
-    coefficients = np.zeros(degree + 1)
+    emphasis: Array = np.ones_like(x)
+    coefficients: Array = np.zeros(degree + 1)
     for _ in range(500):
         scale = weight * np.sqrt(emphasis)
         coefficients = np.linalg.lstsq(basis * scale[:, None], y * scale, rcond=None)[0]

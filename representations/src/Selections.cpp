@@ -17,8 +17,8 @@ class Region {
       if (node->data() && nn::is<NeuralNetOperator>(node)) members_.insert(node);
     }
     outer_.assign(members_.begin(), members_.end());
-    for (std::size_t done = 0; done < members_.size();
-         ++done) {  // NOLINT(modernize-loop-convert): it grows
+    // NOLINTNEXTLINE(modernize-loop-convert): it grows
+    for (std::size_t done = 0; done < members_.size(); ++done) {
       if (nn::is<Return>(members_[done])) continue;
       for (const auto& block : nn::get<NeuralNetOperator>(members_[done])->getBlocks()) {
         for (const NodeRef inner : block->operators()) members_.insert(inner);

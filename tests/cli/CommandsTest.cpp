@@ -27,6 +27,8 @@ TEST_CASE("nom opt applies rules, also in place, and reports them") {
   CHECK_HAS(done.out, "Verified: both models");
   CHECK(folder.shown("in.onnx") == "Tanh(Abs(x))");
   CHECK_HAS(folder.run("nom info in.onnx").out, "y0: f32[4,2]");
+  CHECK_HAS(folder.run(": > none.rules; nom opt in.onnx --rules none.rules").err,
+            "no `rule` in none.rules");
   CHECK_HAS(folder.run("nom opt --list --rules my.rules").out, "rule mine: Relu(y @ Abs(_)) => y");
 }
 

@@ -95,7 +95,8 @@ TEST_CASE("right statements pass their check") {
 }
 
 TEST_CASE("a wrong rule gets a small counter-example") {
-  CHECK(checked("rule r: x + 0 => x").detail == "x = f32[1] [-0]\nbefore: f32[1] [0]\nafter:  f32[1] [-0]");
+  CHECK(checked("rule r: x + 0 => x").detail ==
+        "x = f32[1] [-0]\nbefore: f32[1] [0]\nafter:  f32[1] [-0]");
   for (const char* statement : {
            "rule r: x - x + y => y",
            "rule r: x * 3 * 5 => x * 15",

@@ -85,6 +85,8 @@ class Opt final : public Command {
                                         .exact = exact_};
     for (const std::string& each : skipped_)
       std::ranges::copy(splitAt(',', each), std::back_inserter(options.skip));
+    if (!rulesFiles_.empty() && options.rules.rules().empty())
+      console.notice(fmt::format("there is no `rule` in {}", join(rulesFiles_, ", ")));
     if (list_) return listPassesAndRules(console, options);
     if (input_.empty()) throw UsageError("IN is required\nSee `nom opt --help`.");
     Explanations explanations(explained_, options);

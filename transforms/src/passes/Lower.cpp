@@ -20,8 +20,8 @@ void lowerOnce(Rewriter& rw) {
     if (!nn::getDef(op).body || !whyNotRunnable(op).empty()) continue;
     try {
       rw.apply(op, [&](Edit& edit) { expandComposite(edit, op); });
-    } catch (
-        const Error&) {  // NOLINT(bugprone-empty-catch): it fails again, by name, if it ever runs
+    } catch (const Error&) {
+      continue;  // it fails again, by name, if it ever runs
     }
   }
 }

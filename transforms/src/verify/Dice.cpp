@@ -68,7 +68,8 @@ Ints Dice::integers(const Shape& subject) {
   switch (below(9)) {
     case 8:  // padding for an image
       list.assign(2 * subject.size(), 0);
-      for (std::size_t at = 0; at < list.size(); ++at) list[at] = at % subject.size() < 2 ? 0 : between(0, 1);
+      for (std::size_t at = 0; at < list.size(); ++at)
+        list[at] = at % subject.size() < 2 ? 0 : between(0, 1);
       return list;
     case 6:  // the first two axes as one
       if (list.size() > 1) *list.erase(list.begin()) = -1;
