@@ -121,13 +121,14 @@ AttributeValue Dice::attribute(AttributeKind kind, const AttributeValue& fallbac
 
 TensorData Dice::tensor(DType dtype, const Shape& shape, double scale, bool isWild) {
   using Single = std::numeric_limits<float>;
+  using Double = std::numeric_limits<double>;
   static const std::vector<double> kWild{0.0,
                                          -0.0,
                                          1,
                                          -1,
-                                         Single::infinity(),
-                                         -Single::infinity(),
-                                         Single::quiet_NaN(),
+                                         Double::infinity(),
+                                         -Double::infinity(),
+                                         Double::quiet_NaN(),
                                          Single::max(),
                                          -Single::max(),
                                          Single::denorm_min(),
