@@ -47,7 +47,8 @@ void measure(const char* name, double (*reference)(double), std::uint64_t stride
 int main(int argc, char** argv) {
   const auto stride = static_cast<std::uint64_t>(std::max(1, argc > 1 ? std::atoi(argv[1]) : 1));
   measure("Exp", std::exp, stride);
-  measure("Tanh", std::tanh, stride);
+  measure("Log", std::log, stride);
+ measure("Tanh", std::tanh, stride);
   measure("Erf", std::erf, stride);
   measure("Sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); }, stride);
 }

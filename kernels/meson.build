@@ -2,6 +2,7 @@ highway = dependency('libhwy', include_type: 'system')
 openblas = dependency('openblas', include_type: 'system')
 
 sources = files(
+  'src/Arena.cpp',
   'src/BufferPool.cpp',
   'src/Evaluator.cpp',
   'src/Feeds.cpp',
@@ -12,7 +13,9 @@ sources = files(
   'src/Strides.cpp',
   'src/ThreadPool.cpp',
   'src/cpu/CpuBackend.cpp',
+  'src/cpu/Group.cpp',
   'src/cpu/Interpreter.cpp',
+  'src/cpu/Tiling.cpp',
   'src/plain/Convolutions.cpp',
   'src/plain/Dropout.cpp',
   'src/plain/Gathers.cpp',
@@ -29,9 +32,22 @@ sources = files(
   'src/plain/Shapes.cpp',
   'src/program/Bind.cpp',
   'src/program/Program.cpp',
+  'src/program/RowPlan.cpp',
   'src/program/ScalarLoops.cpp',
   'src/program/ScalarOps.cpp',
 )
+if host_machine.cpu_family() == 'x86_64' and host_machine.system() != 'windows'
+  cpp.has_header('xbyak/xbyak.h', required: true)
+  sources += files(
+    'src/native/Assembler.cpp',
+    'src/native/Native.cpp',
+    'src/native/Registers.cpp',
+    'src/native/Steps.cpp',
+    'src/native/Sweeps.cpp',
+  )
+else
+  sources += files('src/native/NoNative.cpp')
+endif
 headers = include_directories('include', 'internal')
 uses = [layers['representations']]
 

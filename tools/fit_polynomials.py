@@ -1,4 +1,4 @@
-"""Fit the polynomials of kernels/src/cpu/VectorMath-inl.h, and print their coefficients.
+"""Fit the polynomials of kernels/src/cpu/Formulas-inl.h, and print their coefficients.
 
 Needs NumPy. The errors that result are measured by `build/benchmarks/accuracy`.
 """
@@ -45,6 +45,12 @@ def erf_exponent() -> Array:
     return minimax(a, np.log2(erfc) / a, a * erfc / erf, 7)
 
 
+def log_remainder() -> Array:
+    """P in log(1 + f) = f + f * f * P(f), for 1 + f between the square roots of 1 / 2 and 2."""
+    f = np.linspace(math.sqrt(0.5) - 1, math.sqrt(2) - 1, 4000)
+    return minimax(f, (np.log1p(f) - f) / f**2, np.abs(f**2 / np.log1p(f)), 7)
+
+
 if __name__ == "__main__":
-    for fit in (exp_remainder, exp2_remainder, erf_exponent):
+    for fit in (exp_remainder, exp2_remainder, erf_exponent, log_remainder):
         print(fit.__name__, ", ".join(f"{np.float32(each):.9g}F" for each in fit()))

@@ -1,5 +1,6 @@
 #include "nomnigraph/Internal/Kernel.h"
 
+#include "nomnigraph/Internal/Arena.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
 #include "plain/Kernels.h"
@@ -20,9 +21,9 @@ const TensorData& RunValue::fetch(const Context& context) {
 }
 
 TensorData Context::allocate(DType dtype, Shape shape) const {
-  if (!buffers) return TensorData::allocate(dtype, std::move(shape));
+  if (!buffers && !arena) return TensorData::allocate(dtype, std::move(shape));
   const std::size_t size = static_cast<std::size_t>(elementCount(shape)) * sizeOf(dtype);
-  const std::shared_ptr<void> memory = buffers->take(size);
+  const std::shared_ptr<void> memory = arena ? arena->take(size) : buffers->take(size);
   return {dtype, std::move(shape), {static_cast<const std::byte*>(memory.get()), size}, memory};
 }
 

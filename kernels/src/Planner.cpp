@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <ranges>
 #include <set>
+#include <utility>
 
 #include "Routine.h"
 #include "nomnigraph/Internal/Fail.h"
@@ -33,6 +34,18 @@ class Schedule::Planner {
       for (const NodeRef value : nn::getOutputs(op)) planDeath(value, block, routine);
     }
     return routine;
+  }
+
+  /// Finds the steps that make the outputs, through those that only give them another shape.
+  void markOutputs(const Block& body, Routine& routine) const {
+    for (NodeRef value : body.results()) {
+      while (const NodeRef op = nn::getProducer(value)) {
+        if (std::exchange(routine.tasks[positions_[op.id()]].outlivesRun, true) ||
+            !nn::hasTrait(op, Trait::KeepsElements))
+          break;
+        value = nn::getInput(op, 0);
+      }
+    }
   }
 
   void refuseWhatCannotRun() const {
@@ -115,6 +128,7 @@ Schedule::Schedule(const NNModule& module, Backend* backend) : module_(module), 
   Planner planner(*this, backend);
   main_ = std::make_unique<Routine>(planner.plan(module.body()));
   planner.refuseWhatCannotRun();
+  planner.markOutputs(module.body(), *main_);
 }
 
 Schedule::~Schedule() = default;

@@ -22,6 +22,8 @@ struct Schedule::Task {
   const repr::NeuralNetOperator* op = nullptr;
   std::size_t number = 0;
   Control control = Control::None;
+  /// Whether a result is likely to be an output of the model, which the arena cannot hold.
+  bool outlivesRun = false;
   Backend::Step fast;
   Kernel kernel = nullptr;
   Slots inputs, results;

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "Routine.h"
+#include "nomnigraph/Internal/Arena.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Representations/Queries.h"
 #include "plain/Kernels.h"
@@ -44,6 +45,29 @@ TensorData emptyStack(const Type& each) {
   return TensorData::allocate(each.dtype(), std::move(shape));
 }
 
+std::int64_t bytesOf(const RunValue& value) {
+  if (!value.device) return std::ssize(value.tensor.bytes());
+  return elementCount(value.device->shape) * static_cast<std::int64_t>(sizeOf(value.device->dtype));
+}
+
+/// What a finished step read and wrote.
+std::int64_t bytesMoved(const KernelCall& call) {
+  const OpDef& def = call.op.getDef();
+  if (def.has(Trait::KeepsElements) || def.name == "Shape" || def.name == "Size") return 0;
+  std::int64_t written = 0, read = 0;
+  for (const RunValue& result : call.results) written += bytesOf(result);
+  for (const RunValue* input : call.inputs) read += bytesOf(*input);
+  // These pick no more from their first operand than they give.
+  if (def.name == "Slice" || def.name.starts_with("Gather"))
+    read -= std::max<std::int64_t>(0, bytesOf(*call.inputs[0]) - written);
+  return call.bytesRead.value_or(read) + written;
+}
+
+Context withoutArena(Context context) {
+  context.arena = nullptr;
+  return context;
+}
+
 }  // namespace
 
 class Schedule::Run {
@@ -66,7 +90,7 @@ class Schedule::Run {
       inputs.clear();
       for (const std::uint32_t slot : task.inputs) inputs.push_back(&slots_[slot]);
       results.assign(task.results.size(), {});
-      KernelCall kernelCall(*task.op, inputs, results, context_);
+      KernelCall kernelCall(*task.op, inputs, results, task.outlivesRun ? lasting_ : context_);
       perform(task, kernelCall);
       for (std::size_t index = 0; index < results.size(); ++index) {
         slots_[task.results[index]] = std::move(results[index]);
@@ -81,16 +105,16 @@ class Schedule::Run {
  private:
   void perform(const Task& task, KernelCall& kernelCall) {
     using Clock = std::chrono::steady_clock;
-    const Clock::time_point start = context_.secondsByStep ? Clock::now() : Clock::time_point();
+    const Clock::time_point start = context_.costs ? Clock::now() : Clock::time_point();
     try {
       if (!task.fast || !task.fast(kernelCall)) {
         // The steps inside a block count their own time.
         if (task.control != Task::Control::None) return runBlocks(task, kernelCall);
         for (RunValue* input : kernelCall.inputs) input->fetch(context_);
         (task.kernel ? task.kernel : runPlain)(kernelCall);
-      } else {
-        if (context_.fastSteps) (*context_.fastSteps)[task.number] = true;
-        if (context_.secondsByStep) schedule_.backend_->wait();
+      } else if (context_.costs) {
+        (*context_.costs)[task.number].isFast = true;
+        schedule_.backend_->wait();
       }
     } catch (const PlacedError&) {
       if (task.control != Task::Control::None) throw;
@@ -98,10 +122,10 @@ class Schedule::Run {
     } catch (const Error&) {
       rethrowAt(task);
     }
-    if (context_.secondsByStep) {
-      (*context_.secondsByStep)[task.number] +=
-          std::chrono::duration<double>(Clock::now() - start).count();
-    }
+    if (!context_.costs) return;
+    StepCost& cost = (*context_.costs)[task.number];
+    cost.seconds += std::chrono::duration<double>(Clock::now() - start).count();
+    cost.bytes += bytesMoved(kernelCall);
   }
 
   [[noreturn]] void rethrowAt(const Task& task) const {
@@ -165,6 +189,7 @@ class Schedule::Run {
 
   const Schedule& schedule_;
   const Context& context_;
+  const Context lasting_ = withoutArena(context_);
   Values slots_;
 };
 
@@ -173,13 +198,20 @@ Values Schedule::run(Values inputs, const Context& context) const {
 }
 
 std::vector<TensorData> Schedule::run(const Feeds& feeds, const Context& context) const {
+  const Context lasting = withoutArena(context);
   std::vector<TensorData> outputs;
   for (RunValue& value : run(bindFeeds(module_, feeds), context)) {
-    if (!value.fetch(context)) {
+    if (!value.fetch(lasting)) {
       fail("the output {} is no tensor, and only tensors can be returned",
            nn::describe(module_.outputs()[outputs.size()]));
     }
-    outputs.push_back(std::move(value.tensor));
+    outputs.push_back(value.tensor);
+    // A block, or a step that had nothing to do, can hand on what was made for the run alone.
+    if (const auto bytes = value.tensor.bytes();
+        context.arena && context.arena->holds(bytes.data())) {
+      outputs.back() = lasting.allocate(value.tensor.dtype(), value.tensor.shape());
+      std::ranges::copy(bytes, outputs.back().mutableBytes());
+    }
   }
   if (backend_) backend_->wait();
   return outputs;

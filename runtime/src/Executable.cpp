@@ -1,5 +1,9 @@
 #include "nomnigraph/Runtime/Executable.h"
 
+#include <list>
+#include <mutex>
+
+#include "nomnigraph/Internal/Arena.h"
 #include "nomnigraph/Internal/Cpu.h"
 #include "nomnigraph/Internal/Cuda.h"
 #include "nomnigraph/Internal/Fail.h"
@@ -49,7 +53,24 @@ struct Executable::Parts {
         schedule(module, cuda ? cuda.get() : cpu.get()),
         threads(options.threads > 0 ? options.threads : kernels::availableThreads()) {}
 
+  /// Each run at one time has an arena of its own. A run that throws takes its arena with it.
+  std::vector<TensorData> run(const Feeds& feeds, std::vector<kernels::StepCost>* costs = nullptr) {
+    std::list<kernels::Arena> own;
+    {
+      const std::scoped_lock lock(mutex);
+      if (!idleArenas.empty()) own.splice(own.end(), idleArenas, idleArenas.begin());
+    }
+    kernels::Arena& arena = own.empty() ? own.emplace_back() : own.front();
+    arena.grow();
+
+    std::vector<TensorData> outputs = schedule.run(feeds, {buffers.get(), &threads, costs, &arena});
+    const std::scoped_lock lock(mutex);
+    idleArenas.splice(idleArenas.begin(), own);
+    return outputs;
+  }
+
   NNModule module;
+  kernels::Engine engine = kernels::chosenEngine();
   /// One of these is null.
   std::unique_ptr<kernels::CudaBackend> cuda;
   std::unique_ptr<kernels::Backend> cpu;
@@ -57,6 +78,8 @@ struct Executable::Parts {
   std::shared_ptr<kernels::BufferPool> buffers =
       std::make_shared<kernels::BufferPool>(kernels::hostAllocator());
   kernels::ThreadPool threads;
+  std::mutex mutex;
+  std::list<kernels::Arena> idleArenas;
 };
 
 Executable::Executable(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
@@ -64,21 +87,19 @@ Executable::Executable(Executable&&) noexcept = default;
 Executable& Executable::operator=(Executable&&) noexcept = default;
 Executable::~Executable() = default;
 
-std::vector<TensorData> Executable::run(const Feeds& feeds) const {
-  return parts_->schedule.run(feeds, {parts_->buffers.get(), &parts_->threads});
-}
+std::vector<TensorData> Executable::run(const Feeds& feeds) const { return parts_->run(feeds); }
 
 std::vector<KernelTime> Executable::profile(const Feeds& feeds) const {
   const std::vector<NodeRef>& ops = parts_->schedule.stepOperators();
-  std::vector<double> seconds(ops.size());
-  std::vector<bool> isFast(ops.size());
-  parts_->schedule.run(feeds, {parts_->buffers.get(), &parts_->threads, &seconds, &isFast});
+  std::vector<kernels::StepCost> costs(ops.size());
+  parts_->run(feeds, &costs);
   std::vector<KernelTime> times;
   for (std::size_t step = 0; step < ops.size(); ++step) {
-    if (seconds[step] == 0) continue;
+    if (costs[step].seconds == 0) continue;
     KernelTime& time = times.emplace_back(describeKernel(ops[step]));
-    time.seconds = seconds[step];
-    if (parts_->cuda && isFast[step]) time.device = Device::Cuda;
+    time.seconds = costs[step].seconds;
+    time.bytes = costs[step].bytes;
+    if (parts_->cuda && costs[step].isFast) time.device = Device::Cuda;
   }
   return times;
 }
@@ -93,9 +114,12 @@ std::vector<std::string> Executable::leftToCpu() const {
 }
 
 std::string Executable::describeMachine() const {
-  return fmt::format("{}{}, {}, OpenBLAS for {}",
+  return fmt::format("{}{}, {}interpreter in {}, OpenBLAS for {}",
                      parts_->cuda ? parts_->cuda->describe() + "; " : "",
                      plural(static_cast<std::size_t>(parts_->threads.size()), "thread"),
+                     parts_->engine == kernels::Engine::Interpreter
+                         ? ""
+                         : fmt::format("native {}, ", nameOf(parts_->engine)),
                      kernels::simdTargetName(), kernels::blasKernelName());
 }
 

@@ -3,9 +3,7 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "../support/Modules.h"
@@ -13,20 +11,6 @@
 #include "stand_in/StandIn.h"
 
 namespace nom::test {
-
-/// Variables of the environment, which are put back at the end.
-class Environment {
- public:
-  Environment() = default;
-  Environment(const Environment&) = delete;
-  Environment& operator=(const Environment&) = delete;
-  ~Environment();
-
-  void set(const std::string& name, const std::string& value);
-
- private:
-  std::vector<std::pair<std::string, std::optional<std::string>>> before_;
-};
 
 /// A fixture: the stand-in, and a cache that starts empty in each process.
 struct OnStandIn : Environment {

@@ -39,4 +39,17 @@ Outcome Scratch::run(const std::string& command) const {
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, streams.read("out"), streams.read("err")};
 }
 
+Environment::~Environment() {
+  for (; !before_.empty(); before_.pop_back()) {
+    const auto& [name, value] = before_.back();
+    value ? ::setenv(name.c_str(), value->c_str(), 1) : ::unsetenv(name.c_str());
+  }
+}
+
+void Environment::set(const std::string& name, const std::string& value) {
+  const char* old = std::getenv(name.c_str());
+  before_.emplace_back(name, old ? std::optional<std::string>(old) : std::nullopt);
+  ::setenv(name.c_str(), value.c_str(), 1);
+}
+
 }  // namespace nom::test

@@ -1,9 +1,12 @@
-// A folder for one test, and programs run in it.
+// A folder and an environment for one test, and programs run in them.
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace nom::test {
 
@@ -30,6 +33,20 @@ class Scratch {
 
  private:
   std::filesystem::path path_;
+};
+
+/// Variables of the environment, which are put back at the end.
+class Environment {
+ public:
+  Environment() = default;
+  Environment(const Environment&) = delete;
+  Environment& operator=(const Environment&) = delete;
+  ~Environment();
+
+  void set(const std::string& name, const std::string& value);
+
+ private:
+  std::vector<std::pair<std::string, std::optional<std::string>>> before_;
 };
 
 }  // namespace nom::test

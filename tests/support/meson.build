@@ -1,4 +1,4 @@
-test_sources += files('Main.cpp', 'Modules.cpp', 'Scratch.cpp')
+test_sources += files('Main.cpp', 'Modules.cpp', 'RandomGroup.cpp', 'Scratch.cpp')
 test_dependencies += declare_dependency(
   link_with: static_library(
     'test_paths',

@@ -21,26 +21,30 @@ std::vector<KernelTime> kernelTimes(const Executable& executable, const Feeds& f
   return best;
 }
 
-void reportKernels(Console& console, const std::vector<KernelTime>& kernels) {
-  constexpr std::size_t kListed = 8;
+void reportKernels(Console& console, const std::vector<KernelTime>& kernels, std::size_t listed) {
   double total = 0;
   for (const KernelTime& kernel : kernels) total += kernel.seconds;
   console.print("kernels  {}, of which {} fused\n", kernels.size(),
                 std::ranges::count(kernels, true, &KernelTime::isFused));
-  console.print("{:>9} {:>6}  kernel", "ms", "share");
+  console.print("{:>9} {:>6} {:>9} {:>6}  kernel", "ms", "share", "moved", "GB/s");
   std::vector<Json> rows;
   for (const KernelTime& kernel : kernels) {
+    const double gigabytesPerSecond = static_cast<double>(kernel.bytes) / kernel.seconds / 1e9;
     rows.emplace_back()
         .set("name", kernel.name)
         .set("result", kernel.result)
         .set("fused", kernel.isFused)
         .set("device", std::string(kernel.device == Device::Cuda ? "cuda" : "cpu"))
-        .set("ms", kernel.seconds * 1000);
-    if (rows.size() > kListed) continue;
-    console.print("{:>9.3f} {:>5.1f}%  {} -> {}", kernel.seconds * 1000,
-                  100 * kernel.seconds / total,
-                  kernel.isFused ? "[" + kernel.name + "]" : kernel.name, kernel.result);
+        .set("ms", kernel.seconds * 1000)
+        .set("bytes", static_cast<std::size_t>(kernel.bytes))
+        .set("gb_per_s", gigabytesPerSecond);
+    if (rows.size() > listed) continue;
+    console.print("{:>9.3f} {:>5.1f}% {:>9} {:>6.1f}  {} -> {}", kernel.seconds * 1000,
+                  100 * kernel.seconds / total, byteCount(static_cast<std::size_t>(kernel.bytes)),
+                  gigabytesPerSecond, kernel.isFused ? "[" + kernel.name + "]" : kernel.name,
+                  kernel.result);
   }
+  if (rows.size() > listed) console.print("and {} more; --top lists them", rows.size() - listed);
   console.json.set("kernels", rows);
 }
 
@@ -64,6 +68,8 @@ class Bench final : public Command {
         flags_.flags()};
     description.flags.push_back(
         {"--repeat", &repeat_, "N", "Timed runs; the default is half a second's worth"});
+    description.flags.push_back(
+        {"--top", &top_, "N", "How many kernels to list; the default is 12"});
     return description;
   }
 
@@ -103,12 +109,12 @@ class Bench final : public Command {
     console.print("run      {:.3f} ms at best, {:.3f} ms median, of {}", times.front(), median,
                   plural(times.size(), "run"));
     if (options.device == Device::Cuda) reportLeftToCpu(console, kernels);
-    reportKernels(console, kernels);
+    reportKernels(console, kernels, static_cast<std::size_t>(top_));
   }
 
  private:
   RunFlags flags_;
-  int repeat_ = 0;
+  int repeat_ = 0, top_ = 12;
 };
 
 }  // namespace

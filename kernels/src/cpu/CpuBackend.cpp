@@ -1,46 +1,54 @@
-#include "Interpreter.h"
+#include <array>
+#include <cstdlib>
+
+#include "Group.h"
+#include "native/Native.h"
 #include "nomnigraph/Internal/Cpu.h"
+#include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Representations/Queries.h"
 
 namespace nom::kernels {
 namespace {
 
-bool runGroup(const Interpreter& interpreter, KernelCall& call) {
-  const Program& program = interpreter.program();
-  std::vector<const Shape*> shapes;
-  std::vector<const std::byte*> operands;
-  for (std::size_t index = 0; index < call.inputs.size(); ++index) {
-    shapes.push_back(&call.input(index).shape());
-    operands.push_back(call.input(index).bytes().data());
-  }
-  for (const Load& load : program.loads) {
-    if (call.input(load.operand).dtype() != load.type) return false;
-  }
-  const std::optional<Binding> binding = kernels::bind(program, shapes);
-  if (!binding) return false;
-
-  std::vector<std::byte*> results;
-  for (const std::uint32_t store : program.stores) {
-    TensorData& result = call.results[results.size()].tensor;
-    result = call.context.allocate(program.instructions[store].type, binding->shape);
-    results.push_back(result.mutableBytes());
-  }
-  interpreter.run(*binding, operands, results, call.context);
-  return true;
-}
+constexpr std::array kEngineNames{"interpreter", "avx2", "avx512"};
 
 class CpuBackend final : public Backend {
  public:
   Step prepare(repr::NodeRef op) override {
     if (!repr::nn::isOperator(op, repr::operatorNamed("prim::FusionGroup"))) return nullptr;
-    const repr::Block& block = *repr::nn::get<repr::NeuralNetOperator>(op)->getBlocks().front();
-    return [interpreter = Interpreter(programOf(block))](KernelCall& call) {
-      return runGroup(interpreter, call);
+    return [group = std::make_shared<const Group>(op, engine_)](KernelCall& call) {
+      return group->run(call);
     };
   }
+
+ private:
+  Engine engine_ = chosenEngine();
 };
 
 }  // namespace
+
+std::string_view nameOf(Engine engine) { return kEngineNames[static_cast<std::size_t>(engine)]; }
+
+std::vector<Engine> availableEngines() {
+  std::vector<Engine> engines{Engine::Interpreter};
+  for (const Engine engine : {Engine::Avx2, Engine::Avx512}) {
+    if (native::isAvailable(engine)) engines.push_back(engine);
+  }
+  return engines;
+}
+
+Engine chosenEngine() {
+  const char* wanted = std::getenv("NOM_CPU");
+  if (!wanted || !*wanted)
+    return native::isAvailable(Engine::Avx2) ? Engine::Avx2 : Engine::Interpreter;
+  const std::vector<Engine> engines = availableEngines();
+  for (const Engine engine : engines) {
+    if (nameOf(engine) == wanted) return engine;
+  }
+  fail("NOM_CPU is '{}', but this machine has only: {}", printable(wanted),
+       join(engines, ", ", [](Engine engine) { return std::string(nameOf(engine)); }));
+}
 
 std::unique_ptr<Backend> cpuBackend() { return std::make_unique<CpuBackend>(); }
 

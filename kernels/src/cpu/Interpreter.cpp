@@ -6,203 +6,233 @@
 
 #include "SimdLoops.h"
 #include "Strides.h"
+#include "program/Reduce.h"
+#include "program/RowPlan.h"
 
 namespace nom::kernels {
 namespace {
 
-constexpr std::int64_t kTile = 256;
-/// Fewer element operations than this are done before another thread has woken.
-constexpr std::int64_t kWorthSharing = 1 << 18;
+using Index = std::uint32_t;
 
-std::span<const std::uint32_t> argumentsOf(const Instruction& instruction) {
-  return std::span(instruction.arguments)
-      .first(static_cast<std::size_t>(arityOf(instruction.opcode)));
+/// The elements of one step through a row.
+constexpr std::int64_t kStride = 256;
+
+/// A running reduction, as its neutral element and a function that takes in more elements.
+struct Reducer {
+  double neutral;
+  double (*add)(const void* elements, std::int64_t count, double total);
+};
+
+template <Reduction kReduction, typename T>
+constexpr Reducer kReducer{
+    neutral<kReduction, T>(), [](const void* elements, std::int64_t count, double total) {
+      return reduceRow<kReduction>(static_cast<const T*>(elements), count, total);
+    }};
+
+template <typename T>
+Reducer reducerFor(Opcode opcode) {
+  if (opcode == Opcode::ReduceMax) return kReducer<Reduction::Max, T>;
+  return opcode == Opcode::ReduceMin ? kReducer<Reduction::Min, T> : kReducer<Reduction::Sum, T>;
 }
 
-std::int64_t widthOf(DType type) { return static_cast<std::int64_t>(sizeOf(type)); }
-
-}  // namespace
-
-/// One thread's share of one run.
-class Interpreter::Worker {
+class Interpreter final : public TileKernel {
  public:
-  Worker(const Interpreter& interpreter, const Binding& binding,
-         std::span<const std::byte* const> operands, std::span<std::byte* const> results,
-         const Context& context)
-      : binding_(binding),
-        scratch_(context.allocate(
-            DType::UInt8, {static_cast<std::int64_t>(interpreter.registerOffsets_.back())})),
-        values_(interpreter.steps_.size()) {
-    const Program& program = interpreter.program_;
-    for (std::uint32_t index = 0; index < values_.size(); ++index) {
+  Interpreter(const Program& program, const std::vector<bool>& loadVaries)
+      : program_(program), plan_(program, loadVaries, true), loops_(program.instructions.size()) {
+    for (Index index = 0; index < loops_.size(); ++index) {
       const Instruction& instruction = program.instructions[index];
-      const Step& step = interpreter.steps_[index];
-      if (step.tileRegister != kNone) {
-        values_[index] = scratch_.mutableBytes() + interpreter.registerOffsets_[step.tileRegister];
-      }
-      if (step.loop) {
-        calls_.push_back({step.loop, index, instruction.arguments});
-      } else if (instruction.opcode == Opcode::Constant) {
-        fill(index, reinterpret_cast<const std::byte*>(&instruction.bits), instruction.type);
-      } else {
-        addSource(index, instruction, operands[program.loads[instruction.arguments[0]].operand]);
-      }
+      if (!plan_.varies[index]) uniforms_.push_back(newRegister(index));
+      if (instruction.operands().empty() || isReduction(instruction.opcode)) continue;
+      const DType operand = program.operandType(instruction);
+      const Loop simd = operand == DType::Float32 ? simdLoop(instruction.opcode) : nullptr;
+      loops_[index] = simd ? simd : scalarLoop(instruction.opcode, operand, instruction.type);
     }
-    for (std::uint32_t result = 0; result < results.size(); ++result) {
-      const std::uint32_t index = program.stores[result];
-      sinks_.push_back({index, results[result], widthOf(program.instructions[index].type),
-                        interpreter.steps_[index].result == result});
-    }
+    for (const RowPlan::Pass& pass : plan_.passes) layouts_.push_back(layOut(pass));
   }
 
-  void run(std::int64_t begin, std::int64_t end) {
-    const std::int64_t length = binding_.extents.back();
-    // A tile that stays inside a row can be read in place. Short rows are gathered instead.
-    const bool keepsToRows = length >= kTile / 2;
-    std::int64_t row = begin / length, column = begin % length;
-    for (std::int64_t at = begin; at < end;) {
-      const std::int64_t count = std::min({kTile, end - at, keepsToRows ? length - column : kTile});
-      runTile(at, row, column, count);
-      at += count;
-      column += count;
-      if (column < length) continue;
-      row += column / length;
-      column %= length;
+  std::int64_t scratchBytes(std::int64_t length) const override {
+    return registerBytes_ + keptWidth_ * inLines(length);
+  }
+
+  void run(const Tile& tile) const override {
+    Run run{tile, std::vector<std::byte*>(loops_.size()), std::vector<double>(loops_.size())};
+    for (const Place& place : uniforms_) run.values[place.value] = addressOf(place, run, 0);
+    for (; run.row < tile.rows; ++run.row) {
+      for (std::size_t pass = 0; pass < layouts_.size(); ++pass) {
+        for (const Index index : plan_.passes[pass].once) computeOnce(index, run);
+        if (plan_.passes[pass].hasLoop()) sweep(plan_.passes[pass], layouts_[pass], run);
+      }
+      for (std::size_t store = 0; store < program_.stores.size(); ++store) {
+        const auto [value, isPerRow] = program_.stores[store];
+        if (isPerRow)
+          std::memcpy(addressOf(streamOfStore(store), run, 0), run.values[value],
+                      sizeOf(program_.storedType(store)));
+      }
     }
   }
 
  private:
-  struct Call {
-    Loop loop;
-    std::uint32_t index;
-    std::array<std::uint32_t, 3> arguments;
+  /// Where the elements of a value are.
+  struct Place {
+    enum class Kind : std::uint8_t { Register, Kept, Stream };
+    Index value;
+    Kind kind;
+    /// A register's offset, the widths of the rows that are kept before this one, or a stream.
+    std::int64_t at;
   };
-  struct Source {
-    std::uint32_t index;
-    const std::byte* start;
-    const Shape* strides;
-    std::int64_t width;
-    std::byte* tile;
-    bool isContiguous;
+  /// Where a pass has each of its values, and where else some must go.
+  struct Layout {
+    std::vector<Place> places, copies;
   };
-  struct Sink {
-    std::uint32_t index;
-    std::byte* start;
-    std::int64_t width;
-    bool isWrittenInPlace;
+  struct Run {
+    const Tile& tile;
+    std::vector<std::byte*> values;
+    std::vector<double> totals;
+    std::int64_t row = 0;
   };
 
-  void fill(std::uint32_t index, const std::byte* element, DType type) {
-    copyRow(values_[index], element, std::min(kTile, elementCount(binding_.extents)), 0,
-            sizeOf(type));
+  std::int64_t widthOf(Index index) const {
+    return static_cast<std::int64_t>(sizeOf(program_.instructions[index].type));
+  }
+  Place newRegister(Index index) {
+    return {index, Place::Kind::Register,
+            std::exchange(registerBytes_, registerBytes_ + kStride * widthOf(index))};
+  }
+  Place streamOfLoad(Index index) const {
+    return {index, Place::Kind::Stream, program_.instructions[index].arguments[0]};
+  }
+  Place streamOfStore(std::size_t store) const {
+    return {program_.stores[store].value, Place::Kind::Stream,
+            static_cast<std::int64_t>(program_.loads.size() + store)};
   }
 
-  void addSource(std::uint32_t index, const Instruction& load, const std::byte* operand) {
-    const Binding::Access& access = binding_.loads[load.arguments[0]];
-    const std::byte* start = operand + access.offset * widthOf(load.type);
-    if (std::ranges::count(access.strides, 0) == std::ssize(access.strides))
-      return fill(index, start, load.type);
-    sources_.push_back({index, start, &access.strides, widthOf(load.type), values_[index],
-                        access.strides == contiguousStrides(binding_.extents)});
+  Layout layOut(const RowPlan::Pass& pass) {
+    Layout layout;
+    for (const Index index : pass.recalled) layout.places.push_back(kept_.at(index));
+    for (const Index store : pass.stores) layout.copies.push_back(streamOfStore(store));
+    for (const Index index : pass.kept) {
+      layout.copies.push_back(kept_[index] = {index, Place::Kind::Kept, keptWidth_});
+      keptWidth_ += widthOf(index);
+    }
+
+    std::map<Index, Index> lastUse;
+    for (const Index index : pass.each) {
+      for (const Index operand : program_.instructions[index].operands()) lastUse[operand] = index;
+    }
+    for (const Index index : pass.reductions)
+      lastUse.erase(program_.instructions[index].arguments[0]);
+    // By type, so that a loop that works in place reads each element before it writes it.
+    std::map<DType, std::vector<std::int64_t>> idle;
+    std::map<Index, std::int64_t> held;
+    for (const Index index : pass.each) {
+      const Instruction& instruction = program_.instructions[index];
+      for (const Index operand : instruction.operands()) {
+        const auto last = lastUse.find(operand);
+        if (last == lastUse.end() || last->second != index || !held.contains(operand)) continue;
+        idle[program_.instructions[operand].type].push_back(held.extract(operand).mapped());
+      }
+      if (instruction.opcode == Opcode::Load) {
+        layout.places.push_back(streamOfLoad(index));
+      } else if (const auto copy = std::ranges::find(layout.copies, index, &Place::value);
+                 copy != layout.copies.end()) {
+        layout.places.push_back(*copy);
+        layout.copies.erase(copy);
+      } else {
+        std::vector<std::int64_t>& free = idle[instruction.type];
+        if (free.empty()) free.push_back(newRegister(index).at);
+        layout.places.push_back({index, Place::Kind::Register, held[index] = free.back()});
+        free.pop_back();
+      }
+    }
+    return layout;
   }
 
-  const std::byte* locate(const Source& source, std::int64_t at, std::int64_t row,
-                          std::int64_t column, std::int64_t count) const {
-    if (source.isContiguous) return source.start + at * source.width;
-    const std::int64_t length = binding_.extents.back(), stride = source.strides->back();
-    for (std::int64_t done = 0; done < count; ++row, column = 0) {
-      const std::int64_t offset =
-          rowOffset(binding_.extents, *source.strides, row) + column * stride;
-      const std::int64_t part = std::min(count - done, length - column);
-      if (part == count && stride == 1) return source.start + offset * source.width;
-      copyRow(source.tile + done * source.width, source.start + offset * source.width, part, stride,
-              static_cast<std::size_t>(source.width));
-      done += part;
-    }
-    return source.tile;
+  std::byte* addressOf(const Place& place, const Run& run, std::int64_t column) const {
+    if (place.kind == Place::Kind::Register) return run.tile.scratch + place.at;
+    const std::int64_t inRow = column * widthOf(place.value);
+    if (place.kind == Place::Kind::Kept)
+      return run.tile.scratch + registerBytes_ + place.at * inLines(run.tile.length) + inRow;
+    const Stream& stream = run.tile.streams[static_cast<std::size_t>(place.at)];
+    return stream.start + run.row * stream.rowStep + inRow;
   }
 
-  void runTile(std::int64_t at, std::int64_t row, std::int64_t column, std::int64_t count) {
-    for (const Source& source : sources_) {
-      values_[source.index] = const_cast<std::byte*>(locate(source, at, row, column, count));
-    }
-    for (const Sink& sink : sinks_) {
-      if (sink.isWrittenInPlace) values_[sink.index] = sink.start + at * sink.width;
-    }
-    for (const auto& [loop, index, arguments] : calls_) {
-      loop(values_[index], values_[arguments[0]], values_[arguments[1]], values_[arguments[2]],
-           static_cast<std::size_t>(count));
-    }
-    for (const Sink& sink : sinks_) {
-      if (sink.isWrittenInPlace) continue;
-      std::memcpy(sink.start + at * sink.width, values_[sink.index],
-                  static_cast<std::size_t>(count * sink.width));
+  void call(Index index, Run& run, std::int64_t count) const {
+    const auto& [a, b, c] = program_.instructions[index].arguments;
+    loops_[index](run.values[index], run.values[a], run.values[b], run.values[c],
+                  static_cast<std::size_t>(count));
+  }
+
+  /// Fills a value's register with one element.
+  void spread(Index index, const void* element, Run& run) const {
+    std::array<std::byte, sizeof(double)> copy{};
+    const std::size_t width = sizeOf(program_.instructions[index].type);
+    std::memcpy(copy.data(), element, width);
+    copyRow(run.values[index], copy.data(), std::min(kStride, run.tile.length), 0, width);
+  }
+
+  void computeOnce(Index index, Run& run) const {
+    const Instruction& instruction = program_.instructions[index];
+    if (instruction.opcode == Opcode::Constant) {
+      if (run.row == 0) spread(index, &instruction.bits, run);
+    } else if (instruction.opcode == Opcode::Load) {
+      spread(index, addressOf(streamOfLoad(index), run, 0), run);
+    } else {
+      call(index, run, 1);
+      spread(index, run.values[index], run);
     }
   }
 
-  const Binding& binding_;
-  TensorData scratch_;
-  /// Where each instruction's value is, for the current tile.
-  std::vector<std::byte*> values_;
-  std::vector<Call> calls_;
-  std::vector<Source> sources_;
-  std::vector<Sink> sinks_;
+  Reducer reducerOf(Index index) const {
+    const Instruction& instruction = program_.instructions[index];
+    return (instruction.type == DType::Float32 ? reducerFor<float>
+                                               : reducerFor<double>)(instruction.opcode);
+  }
+
+  void sweep(const RowPlan::Pass& pass, const Layout& layout, Run& run) const {
+    const std::int64_t length = run.tile.length;
+    for (const Index index : pass.reductions) run.totals[index] = reducerOf(index).neutral;
+    for (std::int64_t column = 0; column < length; column += kStride) {
+      const std::int64_t count = std::min(kStride, length - column);
+      for (const Place& place : layout.places)
+        run.values[place.value] = addressOf(place, run, column);
+      for (const Index index : pass.each) {
+        if (loops_[index]) call(index, run, count);
+      }
+      for (const Index index : pass.reductions) {
+        run.totals[index] = reducerOf(index).add(
+            run.values[program_.instructions[index].arguments[0]], count, run.totals[index]);
+      }
+      for (const Place& copy : layout.copies) {
+        std::memcpy(addressOf(copy, run, column), run.values[copy.value],
+                    static_cast<std::size_t>(count * widthOf(copy.value)));
+      }
+    }
+    for (const Index index : pass.reductions) {
+      const Instruction& instruction = program_.instructions[index];
+      const double wide =
+          run.totals[index] /
+          (instruction.opcode == Opcode::ReduceMean ? static_cast<double>(length) : 1);
+      const auto narrow = static_cast<float>(wide);
+      spread(index, instruction.type == DType::Float32 ? static_cast<const void*>(&narrow) : &wide,
+             run);
+    }
+  }
+
+  const Program& program_;
+  RowPlan plan_;
+  /// Null for a load, a constant or a reduction.
+  std::vector<Loop> loops_;
+  /// The registers of the values that do not change along a row.
+  std::vector<Place> uniforms_;
+  std::vector<Layout> layouts_;
+  std::map<Index, Place> kept_;
+  std::int64_t registerBytes_ = 0, keptWidth_ = 0;
 };
 
-Interpreter::Interpreter(Program program)
-    : program_(std::move(program)), steps_(program_.instructions.size()) {
-  for (std::size_t index = 0; index < steps_.size(); ++index) {
-    const Instruction& instruction = program_.instructions[index];
-    if (arityOf(instruction.opcode) == 0) continue;
-    const DType operand = program_.operandType(instruction);
-    const Loop simd = operand == DType::Float32 ? simdLoop(instruction.opcode) : nullptr;
-    steps_[index].loop = simd ? simd : scalarLoop(instruction.opcode, operand, instruction.type);
-  }
-  for (std::uint32_t result = 0; result < program_.stores.size(); ++result) {
-    if (Step& step = steps_[program_.stores[result]]; step.loop) step.result = result;
-  }
-  assignRegisters();
-}
+}  // namespace
 
-void Interpreter::assignRegisters() {
-  std::vector<std::size_t> lastUse(steps_.size());
-  for (std::size_t index = 0; index < steps_.size(); ++index) {
-    for (const std::uint32_t argument : argumentsOf(program_.instructions[index]))
-      lastUse[argument] = index;
-  }
-  // By type, so that a loop that works in place reads each element before it writes it.
-  std::map<DType, std::vector<std::uint32_t>> free;
-  for (std::size_t index = 0; index < steps_.size(); ++index) {
-    const Instruction& instruction = program_.instructions[index];
-    for (const std::uint32_t argument : argumentsOf(instruction)) {
-      // Loads and constants are set up before the first step, so their registers are their own.
-      const Step& source = steps_[argument];
-      if (lastUse[argument] != index || !source.loop || source.result != kNone) continue;
-      free[program_.instructions[argument].type].push_back(source.tileRegister);
-      lastUse[argument] = 0;
-    }
-    Step& step = steps_[index];
-    if (step.result != kNone) continue;
-    if (std::vector<std::uint32_t>& idle = free[instruction.type]; step.loop && !idle.empty()) {
-      step.tileRegister = idle.back();
-      idle.pop_back();
-    } else {
-      step.tileRegister = static_cast<std::uint32_t>(registerOffsets_.size() - 1);
-      registerOffsets_.push_back(registerOffsets_.back() + kTile * sizeOf(instruction.type));
-    }
-  }
-}
-
-void Interpreter::run(const Binding& binding, std::span<const std::byte* const> operands,
-                      std::span<std::byte* const> results, const Context& context) const {
-  const std::int64_t count = elementCount(binding.extents);
-  if (count == 0) return;
-  const std::int64_t grain = std::max<std::int64_t>(1, kWorthSharing / kTile / std::ssize(steps_));
-  context.parallelFor((count + kTile - 1) / kTile, grain,
-                      [&](std::int64_t begin, std::int64_t end) {
-                        Worker(*this, binding, operands, results, context)
-                            .run(begin * kTile, std::min(end * kTile, count));
-                      });
+std::unique_ptr<TileKernel> interpret(const Program& program, const std::vector<bool>& loadVaries) {
+  return std::make_unique<Interpreter>(program, loadVaries);
 }
 
 }  // namespace nom::kernels

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "nomnigraph/Internal/Cpu.h"
 
@@ -11,10 +12,55 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "cpu/VectorMath-inl.h"
-
 HWY_BEFORE_NAMESPACE();
 namespace nom::kernels::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Tag = hn::ScalableTag<float>;
+using IntTag = hn::RebindToSigned<Tag>;
+using Floats = hn::Vec<Tag>;
+
+#undef NOM_VECTOR
+#define NOM_VECTOR HWY_INLINE
+
+NOM_VECTOR Floats all(float value) { return hn::Set(Tag(), value); }
+NOM_VECTOR Floats allBits(std::uint32_t bits) { return all(std::bit_cast<float>(bits)); }
+NOM_VECTOR Floats add(Floats a, Floats b) { return hn::Add(a, b); }
+NOM_VECTOR Floats sub(Floats a, Floats b) { return hn::Sub(a, b); }
+NOM_VECTOR Floats mul(Floats a, Floats b) { return hn::Mul(a, b); }
+NOM_VECTOR Floats divide(Floats a, Floats b) { return hn::Div(a, b); }
+NOM_VECTOR Floats mulAdd(Floats a, Floats b, Floats c) { return hn::MulAdd(a, b, c); }
+NOM_VECTOR Floats bitAnd(Floats a, Floats b) { return hn::And(a, b); }
+NOM_VECTOR Floats bitOr(Floats a, Floats b) { return hn::Or(a, b); }
+NOM_VECTOR Floats bitXor(Floats a, Floats b) { return hn::Xor(a, b); }
+NOM_VECTOR Floats ifLess(Floats a, Floats b, Floats yes, Floats no) {
+  return hn::IfThenElse(hn::Lt(a, b), yes, no);
+}
+
+NOM_VECTOR hn::Vec<IntTag> ints(Floats a) { return hn::BitCast(IntTag(), a); }
+NOM_VECTOR Floats subInts(Floats a, Floats b) {
+  return hn::BitCast(Tag(), hn::Sub(ints(a), ints(b)));
+}
+NOM_VECTOR Floats intsToFloats(Floats a) { return hn::ConvertTo(Tag(), ints(a)); }
+template <int kBits>
+NOM_VECTOR Floats shiftLeft(Floats a) {
+  return hn::BitCast(Tag(), hn::ShiftLeft<kBits>(ints(a)));
+}
+template <int kBits>
+NOM_VECTOR Floats shiftRight(Floats a) {
+  return hn::BitCast(Tag(), hn::ShiftRight<kBits>(ints(a)));
+}
+
+// On x86, min and max let a NaN in their second operand through.
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
+NOM_VECTOR Floats atMost(Floats x, float bound) { return hn::Min(all(bound), x); }
+NOM_VECTOR Floats atLeast(Floats x, float bound) { return hn::Max(all(bound), x); }
+#else
+NOM_VECTOR Floats atMost(Floats x, float bound) { return ifLess(all(bound), x, all(bound), x); }
+NOM_VECTOR Floats atLeast(Floats x, float bound) { return ifLess(x, all(bound), all(bound), x); }
+#endif
+
+#include "cpu/Formulas-inl.h"
 
 template <Opcode kOpcode>
 HWY_INLINE Floats compute(Floats a, [[maybe_unused]] Floats b) {
@@ -25,11 +71,12 @@ HWY_INLINE Floats compute(Floats a, [[maybe_unused]] Floats b) {
   if constexpr (kOpcode == Div) return hn::Div(a, b);
   if constexpr (kOpcode == Max) return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
   if constexpr (kOpcode == Min) return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
-  if constexpr (kOpcode == Neg) return hn::Neg(a);
-  if constexpr (kOpcode == Abs) return hn::Abs(a);
-  if constexpr (kOpcode == Relu) return hn::IfThenZeroElse(hn::Lt(a, all(0)), a);
+  if constexpr (kOpcode == Neg) return vectorNeg(a);
+  if constexpr (kOpcode == Abs) return vectorAbs(a);
+  if constexpr (kOpcode == Relu) return vectorRelu(a);
   if constexpr (kOpcode == Sqrt) return hn::Sqrt(a);
   if constexpr (kOpcode == Exp) return vectorExp(a);
+  if constexpr (kOpcode == Log) return vectorLog(a);
   if constexpr (kOpcode == Tanh) return vectorTanh(a);
   if constexpr (kOpcode == Erf) return vectorErf(a);
   if constexpr (kOpcode == Sigmoid) return vectorSigmoid(a);
@@ -90,6 +137,7 @@ Loop findLoop(Opcode opcode) {
     case Relu: return map<Relu, 1>;
     case Sqrt: return map<Sqrt, 1>;
     case Exp: return map<Exp, 1>;
+    case Log: return map<Log, 1>;
     case Tanh: return map<Tanh, 1>;
     case Erf: return map<Erf, 1>;
     case Sigmoid: return map<Sigmoid, 1>;

@@ -105,7 +105,9 @@ class DeviceBackend final : public CudaBackend {
     const std::string source = printKernel(program, layout);
     auto kernel = kernels_.find(source);
     if (kernel == kernels_.end())
-      kernel = kernels_.emplace(source, device_->load(compiler_.compile(source))).first;
+      kernel =
+          kernels_.emplace(source, device_->load(compiler_.compile(source), entriesOf(program)))
+              .first;
     return [this, group = Group{std::move(program), layout, kernel->second, weightsOf(op)}](
                KernelCall& call) { return runGroup(group, call); };
   }
@@ -159,11 +161,13 @@ class DeviceBackend final : public CudaBackend {
     stores.reserve(program.stores.size());
     for (const Load& load : program.loads)
       loads.push_back(place(call, group.weights, load.operand));
-    for (const std::uint32_t store : program.stores) {
+    for (const Store& store : program.stores) {
       RunValue& result = call.results[stores.size()];
-      result.device = memory_->allocate(program.instructions[store].type, binding->shape);
+      result.device =
+          memory_->allocate(program.storedType(stores.size()), binding->shapeOf(program, store));
       stores.push_back(addressOf(*result.device));
     }
+    if (call.context.costs) call.bytesRead = binding->bytesRead(program);
     for (Launch& launch : planLaunches(program, group.layout, *binding, loads, stores, limits_))
       device_->launch(group.functions, launch);
     return true;

@@ -172,7 +172,7 @@ std::string Device::describeMemory() const {
   return fmt::format("{} of {} free", byteCount(free), byteCount(total));
 }
 
-Device::Functions Device::load(const std::string& cubin) {
+Device::Functions Device::load(const std::string& cubin, const Entries& entries) {
   const Scope scope(*this);
   CUmodule module = nullptr;
   NOM_CALL(cuModuleLoadData, &module, cubin.data());
@@ -181,8 +181,8 @@ Device::Functions Device::load(const std::string& cubin) {
     modules_.push_back(module);
   }
   Functions functions{};
-  for (std::size_t entry = 0; entry < kEntries.size(); ++entry)
-    NOM_CALL(cuModuleGetFunction, &functions[entry], module, kEntries[entry].name);
+  for (std::size_t entry = 0; entry < entries.size(); ++entry)
+    NOM_CALL(cuModuleGetFunction, &functions[entry], module, entries[entry].name);
   return functions;
 }
 

@@ -23,7 +23,7 @@ namespace nom::kernels::cuda {
 class Device {
  public:
   /// In the order of `kEntries`. They last as long as the device.
-  using Functions = std::array<CUfunc_st*, kEntries.size()>;
+  using Functions = std::array<CUfunc_st*, kElementEntries.size()>;
 
   /// While it lives, the device's context is the thread's current one.
   class Scope {
@@ -59,7 +59,7 @@ class Device {
   /// Such as "1.5 GiB of 80.0 GiB free".
   std::string describeMemory() const;
 
-  Functions load(const std::string& cubin);
+  Functions load(const std::string& cubin, const Entries& entries);
 
   // These only queue their work. Pageable memory has been read when `upload` returns.
   void launch(const Functions& functions, Launch& launch) const;

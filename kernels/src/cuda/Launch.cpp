@@ -11,6 +11,8 @@ constexpr std::size_t kMostAxes = 8;
 constexpr std::size_t kPackBytes = 16;
 /// Below this, a second launch for what packs leave over costs more than they save.
 constexpr std::int64_t kWorthTwoLaunches = 1 << 16;
+/// A longer row gets a whole block.
+constexpr std::int64_t kLongestRowOfAWarp = 1024;
 /// With so few blocks, an index below 2^31 plus the stride of the grid still has 32 bits.
 constexpr unsigned kMostBlocks = 65535;
 
@@ -33,12 +35,19 @@ class LaunchPlanner {
     return largest;
   }
 
-  Launch launch(std::int64_t begin, std::int64_t end, bool isPacked, bool isWide,
+  std::int64_t rowLength() const {
+    return elementCount(std::span(binding_.extents).last(binding_.rowAxes));
+  }
+
+  /// Of elements, or of rows.
+  Launch launch(std::int64_t begin, std::int64_t end, bool isLarger, bool isWide,
                 unsigned mostBlocks) const {
-    const std::int64_t perBlock = kBlockThreads * (isPacked ? layout_.lanes : 1);
+    const std::int64_t perBlock = program_.rowAxes > 0
+                                      ? (isLarger ? 1 : kBlockThreads / kWarpThreads)
+                                      : kBlockThreads * (isLarger ? layout_.lanes : 1);
     const std::int64_t blocks = std::min<std::int64_t>((end - begin + perBlock - 1) / perBlock,
                                                        std::min(mostBlocks, kMostBlocks));
-    Launch launch{(isWide ? 2U : 0U) + (isPacked ? 1U : 0U), static_cast<unsigned>(blocks),
+    Launch launch{(isWide ? 2U : 0U) + (isLarger ? 1U : 0U), static_cast<unsigned>(blocks),
                   std::vector<std::byte>(layout_.argumentBytes(isWide))};
     if (isWide) {
       writeArguments<std::uint64_t>(launch.arguments.data(), begin, end);
@@ -80,6 +89,7 @@ class LaunchPlanner {
     for (const Address store : stores_) put(store);
     putIndex(begin);
     putIndex(end);
+    putIndex(rowLength());
     putIndex(binding_.extents.size());
     put(aligned);
     for (std::size_t axis = binding_.extents.size(); axis-- > 0;) {
@@ -105,17 +115,18 @@ class LaunchPlanner {
 Layout::Layout(const Program& program, const Type& resultType)
     : loads(std::max<std::size_t>(program.loads.size(), 1)),
       stores(program.stores.size()),
-      rank(resultType.hasRank() ? std::clamp<std::size_t>(resultType.rank(), 1, kMostAxes)
-                                : kMostAxes) {
+      rank(resultType.hasRank()
+               ? std::clamp<std::size_t>(resultType.rank(), program.rowAxes > 0 ? 2 : 1, kMostAxes)
+               : kMostAxes) {
   std::size_t widest = 1;
   for (const Load& load : program.loads) widest = std::max(widest, sizeOf(load.type));
-  for (const std::uint32_t store : program.stores)
-    widest = std::max(widest, sizeOf(program.instructions[store].type));
+  for (std::size_t store = 0; store < stores; ++store)
+    widest = std::max(widest, sizeOf(program.storedType(store)));
   lanes = static_cast<std::int64_t>(kPackBytes / widest);
 }
 
 std::size_t Layout::argumentBytes(bool isWide) const {
-  const std::size_t indices = 4 + rank * (3 + loads);
+  const std::size_t indices = 5 + rank * (3 + loads);
   return sizeof(Address) * (loads + stores + (isWide ? indices : (indices + 1) / 2));
 }
 
@@ -132,6 +143,12 @@ std::vector<Launch> planLaunches(const Program& program, const Layout& layout,
   const LaunchPlanner planner(program, layout, binding, loads, stores);
   const bool isWide = std::max(count, planner.largestOffset()) >
                       std::min<std::int64_t>(limits.narrowLimit, INT32_MAX);
+
+  if (program.rowAxes > 0) {
+    const std::int64_t length = planner.rowLength();
+    return {
+        planner.launch(0, count / length, length > kLongestRowOfAWarp, isWide, limits.mostBlocks)};
+  }
 
   // A pack must not straddle two rows.
   const bool packs = (binding.extents.back() % layout.lanes == 0 ||

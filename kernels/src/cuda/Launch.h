@@ -16,20 +16,30 @@ namespace nom::kernels::cuda {
 
 using Address = std::uint64_t;
 
-inline constexpr unsigned kBlockThreads = 256;
+inline constexpr unsigned kWarpThreads = 32, kBlockThreads = 256;
 /// Of a kernel's parameters, on every device and driver.
 inline constexpr std::size_t kMostArgumentBytes = 4096;
 
 struct Entry {
   const char* name;
-  /// Whether a thread takes a pack of elements, and whether indices have 64 bits.
-  bool isPacked, isWide;
+  /// Whether it takes the larger of two units, and whether indices have 64 bits. Without rows, a
+  /// thread takes an element or a pack of them. With rows, a row gets a warp or a block.
+  bool isLarger, isWide;
 };
 
-inline constexpr std::array<Entry, 4> kEntries{{{"nom_single32", false, false},
-                                                {"nom_packed32", true, false},
-                                                {"nom_single64", false, true},
-                                                {"nom_packed64", true, true}}};
+using Entries = std::array<Entry, 4>;
+inline constexpr Entries kElementEntries{{{"nom_single32", false, false},
+                                          {"nom_packed32", true, false},
+                                          {"nom_single64", false, true},
+                                          {"nom_packed64", true, true}}};
+inline constexpr Entries kRowEntries{{{"nom_warp32", false, false},
+                                      {"nom_block32", true, false},
+                                      {"nom_warp64", false, true},
+                                      {"nom_block64", true, true}}};
+
+inline const Entries& entriesOf(const Program& program) {
+  return program.rowAxes > 0 ? kRowEntries : kElementEntries;
+}
 
 /// The constants of one kernel.
 struct Layout {
@@ -47,7 +57,7 @@ struct Layout {
 };
 
 struct Launch {
-  /// An index into `kEntries`.
+  /// An index into the program's entries.
   std::size_t entry = 0;
   unsigned blocks = 0;
   std::vector<std::byte> arguments;

@@ -1,4 +1,4 @@
-// What all kernels share: 16-bit floats, the arguments, and finding and moving elements.
+// What all kernels share: 16-bit floats, the arguments, finding and moving elements, and reductions.
 
 using namespace nom::scalar;
 
@@ -56,7 +56,8 @@ template <class Index>
 struct Arguments {
   const void* loads[kLoads];
   void* stores[kStores];
-  Index begin, end;  // the elements of this launch
+  Index begin, end;  // the elements of this launch, or its rows
+  Index length;      // of a row
   Index rank;
   Index aligned;            // bit k: load k can read a whole pack at once
   Axis<Index> axes[kRank];  // merged; the innermost first
@@ -128,3 +129,43 @@ NOM_SCALAR void store(const Arguments<Index>& a, int k, Index index, const Pack<
     *to = pack.lanes[0];
   }
 }
+
+enum Reduction { ReduceSum, ReduceMean, ReduceMax, ReduceMin };
+
+// A block's rows are long enough for a sum in float to lose digits.
+template <class T, bool kIsLongSum> struct Running { using Type = T; };
+template <class T> struct Running<T, true> { using Type = double; };
+
+// One thread's part in the reduction of a row, by a team: a warp, or a whole block.
+template <Reduction kReduction, class T, int kTeam>
+struct Total {
+  static constexpr int kWarp = 32;
+  static constexpr bool kSums = kReduction == ReduceSum || kReduction == ReduceMean;
+  using Value = typename Running<T, kSums && (kTeam > kWarp)>::Type;
+
+  Value value = kSums ? 0 : __uint_as_float(kReduction == ReduceMax ? 0xff800000U : 0x7f800000U);
+
+  __device__ void add(Value x) {
+    value = kSums ? value + x : kReduction == ReduceMax ? Max(value, x) : Min(value, x);
+  }
+
+  // Every thread of the team calls this, and all get the same bits.
+  template <class Index>
+  __device__ T result(Index length) {
+#pragma unroll
+    for (int distance = kWarp / 2; distance > 0; distance /= 2)
+      add(__shfl_xor_sync(0xffffffffU, value, distance));
+    if constexpr (kTeam > kWarp) {
+      __shared__ Value ofWarp[kTeam / kWarp];
+      __syncthreads();  // the reduction before this one has been read
+      if (threadIdx.x % kWarp == 0) ofWarp[threadIdx.x / kWarp] = value;
+      __syncthreads();
+      value = ofWarp[0];
+#pragma unroll
+      for (int warp = 1; warp < kTeam / kWarp; ++warp) add(ofWarp[warp]);
+    } else if constexpr (!kSums) {
+      value = __shfl_sync(0xffffffffU, value, 0);  // the lanes may differ in the sign of a zero
+    }
+    return T(kReduction == ReduceMean ? value / Value(length) : value);
+  }
+};

@@ -45,7 +45,7 @@ void pointwise(KernelCall& call) {
     loop(result.mutableBytes(), operands[0].bytes().data(), operands[1].bytes().data(),
          operands[2].bytes().data(), static_cast<std::size_t>(result.size()));
   }
-  call.results[0].tensor = take(program.stores[0]);
+  call.results[0].tensor = take(program.stores[0].value);
 }
 
 }  // namespace

@@ -72,8 +72,17 @@ class Assembler {
     return cast(result, typeOf(base));
   }
 
-  Program finish(std::vector<Index> stores) {
-    program_.stores = std::move(stores);
+  Index reduce(const NeuralNetOperator& op, Index operand) {
+    const DType type = typeOf(operand);
+    return cast(add({opcodeOf(op), widened(type), {cast(operand, widened(type))}}), type);
+  }
+
+  Program finish(const std::vector<Index>& results, std::size_t rowAxes = 0) {
+    program_.rowAxes = rowAxes;
+    const std::vector<bool> varies =
+        rowAxes > 0 ? program_.varying(program_.loadsThatMayVary()) : std::vector<bool>();
+    for (const Index result : results)
+      program_.stores.push_back({result, rowAxes > 0 && !varies[result]});
     return std::move(program_);
   }
 
@@ -96,27 +105,80 @@ class Assembler {
   Program program_;
 };
 
-/// Assembles a block. A parameter or a part of one is loaded when it is first used.
+/// The elements of an optional operand that is a constant.
+Ints intsOf(NodeRef op, std::size_t index) {
+  const NodeRef operand = nn::getInput(op, index);
+  return operand && !nn::isAbsent(operand) ? nn::getConstant(operand)->toInts() : Ints();
+}
+
+/// How the result of an operator that is read in place looks at that operator's first operand.
+std::vector<View> viewsOf(NodeRef result) {
+  const NodeRef op = nn::getProducer(result);
+  const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
+  if (data.getName() == "Split")
+    return {
+        Part{data.getInt("axis"), nn::getResultIndex(result), op->getOutDegree(), intsOf(op, 1)}};
+  if (data.getName() == "Transpose") {
+    const auto* axes = std::get_if<Ints>(&data.getAttribute("perm"));
+    return {Permutation{axes ? *axes : Ints()}};
+  }
+  const Ints starts = intsOf(op, 1), ends = intsOf(op, 2), axes = intsOf(op, 3),
+             steps = intsOf(op, 4);
+  std::vector<View> views;
+  views.reserve(starts.size());
+  for (std::size_t at = 0; at < starts.size(); ++at) {
+    views.emplace_back(Stretch{axes.empty() ? static_cast<std::int64_t>(at) : axes[at], starts[at],
+                               ends[at], steps.empty() ? 1 : steps[at]});
+  }
+  return views;
+}
+
+/// Whether a Slice with constant operands goes forwards, along distinct axes.
+bool isPlainSlice(NodeRef op) {
+  const Type& type = nn::getType(nn::getInput(op, 0));
+  const std::size_t count = intsOf(op, 1).size();
+  Ints axes = intsOf(op, 3);
+  const Ints steps = intsOf(op, 4);
+  if (!type.hasRank() || intsOf(op, 2).size() != count || (!axes.empty() && axes.size() != count) ||
+      (!steps.empty() && steps.size() != count)) {
+    return false;
+  }
+  for (std::int64_t& axis : axes) axis += axis < 0 ? std::ssize(type.dims()) : 0;
+  std::ranges::sort(axes);
+  return std::ranges::adjacent_find(axes) == axes.end() &&
+         std::ranges::all_of(steps, [](std::int64_t step) { return step > 0; });
+}
+
+/// Assembles a block. A parameter or a view of one is loaded when it is first used.
 class BlockAssembler {
  public:
-  explicit BlockAssembler(const Block& block) : block_(block) {}
+  explicit BlockAssembler(const Block& block)
+      : block_(block),
+        rowAxes_(static_cast<std::size_t>(
+            nn::get<NeuralNetOperator>(block.owner())->getInt("row_axes"))) {}
 
   Program assemble() {
     for (const NodeRef op : block_.operators()) {
       if (!isReadInPlace(op)) indices_[nn::getOutput(op)] = assemble(op);
     }
-    return assembler_.finish(indicesOf(block_.results()));
+    return assembler_.finish(indicesOf(block_.results()), rowAxes_);
   }
 
  private:
   Index assemble(NodeRef op) {
+    const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
+    if (isReduction(opcodeOf(data))) {
+      if (rowAxes_ == 0 || reducedLastAxes(op) != rowAxes_ || data.getInt("keepdims") == 0)
+        fail("{} does not run over the rows of its fusion group", nn::describe(op));
+      return assembler_.reduce(data, indexOf(nn::getInput(op, 0)));
+    }
     if (nn::getName(op) == "Pow" && isImmediate(nn::getInput(op, 1))) {
       const double exponent = nn::getConstant(nn::getInput(op, 1))->doubleAt(0);
       if (exponent == 2 || exponent == 3) {
         return assembler_.smallPower(indexOf(nn::getInput(op, 0)), static_cast<int>(exponent));
       }
     }
-    return assembler_.apply(*nn::get<NeuralNetOperator>(op), indicesOf(nn::getInputs(op)));
+    return assembler_.apply(data, indicesOf(nn::getInputs(op)));
   }
 
   std::vector<Index> indicesOf(const std::vector<NodeRef>& values) {
@@ -129,14 +191,12 @@ class BlockAssembler {
   Index indexOf(NodeRef value) {
     if (const auto found = indices_.find(value); found != indices_.end()) return found->second;
     if (isImmediate(value)) return indices_[value] = assembler_.constant(*nn::getConstant(value));
-    Load load{.type = nn::getType(value).dtype()};
+    Load load{.type = nn::getType(value).dtype(), .isPerRow = isPerRow(nn::getType(value))};
     NodeRef whole = value;
-    if (const NodeRef split = nn::getProducer(value)) {
-      whole = nn::getInput(split, 0);
-      const NodeRef sizes = nn::getInput(split, 1);
-      load.part = {nn::get<NeuralNetOperator>(split)->getInt("axis"), nn::getResultIndex(value),
-                   split->getOutDegree(),
-                   sizes && !nn::isAbsent(sizes) ? nn::getConstant(sizes)->toInts() : Ints()};
+    for (; nn::hasProducer(whole) && isReadInPlace(nn::getProducer(whole));
+         whole = nn::getInput(nn::getProducer(whole), 0)) {
+      const std::vector<View> views = viewsOf(whole);
+      load.views.insert(load.views.begin(), views.begin(), views.end());
     }
     const auto parameter = std::ranges::find(block_.parameters(), whole);
     if (parameter == block_.parameters().end())
@@ -145,7 +205,14 @@ class BlockAssembler {
     return indices_[value] = assembler_.load(std::move(load));
   }
 
+  bool isPerRow(const Type& type) const {
+    if (rowAxes_ == 0 || !type.hasRank()) return false;
+    return std::ranges::all_of(std::span(type.dims()).last(std::min(rowAxes_, type.rank())),
+                               [](const Dim& dim) { return dim == 1; });
+  }
+
   const Block& block_;
+  std::size_t rowAxes_;
   Assembler assembler_;
   std::unordered_map<NodeRef, Index> indices_;
 };
@@ -155,12 +222,42 @@ bool hasComputableType(NodeRef value) {
   return type.kind() == Type::Kind::Tensor && isComputable(type.dtype());
 }
 
+/// Whether the first operand is a tensor, and each other one a list of integers that is known.
+bool hasConstantOptions(NodeRef op) {
+  const std::vector<NodeRef> operands = nn::getInputs(op);
+  return hasComputableType(operands.front()) &&
+         std::ranges::all_of(std::span(operands).subspan(1), [](NodeRef value) {
+           const TensorData* data = nn::getConstant(value);
+           return nn::isAbsent(value) || (data && isIntegral(data->dtype()) && data->rank() == 1);
+         });
+}
+
 }  // namespace
 
 DType Program::operandType(const Instruction& instruction) const {
   if (arityOf(instruction.opcode) == 0 || instruction.opcode == Opcode::Where)
     return instruction.type;
   return instructions[instruction.arguments[0]].type;
+}
+
+std::vector<bool> Program::varying(const std::vector<bool>& loadVaries) const {
+  std::vector<bool> varies;
+  varies.reserve(instructions.size());
+  for (const Instruction& instruction : instructions) {
+    varies.push_back(instruction.opcode == Opcode::Load
+                         ? loadVaries[instruction.arguments[0]]
+                         : !isReduction(instruction.opcode) &&
+                               std::ranges::any_of(instruction.operands(),
+                                                   [&](Index operand) { return varies[operand]; }));
+  }
+  return varies;
+}
+
+std::vector<bool> Program::loadsThatMayVary() const {
+  std::vector<bool> varies;
+  varies.reserve(loads.size());
+  for (const Load& load : loads) varies.push_back(!load.isPerRow);
+  return varies;
 }
 
 bool isFusible(NodeRef op) {
@@ -184,12 +281,33 @@ bool isFusible(NodeRef op) {
   return isImmediate(values[1]) && nn::getConstant(values[1])->intAt(0) != 0;
 }
 
+bool isCheap(NodeRef op) { return isCheap(opcodeOf(*nn::get<NeuralNetOperator>(op))); }
+
+std::size_t reducedLastAxes(NodeRef op) {
+  const OpDef& def = nn::getDef(op);
+  const std::optional<Opcode> opcode =
+      def.inTable && !def.body ? opcodeNamed(def.name) : std::nullopt;
+  if (!opcode || !isReduction(*opcode) || !hasConstantOptions(op)) return 0;
+  const Type& type = nn::getType(nn::getInput(op, 0));
+  if (!isFloating(type.dtype()) || !type.hasRank()) return 0;
+  try {
+    const std::vector<bool> reduced =
+        reducedAxes(*nn::get<NeuralNetOperator>(op), intsOf(op, 1), type.rank());
+    const auto first = std::ranges::find(reduced, true);
+    return std::find(first, reduced.end(), false) == reduced.end()
+               ? static_cast<std::size_t>(reduced.end() - first)
+               : 0;
+  } catch (const Error&) {
+    return 0;  // as above
+  }
+}
+
 bool isReadInPlace(NodeRef op) {
-  static const OpDef& kSplit = operatorNamed("Split");
-  if (!nn::isOperator(op, kSplit) || !hasComputableType(nn::getInput(op, 0))) return false;
-  const NodeRef sizes = nn::getInput(op, 1);
-  return !sizes || nn::isAbsent(sizes) ||
-         (nn::getConstant(sizes) && isIntegral(nn::getType(sizes).dtype()));
+  static const OpDef &kSplit = operatorNamed("Split"), &kSlice = operatorNamed("Slice"),
+                     &kTranspose = operatorNamed("Transpose");
+  const OpDef* def = &nn::getDef(op);
+  return (def == &kSplit || def == &kSlice || def == &kTranspose) && hasConstantOptions(op) &&
+         (def != &kSlice || isPlainSlice(op));
 }
 
 bool isImmediate(NodeRef value) {

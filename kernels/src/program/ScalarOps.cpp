@@ -12,11 +12,21 @@ struct Row {
 };
 
 #define NOM_ROW(name, arity, types) Row{#name, arity},
-constexpr std::array kRows{Row{"Load", 0}, Row{"Constant", 0}, Row{"Cast", 1}, Row{"Where", 3},
-                           NOM_SCALAR_OPS(NOM_ROW)};
+constexpr std::array kRows{Row{"Load", 0},      Row{"Constant", 0},  Row{"Cast", 1},
+                           Row{"Where", 3},     Row{"ReduceSum", 1}, Row{"ReduceMean", 1},
+                           Row{"ReduceMax", 1}, Row{"ReduceMin", 1}, NOM_SCALAR_OPS(NOM_ROW)};
 #undef NOM_ROW
 
 }  // namespace
+
+bool isCheap(Opcode opcode) {
+  using enum Opcode;
+  constexpr std::array kCheap{
+      Load,  Constant, Cast,        Where, Abs, Add, And, Equal, Greater, GreaterOrEqual,
+      IsNaN, Less,     LessOrEqual, Max,   Min, Mul, Neg, Not,   Or,      Relu,
+      Sub,   Xor};
+  return std::ranges::count(kCheap, opcode) > 0;
+}
 
 std::string_view nameOf(Opcode opcode) { return kRows[static_cast<std::size_t>(opcode)].name; }
 

@@ -88,10 +88,12 @@ void addControl(Table& table) {
                    .maxResults = OpDef::kAnyNumber,
                    .traits = Trait::Structural,
                    .meta = loopResult});
-  // Its block has a parameter for each operand, and runs as one kernel.
+  // Its block has a parameter for each operand, and runs as one kernel. The last `row_axes` axes
+  // make a row: reductions run over them, and some results have one element for each row.
   table.push_back(
       {.name = "prim::FusionGroup",
        .operands = {In("inputs").variadic().free()},
+       .attributes = {intAttr("row_axes", 0)},
        .blocks = {"subgraph"},
        .maxResults = OpDef::kAnyNumber,
        .traits = Trait::Structural | Trait::Isolated,

@@ -41,15 +41,75 @@ ONE(tanh) TWO(fmod) TWO(pow)
 template <class Arguments> constexpr unsigned long sizeOfArguments(void (*)(Arguments)) {
   return sizeof(Arguments);
 }
+
+// Threads that wait for each other take turns on stacks of their own. A warp runs as far ahead as
+// it can, so a missing barrier shows, and threads that wait in vain trap.
+#define __shared__ static
+enum Waiting { kForNothing, kForWarp, kForBlock, kEnded };
+static Waiting waiting[256];
+#ifdef WITH_TEAMS
+#include <ucontext.h>
+static ucontext_t scheduler, contexts[256];
+alignas(16) static char stacks[256][16384];
+static void (*threadBody)();
+
+static void waitFor(Waiting what) {
+  waiting[threadIdx.x] = what;
+  swapcontext(&contexts[threadIdx.x], &scheduler);
+}
+static bool release(unsigned first, unsigned count, Waiting what) {
+  for (unsigned thread = first; thread < first + count; ++thread)
+    if (waiting[thread] != what) return false;
+  for (unsigned thread = first; thread < first + count; ++thread) waiting[thread] = kForNothing;
+  return true;
+}
+static void runBlock(void (*body)()) {
+  threadBody = body;
+  for (unsigned thread = 0; thread < blockDim.x; ++thread) {
+    getcontext(&contexts[thread]);
+    contexts[thread].uc_stack = {stacks[thread], 0, sizeof stacks[thread]};
+    makecontext(&contexts[thread], [] { threadBody(), waitFor(kEnded); }, 0);
+  }
+  do {
+    for (unsigned end = blockDim.x; end > 0; end -= 32) {
+      do {
+        for (threadIdx.x = end; threadIdx.x-- > end - 32;) swapcontext(&scheduler, &contexts[threadIdx.x]);
+      } while (release(end - 32, 32, kForWarp));
+    }
+  } while (release(0, blockDim.x, kForBlock));
+  if (!release(0, blockDim.x, kEnded)) __builtin_trap();
+}
+#else
+static void waitFor(Waiting) { __builtin_trap(); }
 // Backwards, since a GPU promises no order.
+static void runBlock(void (*body)()) {
+  for (threadIdx.x = blockDim.x; threadIdx.x-- > 0;) body();
+}
+#endif
+
+static inline void __syncthreads() { waitFor(kForBlock); }
+template <class T> T __shfl_sync(unsigned, T value, unsigned lane) {
+  // Two sets in turn, so that no lane writes what another has yet to read.
+  static T offered[2][256];
+  static bool turns[256];
+  const bool turn = turns[threadIdx.x] = !turns[threadIdx.x];
+  offered[turn][threadIdx.x] = value;
+  waitFor(kForWarp);
+  return offered[turn][threadIdx.x / 32 * 32 + lane];
+}
+template <class T> T __shfl_xor_sync(unsigned mask, T value, unsigned distance) {
+  return __shfl_sync(mask, value, threadIdx.x % 32 ^ distance);
+}
+
 template <class Arguments>
 void runGrid(void (*kernel)(Arguments), const void* bytes, unsigned blocks, unsigned threads) {
-  Arguments arguments;
+  static Arguments arguments;
+  static void (*entry)(Arguments);
+  entry = kernel;
   memcpy(&arguments, bytes, sizeof arguments);
   gridDim.x = blocks;
   blockDim.x = threads;
-  for (blockIdx.x = blocks; blockIdx.x-- > 0;)
-    for (threadIdx.x = threads; threadIdx.x-- > 0;) kernel(arguments);
+  for (blockIdx.x = blocks; blockIdx.x-- > 0;) runBlock([] { entry(arguments); });
 }
 #define EXPORT(name) \
   extern "C" const unsigned long size_##name = sizeOfArguments(name); \
@@ -104,7 +164,8 @@ Functions* compileForHost(const std::string& source) {
   if (const auto found = compiled.find(source); found != compiled.end()) return &found->second;
 
   const std::vector<std::string> names = entriesOf(source);
-  std::string text = kBuiltIns + withoutPtx(source);
+  std::string text = names.front().starts_with("nom_warp") ? "#define WITH_TEAMS" : "";
+  text.append(kBuiltIns).append(withoutPtx(source));
   for (const std::string& name : names) text.append("EXPORT(").append(name).append(")\n");
   void* library = build(text);
   if (!library) return nullptr;

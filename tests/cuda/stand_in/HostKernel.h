@@ -8,7 +8,7 @@
 struct CUfunc_st {
   std::string name;
   std::size_t argumentBytes = 0;
-  /// Runs every thread of every block, one after the other.
+  /// Runs every thread of every block, one at a time.
   void (*run)(const void* arguments, unsigned blocks, unsigned threads) = nullptr;
 };
 

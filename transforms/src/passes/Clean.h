@@ -30,6 +30,7 @@ void mergeDuplicates(repr::Rewriter& rw);
 void takeKnownBranches(repr::Rewriter& rw);
 void collapseShapes(repr::Rewriter& rw);
 void splitSequences(repr::Rewriter& rw);
+void respellForFusion(repr::Rewriter& rw);
 void expandComposite(repr::Edit& edit, repr::NodeRef op);
 /// Declines if there are too few.
 void replaceResults(repr::Edit& edit, repr::NodeRef op, const std::vector<repr::NodeRef>& results);

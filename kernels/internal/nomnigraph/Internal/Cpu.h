@@ -1,13 +1,26 @@
-// The CPU back end: fused groups, interpreted over tiles by SIMD loops.
+// The CPU back end: fused groups as native code, or interpreted over tiles by SIMD loops.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "nomnigraph/Internal/Schedule.h"
 
 namespace nom::kernels {
 
+/// What runs the groups that native code can take. The interpreter always runs the others.
+enum class Engine : std::uint8_t { Interpreter, Avx2, Avx512 };
+
+std::string_view nameOf(Engine engine);
+std::vector<Engine> availableEngines();
+/// The one that NOM_CPU names, which must be available; or else AVX2, if that is. The AVX-512 code
+/// has never run on a processor, so it is never the default.
+Engine chosenEngine();
+
+/// Uses the engine that is chosen when this is called.
 std::unique_ptr<Backend> cpuBackend();
 
 /// The instruction set of the SIMD loops, such as "AVX2", and the kernel that OpenBLAS picked.

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -14,6 +15,7 @@ namespace nom::kernels {
 
 using Sequence = std::vector<TensorData>;
 
+class Arena;
 struct Context;
 struct DeviceTensor;
 
@@ -48,15 +50,24 @@ struct RunValue {
   const TensorData& fetch(const Context& context);
 };
 
+struct StepCost {
+  double seconds = 0;
+  /// What it read and wrote.
+  std::int64_t bytes = 0;
+  /// Whether the back end ran it.
+  bool isFast = false;
+};
+
 /// What one run may use. Without pools, work is done on the caller's thread in fresh memory.
 struct Context {
   BufferPool* buffers = nullptr;
   ThreadPool* threads = nullptr;
-  /// If set, each step adds its time here.
-  std::vector<double>* secondsByStep = nullptr;
-  /// If set, each step that the back end runs is marked here.
-  std::vector<bool>* fastSteps = nullptr;
+  /// If set, each step adds its cost here.
+  std::vector<StepCost>* costs = nullptr;
+  /// If set, it is used before `buffers`, for all that does not outlive the run.
+  Arena* arena = nullptr;
 
+  /// Aligned to 64 bytes.
   TensorData allocate(DType dtype, Shape shape) const;
   void parallelFor(std::int64_t count, std::int64_t grain, ThreadPool::Body body) const;
 };
@@ -82,6 +93,8 @@ class KernelCall {
   std::span<RunValue* const> inputs;
   std::span<RunValue> results;
   const Context& context;
+  /// For `StepCost`: a kernel that reads only a part of its operands says how much.
+  std::optional<std::int64_t> bytesRead;
 
  private:
   std::vector<Type> types_;

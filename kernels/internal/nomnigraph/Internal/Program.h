@@ -1,4 +1,5 @@
-// The kernel program: what one fused group does to one element. Every back end takes this.
+// The kernel program: what one fused group does to one element, or with reductions to one row.
+// Every back end takes this.
 //
 // A program holds no sizes. It is bound to the shapes of its operands at each run, which gives the
 // space to loop over and the strides of each load. Only loads, constants and casts have a 16-bit
@@ -10,6 +11,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <variant>
 #include <vector>
 
 #include "nomnigraph/Internal/ScalarOps.h"
@@ -17,7 +19,7 @@
 
 namespace nom::kernels {
 
-/// One part of a Split, read where it lies.
+/// One part of a Split.
 struct Part {
   std::int64_t axis = 0;
   std::size_t index = 0;
@@ -26,10 +28,26 @@ struct Part {
   repr::Ints sizes;
 };
 
+/// What a Slice takes from one axis. The step is positive.
+struct Stretch {
+  std::int64_t axis = 0, start = 0, end = 0, step = 1;
+};
+
+/// A Transpose's; empty if it reverses the axes.
+struct Permutation {
+  repr::Ints axes;
+};
+
+/// A way to read a tensor where it lies.
+using View = std::variant<Part, Stretch, Permutation>;
+
 struct Load {
   std::size_t operand = 0;
   DType type = DType::Unknown;
-  std::optional<Part> part;
+  /// Applied to the operand in turn.
+  std::vector<View> views;
+  /// Whether it is known to have size 1 on the axes of a row.
+  bool isPerRow = false;
 };
 
 struct Instruction {
@@ -39,21 +57,44 @@ struct Instruction {
   std::array<std::uint32_t, 3> arguments{};
   /// The bytes of a constant.
   std::uint64_t bits = 0;
+
+  /// The instructions that it reads.
+  std::span<const std::uint32_t> operands() const {
+    return std::span(arguments).first(static_cast<std::size_t>(arityOf(opcode)));
+  }
+};
+
+struct Store {
+  std::uint32_t value = 0;
+  /// Whether the result has one element for each row, rather than one for each of the space.
+  bool isPerRow = false;
 };
 
 struct Program {
   std::vector<Load> loads;
   std::vector<Instruction> instructions;
-  /// The instruction that gives each result.
-  std::vector<std::uint32_t> stores;
+  /// One for each result.
+  std::vector<Store> stores;
+  /// How many of the last axes make a row, which is what reductions run over. 0: there are no rows.
+  std::size_t rowAxes = 0;
 
   /// The type of the values that an instruction works on; for a cast, of its source.
   DType operandType(const Instruction& instruction) const;
+  DType storedType(std::size_t store) const { return instructions[stores[store].value].type; }
+  /// For each instruction, whether it changes along a row, given the same for each load.
+  std::vector<bool> varying(const std::vector<bool>& loadVaries) const;
+  /// For each load, whether it may change along a row.
+  std::vector<bool> loadsThatMayVary() const;
 };
 
 /// Whether a program can hold this operator: a pointwise primitive of known types that cannot fail.
 bool isFusible(repr::NodeRef op);
-/// Whether this is a Split whose parts a program can load in place.
+/// Whether a fusible operator takes no longer to compute again than to read back.
+bool isCheap(repr::NodeRef op);
+/// Of a floating-point reduction that a program can hold, how many of the last axes it runs over,
+/// whether or not it keeps them. Of any other operator, 0.
+std::size_t reducedLastAxes(repr::NodeRef op);
+/// Whether this is a Split, Slice or Transpose whose results a program can load in place.
 bool isReadInPlace(repr::NodeRef op);
 /// Whether a program holds this value itself, rather than loading it.
 bool isImmediate(repr::NodeRef value);
@@ -70,14 +111,22 @@ struct Binding {
     Shape strides;
   };
 
-  /// The shape of every result.
+  /// The shape of the space.
   Shape shape;
-  /// That shape with neighbouring axes merged wherever all loads allow. Never of rank 0.
+  /// That shape with neighbouring axes merged wherever all loads allow, though never across the
+  /// start of a row. Never of rank 0.
   Shape extents;
+  /// How many of the last extents make a row.
+  std::size_t rowAxes = 0;
   std::vector<Access> loads;
+
+  Shape shapeOf(const Program& program, const Store& store) const;
+  /// What the loads read, without repeats.
+  std::int64_t bytesRead(const Program& program) const;
 };
 
-/// Nothing if the shapes do not broadcast or split, or if the results would differ in shape.
+/// Nothing if the shapes do not fit the views or each other, if a result or a reduction would not
+/// span the space, or if rows are empty.
 std::optional<Binding> bind(const Program& program, std::span<const Shape* const> operands);
 
 }  // namespace nom::kernels

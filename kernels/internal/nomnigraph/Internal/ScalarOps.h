@@ -35,10 +35,21 @@ enum class Opcode : std::uint8_t {
   Constant,
   Cast,
   Where,
+  // Of a whole row.
+  ReduceSum,
+  ReduceMean,
+  ReduceMax,
+  ReduceMin,
 #define NOM_ENUMERATOR(name, arity, types) name,
   NOM_SCALAR_OPS(NOM_ENUMERATOR)
 #undef NOM_ENUMERATOR
 };
+
+constexpr bool isReduction(Opcode opcode) {
+  return opcode >= Opcode::ReduceSum && opcode <= Opcode::ReduceMin;
+}
+/// Whether computing it again takes no longer than reading it back would.
+bool isCheap(Opcode opcode);
 
 std::string_view nameOf(Opcode opcode);
 int arityOf(Opcode opcode);

@@ -38,7 +38,7 @@ class Schedule {
   /// One value for each input, unchecked. Results may be on a device, and still in the making.
   std::vector<RunValue> run(std::vector<RunValue> inputs, const Context& context) const;
 
-  /// The operator of each step, as `Context::secondsByStep` numbers them.
+  /// The operator of each step, as `Context::costs` numbers them.
   const std::vector<repr::NodeRef>& stepOperators() const { return operators_; }
   /// The operators that are always left to the plain kernels, outside fused groups.
   const std::vector<repr::NodeRef>& plainOperators() const { return plainOperators_; }

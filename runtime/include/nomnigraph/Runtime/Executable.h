@@ -38,6 +38,8 @@ struct KernelTime {
   double seconds = 0;
   /// Where it ran. Its time includes the copies that brought its operands there.
   Device device = Device::Cpu;
+  /// What it read and wrote, each element once.
+  std::int64_t bytes = 0;
 };
 
 class Executable {
@@ -55,7 +57,7 @@ class Executable {
   const repr::NNModule& module() const;
   /// For a device: the name of each operator that is left to the CPU whatever the feeds, in order.
   std::vector<std::string> leftToCpu() const;
-  /// Such as "2 threads, AVX2, OpenBLAS for Zen".
+  /// Such as "2 threads, native avx2, interpreter in AVX2, OpenBLAS for Zen".
   std::string describeMachine() const;
 
  private:
