@@ -19,7 +19,7 @@ namespace {
 std::vector<Launch> launchesOf(const Shape& a, const Shape& b, bool splits = false) {
   const std::array types{DType::Float32, DType::Float32};
   Program program = programOf(*repr::NeuralNetOperator::create(repr::operatorNamed("Add")), types);
-  if (splits) program.loads[0].part = Part{.axis = 1, .count = 2};
+  if (splits) program.loads[0].views = {Part{.axis = 1, .count = 2}};
   const Binding binding = kernels::bind(program, std::array{&a, &b}).value();
   return planLaunches(program, Layout(program, Type()), binding, std::array<Address, 2>{256, 512},
                       std::array<Address, 1>{1024}, {.mostBlocks = UINT32_MAX});
@@ -27,7 +27,7 @@ std::vector<Launch> launchesOf(const Shape& a, const Shape& b, bool splits = fal
 
 Names entriesOf(const std::vector<Launch>& launches) {
   Names names;
-  for (const Launch& launch : launches) names.emplace_back(kEntries[launch.entry].name);
+  for (const Launch& launch : launches) names.emplace_back(kElementEntries[launch.entry].name);
   return names;
 }
 
@@ -47,7 +47,7 @@ TEST_CASE("packs are used wherever they stay inside a row") {
   CHECK(entriesOf(launchesOf({4, 7}, {4, 7})) == Names{"nom_packed32"});
   CHECK(entriesOf(launchesOf({100'001}, {})) == Names{"nom_packed32", "nom_single32"});
 
-  constexpr std::size_t kAligned = 3;
+  constexpr std::size_t kAligned = 4;
   CHECK(fieldOf(launchesOf({3, 8}, {8})[0], kAligned) == 0b11);
   CHECK(fieldOf(launchesOf({3, 8}, {3, 1})[0], kAligned) == 0b01);
 }
@@ -62,12 +62,12 @@ TEST_CASE("indices have 64 bits once an element's number or offset needs them") 
 TEST_CASE("dividing by multiplication is exact up to the largest 32-bit index") {
   for (const std::int64_t extent : {2, 3, 7, 641, 1 << 16, 65537, 715827882, INT32_MAX / 2}) {
     const Launch launch = launchesOf({2, 1}, {extent})[0];
-    REQUIRE(fieldOf(launch, 4) == extent);
-    const std::uint64_t magic = fieldOf(launch, 5);
+    REQUIRE(fieldOf(launch, 5) == extent);
+    const std::uint64_t magic = fieldOf(launch, 6);
     const std::int64_t last = INT32_MAX / extent * extent;
     for (const std::int64_t index : {0L, extent - 1, extent, last - 1, last, 0L + INT32_MAX}) {
       const auto sum = static_cast<std::uint32_t>((magic * index >> 32) + index);
-      CHECK((sum >> fieldOf(launch, 6)) == index / extent);
+      CHECK((sum >> fieldOf(launch, 7)) == index / extent);
     }
   }
 }

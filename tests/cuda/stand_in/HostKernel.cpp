@@ -88,7 +88,7 @@ static void runBlock(void (*body)()) {
 #endif
 
 static inline void __syncthreads() { waitFor(kForBlock); }
-template <class T> T __shfl_sync(unsigned, T value, unsigned lane) {
+template <class T> static T __shfl_sync(unsigned, T value, unsigned lane) {
   // Two sets in turn, so that no lane writes what another has yet to read.
   static T offered[2][256];
   static bool turns[256];
@@ -97,12 +97,12 @@ template <class T> T __shfl_sync(unsigned, T value, unsigned lane) {
   waitFor(kForWarp);
   return offered[turn][threadIdx.x / 32 * 32 + lane];
 }
-template <class T> T __shfl_xor_sync(unsigned mask, T value, unsigned distance) {
+template <class T> static T __shfl_xor_sync(unsigned mask, T value, unsigned distance) {
   return __shfl_sync(mask, value, threadIdx.x % 32 ^ distance);
 }
 
 template <class Arguments>
-void runGrid(void (*kernel)(Arguments), const void* bytes, unsigned blocks, unsigned threads) {
+static void runGrid(void (*kernel)(Arguments), const void* bytes, unsigned blocks, unsigned threads) {
   static Arguments arguments;
   static void (*entry)(Arguments);
   entry = kernel;
@@ -111,9 +111,11 @@ void runGrid(void (*kernel)(Arguments), const void* bytes, unsigned blocks, unsi
   blockDim.x = threads;
   for (blockIdx.x = blocks; blockIdx.x-- > 0;) runBlock([] { entry(arguments); });
 }
+// All else is hidden, or kernels would share their static variables.
+#define VISIBLE extern "C" __attribute__((visibility("default")))
 #define EXPORT(name) \
-  extern "C" const unsigned long size_##name = sizeOfArguments(name); \
-  extern "C" void run_##name(const void* bytes, unsigned blocks, unsigned threads) { \
+  VISIBLE const unsigned long size_##name = sizeOfArguments(name); \
+  VISIBLE void run_##name(const void* bytes, unsigned blocks, unsigned threads) { \
     runGrid(name, bytes, blocks, threads); \
   }
 )";
@@ -146,10 +148,10 @@ void* build(const std::string& text) {
   if (!::mkdtemp(folder.data())) return nullptr;
   std::ofstream(folder + "/kernel.cpp") << text;
   // A GPU faults on a misaligned access, so this must too.
-  const std::string command =
-      "cd '" + folder +
-      "' && ${CXX:-c++} -std=c++17 -ffp-contract=off -fsanitize=alignment "
-      "-fsanitize-undefined-trap-on-error -fPIC -shared kernel.cpp -o kernel.so";
+  const std::string command = "cd '" + folder +
+                              "' && ${CXX:-c++} -std=c++17 -ffp-contract=off -fsanitize=alignment "
+                              "-fsanitize-undefined-trap-on-error -fvisibility=hidden -fPIC "
+                              "-shared kernel.cpp -o kernel.so";
   void* library = std::system(command.c_str()) == 0
                       ? ::dlopen((folder + "/kernel.so").c_str(), RTLD_NOW | RTLD_LOCAL)
                       : nullptr;
