@@ -1,7 +1,7 @@
 #include "Sweeps.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <bit>
 #include <map>
 
 #include "Frame.h"
@@ -122,7 +122,7 @@ class SweepPlanner {
   /// More vectors side by side hide more waiting, until they overflow the registers, or the code
   /// overflows the processor's cache of decoded instructions.
   static int vectorsFor(const Steps& one) {
-    if (const char* v = std::getenv("NOM_U")) return std::atoi(v);
+    
     constexpr std::size_t kMostSteps = 1200;
     return static_cast<int>(std::bit_floor(std::clamp<std::size_t>(kMostSteps / one.size(), 1, 4)));
   }
@@ -173,8 +173,7 @@ class SweepPlanner {
   /// Only the first pass over a row waits for memory, so a later one fetches the next row
   /// meanwhile.
   void prefetchInSlowest(std::vector<Sweep>& sweeps) const {
-    if (std::getenv("NOM_NOPF")) return;
-    if (plan_.passes.size() < 2 && !std::getenv("NOM_PF")) return;
+    if (plan_.passes.size() < 2) return;
     Sweep& slowest =
         *std::ranges::max_element(sweeps, {}, [](const Sweep& sweep) { return sweep.tail.size(); });
     for (Index index = 0; const Instruction& instruction : program_.instructions) {
