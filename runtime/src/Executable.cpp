@@ -2,6 +2,7 @@
 
 #include "nomnigraph/Internal/Cpu.h"
 #include "nomnigraph/Internal/Cuda.h"
+#include "nomnigraph/Internal/Dense.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Lowering.h"
 #include "nomnigraph/Internal/Text.h"
@@ -21,6 +22,7 @@ NNModule lowered(const NNModule& source, const CompileOptions& options) {
   transforms::adoptOperators(rw, options.rules);
   rules::applyRules(rw, options.rules);
   transforms::lower(rw);
+  if (options.device == Device::Cpu) transforms::formDenseKernels(rw, options.fuse);
   transforms::fuse(rw, options.fuse);
   return module;
 }
@@ -35,6 +37,9 @@ KernelTime describeKernel(NodeRef op) {
         nn::get<NeuralNetOperator>(op)->getBlocks().front()->operators();
     time.name = join(members, " ", nn::getName);
     time.isFused = members.size() > 1;
+  } else if (kernels::isDenseForm(nn::getDef(op))) {
+    time.name = nn::get<NeuralNetOperator>(op)->getString("stands_for");
+    time.isFused = time.name != nn::getDef(op).shortName();
   }
   return time;
 }
@@ -108,7 +113,9 @@ Executable compile(const NNModule& module, const CompileOptions& options) {
 }
 
 std::vector<std::string> cudaSources(const NNModule& module, const CompileOptions& options) {
-  const NNModule fused = lowered(module, options);
+  CompileOptions forCuda = options;
+  forCuda.device = Device::Cuda;
+  const NNModule fused = lowered(module, forCuda);
   std::vector<std::string> sources;
   for (const NodeRef op : fused.opsInOrder()) {
     if (nn::isOperator(op, operatorNamed("prim::FusionGroup")))

@@ -1,5 +1,6 @@
 #include "Interpreter.h"
 #include "nomnigraph/Internal/Cpu.h"
+#include "nomnigraph/Internal/Dense.h"
 #include "nomnigraph/Representations/Queries.h"
 
 namespace nom::kernels {
@@ -32,12 +33,16 @@ bool runGroup(const Interpreter& interpreter, KernelCall& call) {
 class CpuBackend final : public Backend {
  public:
   Step prepare(repr::NodeRef op) override {
+    if (Step step = dense_.prepare(op)) return step;
     if (!repr::nn::isOperator(op, repr::operatorNamed("prim::FusionGroup"))) return nullptr;
     const repr::Block& block = *repr::nn::get<repr::NeuralNetOperator>(op)->getBlocks().front();
     return [interpreter = Interpreter(programOf(block))](KernelCall& call) {
       return runGroup(interpreter, call);
     };
   }
+
+ private:
+  DenseSteps dense_;
 };
 
 }  // namespace

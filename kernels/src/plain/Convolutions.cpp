@@ -4,7 +4,6 @@
 
 #include "Lanes.h"
 #include "Padding.h"
-#include "nomnigraph/Internal/Fail.h"
 
 namespace nom::kernels {
 namespace {
@@ -78,27 +77,11 @@ void convolve(const KernelCall& call, const TensorData& x, const TensorData& w, 
   }
 }
 
-Geometry transposedGeometry(const repr::NeuralNetOperator& op, const Shape& x, const Shape& w,
-                            const Shape& y) {
-  Geometry geometry{spatial(y), spatial(w), spatial(x), repr::windowAxes(op, x.size() - 2)};
-  const repr::Ints extra = repr::windowList(op, "output_padding", geometry.axes.size(), 0);
-  const bool isImplied =
-      op.hasAttribute("output_shape") || op.getString("auto_pad").starts_with("SAME");
-  for (std::size_t index = 0; index < extra.size(); ++index) {
-    repr::WindowAxis& axis = geometry.axes[index];
-    const Dim whole = Dim(geometry.grid[index] - 1) * axis.stride +
-                      Dim(geometry.kernel[index] - 1) * axis.dilation + 1 + extra[index];
-    if (!whole.isConstant()) fail("its strides or dilations are too large");
-    if (isImplied)
-      shareOut(axis, std::max<std::int64_t>(*whole.constant() - geometry.image[index], 0), op);
-  }
-  return geometry;
-}
-
 /// Adds the transposed convolution of `x` to `y`: the steps of `convolve`, backwards.
 template <typename T>
 void spread(const KernelCall& call, const TensorData& x, const TensorData& w, TensorData& y) {
-  const Geometry geometry = transposedGeometry(call.op, x.shape(), w.shape(), y.shape());
+  const Shape grid = spatial(x.shape()), kernel = spatial(w.shape()), image = spatial(y.shape());
+  const Geometry geometry{image, kernel, grid, transposedAxes(call.op, grid, kernel, image)};
   const std::int64_t groups = call.op.getInt("group"), channels = x.shape()[1], maps = y.shape()[1];
   const std::int64_t taps = elementCount(geometry.kernel), area = elementCount(geometry.image),
                      windows = elementCount(geometry.grid);

@@ -10,17 +10,10 @@
 namespace nom::kernels {
 namespace {
 
-/// The part of a window that lies inside the image.
-struct Window {
-  std::int64_t first = 0, count = 0;
-  /// With the padding, but without what `ceil_mode` adds beyond it.
-  std::int64_t paddedCount = 0;
-};
-
 struct Pass {
   std::size_t axis = 0;
   std::int64_t dilation = 1;
-  std::vector<Window> windows;
+  std::vector<PoolWindow> windows;
 };
 
 /// The last axis comes first, so that of equal maxima the first in memory wins.
@@ -30,18 +23,8 @@ std::vector<Pass> passesOf(const KernelCall& call, const Shape& result) {
   const std::vector<repr::WindowAxis> axes = paddedAxes(call.op, input, kernel);
   std::vector<Pass> passes;
   for (std::size_t index = axes.size(); index-- > 0;) {
-    const repr::WindowAxis& axis = axes[index];
-    const std::int64_t size = input[index + 2];
-    Pass& pass = passes.emplace_back(Pass{index + 2, axis.dilation});
-    for (std::int64_t at = 0; at < result[index + 2]; ++at) {
-      const std::int64_t start = at * axis.stride - axis.before;
-      const auto tapsBelow = [&](std::int64_t end) {
-        return std::clamp<std::int64_t>((end - start + axis.dilation - 1) / axis.dilation, 0,
-                                        kernel[index]);
-      };
-      pass.windows.push_back({start + tapsBelow(0) * axis.dilation, tapsBelow(size) - tapsBelow(0),
-                              tapsBelow(size + axis.after)});
-    }
+    passes.push_back({index + 2, axes[index].dilation,
+                      poolWindows(axes[index], kernel[index], input[index + 2], result[index + 2])});
   }
   return passes;
 }
@@ -57,7 +40,7 @@ void forEachWindow(const Shape& shape, const Pass& pass, const Context& context,
   context.parallelFor(
       lanes.outer, 1 + kWorthSharing / each, [&](std::int64_t begin, std::int64_t end) {
         for (std::int64_t outer = begin, to = begin * each; outer < end; ++outer) {
-          for (const Window& window : pass.windows) {
+          for (const PoolWindow& window : pass.windows) {
             const std::int64_t from =
                 (outer * lanes.size + (window.count > 0 ? window.first : 0)) * lanes.inner;
             for (std::int64_t at = 0; at < lanes.inner; ++at)
@@ -78,7 +61,7 @@ void averagePool(KernelCall& call) {
     const double* values = data.values<double>().data();
     double* means = next.mutableValues<double>().data();
     forEachWindow(data.shape(), pass, call.context,
-                  [&](std::int64_t to, std::int64_t from, std::int64_t step, const Window& window) {
+                  [&](std::int64_t to, std::int64_t from, std::int64_t step, const PoolWindow& window) {
                     double sum = 0;
                     for (std::int64_t tap = 0; tap < window.count; ++tap)
                       sum += values[from + tap * step];
@@ -117,7 +100,7 @@ void maxPool(KernelCall& call) {
   std::iota(winners.mutableValues<std::int64_t>().begin(),
             winners.mutableValues<std::int64_t>().end(), std::int64_t{0});
   for (const Pass& pass : passesOf(call, shape)) {
-    if (std::ranges::count(pass.windows, 0, &Window::count) > 0) {
+    if (std::ranges::count(pass.windows, 0, &PoolWindow::count) > 0) {
       fail("a window holds nothing but padding along axis {}", pass.axis);
     }
     TensorData next =
@@ -125,7 +108,7 @@ void maxPool(KernelCall& call) {
     const std::int64_t* candidates = winners.values<std::int64_t>().data();
     std::int64_t* chosen = next.mutableValues<std::int64_t>().data();
     forEachWindow(winners.shape(), pass, call.context,
-                  [&](std::int64_t to, std::int64_t from, std::int64_t step, const Window& window) {
+                  [&](std::int64_t to, std::int64_t from, std::int64_t step, const PoolWindow& window) {
                     std::int64_t best = candidates[from];
                     for (std::int64_t tap = 1; tap < window.count; ++tap) {
                       const std::int64_t other = candidates[from + tap * step];

@@ -30,6 +30,8 @@ void mergeDuplicates(repr::Rewriter& rw);
 void takeKnownBranches(repr::Rewriter& rw);
 void collapseShapes(repr::Rewriter& rw);
 void splitSequences(repr::Rewriter& rw);
+/// Gives convolutions and pools their dense forms, which keep the channels last.
+void moveChannelsLast(repr::Rewriter& rw);
 void expandComposite(repr::Edit& edit, repr::NodeRef op);
 /// Declines if there are too few.
 void replaceResults(repr::Edit& edit, repr::NodeRef op, const std::vector<repr::NodeRef>& results);

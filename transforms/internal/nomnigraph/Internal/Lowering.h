@@ -12,6 +12,10 @@ void adoptOperators(repr::Rewriter& rw, const rules::RuleSet& rules);
 /// composite whose body depends on a rank that is not known stays, and is expanded as it runs.
 void lower(repr::Rewriter& rw);
 
+/// For the CPU: gives float32 products, convolutions and pools their dense forms (see Dense.h).
+/// With `join`, those take in the transposes, biases, residuals and clamps around them.
+void formDenseKernels(repr::Rewriter& rw, bool join = true);
+
 /// Replaces each largest fusible subgraph by a prim::FusionGroup, in one sweep. Without `join`,
 /// each operator gets a group of its own.
 void fuse(repr::Rewriter& rw, bool join = true);

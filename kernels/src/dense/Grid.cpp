@@ -1,0 +1,160 @@
+#include "Grid.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace nom::kernels::dense {
+namespace {
+
+using Axis = Grid::Axis;
+using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
+
+/// Moving an element takes about as long as this many multiplications in a tile.
+constexpr double kCostOfCopy = 16;
+
+void transposeFour(float* to, Index toStep, const float* from, Index fromStep) {
+  const auto row = [&](Index at) { return *reinterpret_cast<const Four*>(from + at * fromStep); };
+  const auto put = [&](Index at, Four four) { *reinterpret_cast<Four*>(to + at * toStep) = four; };
+  const Four ab = __builtin_shufflevector(row(0), row(1), 0, 4, 1, 5),
+             cd = __builtin_shufflevector(row(2), row(3), 0, 4, 1, 5),
+             abHigh = __builtin_shufflevector(row(0), row(1), 2, 6, 3, 7),
+             cdHigh = __builtin_shufflevector(row(2), row(3), 2, 6, 3, 7);
+  put(0, __builtin_shufflevector(ab, cd, 0, 1, 4, 5));
+  put(1, __builtin_shufflevector(ab, cd, 2, 3, 6, 7));
+  put(2, __builtin_shufflevector(abHigh, cdHigh, 0, 1, 4, 5));
+  put(3, __builtin_shufflevector(abHigh, cdHigh, 2, 3, 6, 7));
+}
+
+void copyRun(float* to, const float* from, Index length) {
+  if (length > 64) {
+    std::copy_n(from, length, to);
+    return;
+  }
+  Index at = 0;
+  for (; at + 4 <= length; at += 4) std::memcpy(to + at, from + at, sizeof(Four));
+  for (; at < length; ++at) to[at] = from[at];
+}
+
+/// A rectangle of runs. `written` has the shorter step in the copy, and `read` in the original.
+void copyRectangle(float* to, const float* from, Axis written, Axis read, Index run) {
+  Index doneWritten = 0, doneRead = 0;
+  if (run == 1 && written.step.c == 1 && read.step.a == 1) {
+    doneWritten = written.size / 4 * 4;
+    doneRead = read.size / 4 * 4;
+    for (Index j = 0; j < doneRead; j += 4) {
+      for (Index i = 0; i < doneWritten; i += 4) {
+        transposeFour(to + j * read.step.c + i, read.step.c, from + i * written.step.a + j,
+                      written.step.a);
+      }
+    }
+  }
+  for (Index j = doneWritten == written.size ? doneRead : 0; j < read.size; ++j) {
+    for (Index i = j < doneRead ? doneWritten : 0; i < written.size; ++i) {
+      float* const target = to + j * read.step.c + i * written.step.c;
+      const float* const source = from + j * read.step.a + i * written.step.a;
+      if (run == 1) {
+        *target = *source;
+      } else {
+        copyRun(target, source, run);
+      }
+    }
+  }
+}
+
+Axis takeShortest(std::vector<Axis>& axes, Index Offsets::* side) {
+  if (axes.empty()) return {};
+  const auto shortest =
+      std::ranges::min_element(axes, {}, [&](const Axis& axis) { return axis.step.*side; });
+  const Axis axis = *shortest;
+  axes.erase(shortest);
+  return axis;
+}
+
+}  // namespace
+
+void Grid::add(Index size, Offsets step) {
+  if (size == 1) return;
+  if (!axes_.empty()) {
+    Axis& last = axes_.back();
+    if (last.step.a == size * step.a && last.step.b == size * step.b &&
+        last.step.c == size * step.c) {
+      last = {last.size * size, step};
+      return;
+    }
+  }
+  axes_.push_back({size, step});
+}
+
+Axis Grid::takeLast() {
+  if (axes_.empty()) return {};
+  const Axis last = axes_.back();
+  axes_.pop_back();
+  return last;
+}
+
+Index Grid::count() const {
+  Index count = 1;
+  for (const Axis& axis : axes_) count *= axis.size;
+  return count;
+}
+
+Offsets Grid::at(Index point) const {
+  Offsets sum;
+  for (std::size_t index = axes_.size(); index-- > 0 && point > 0;) {
+    const auto& [size, step] = axes_[index];
+    const Index along = point % size;
+    point /= size;
+    sum = {sum.a + along * step.a, sum.b + along * step.b, sum.c + along * step.c};
+  }
+  return sum;
+}
+
+void Grid::list(Index first, Index count, Index* inA, Index* inC) const {
+  const Axis last = axes_.empty() ? Axis() : axes_.back();
+  for (Index done = 0; done < count;) {
+    const Offsets start = at(first + done);
+    const Index length = std::min(count - done, last.size - (first + done) % last.size);
+    for (Index along = 0; along < length; ++along, ++done) {
+      inA[done] = start.a + along * last.step.a;
+      inC[done] = start.c + along * last.step.c;
+    }
+  }
+}
+
+void copyGrid(float* to, const float* from, const Grid& grid, const Context& context) {
+  if (grid.count() == 0) return;
+  std::vector<Axis> axes = grid.axes();
+  Index run = 1;
+  if (!axes.empty() && axes.back().step.a == 1 && axes.back().step.c == 1) {
+    run = axes.back().size;
+    axes.pop_back();
+  }
+  const Axis written = takeShortest(axes, &Offsets::c), read = takeShortest(axes, &Offsets::a);
+
+  // A rectangle writes whole cache lines, and reads few enough rows at once to keep theirs.
+  const Index tall = std::min(read.size, std::max<Index>(1024 / run, 1));
+  const Index wide = std::min(written.size, 16 * std::max<Index>(64 / (tall * run), 1));
+  const Index across = ceilDiv(written.size, wide), down = ceilDiv(read.size, tall);
+  Grid outer;
+  for (const Axis& axis : axes) outer.add(axis.size, axis.step);
+  context.parallelFor(
+      outer.count() * down * across, grainFor(kCostOfCopy * static_cast<double>(tall * wide * run)),
+      [&](Index begin, Index end) {
+        for (Index task = begin; task < end; ++task) {
+          const Offsets start = outer.at(task / across / down);
+          const Index i = task % across * wide, j = task / across % down * tall;
+          copyRectangle(to + start.c + i * written.step.c + j * read.step.c,
+                        from + start.a + i * written.step.a + j * read.step.a,
+                        {std::min(wide, written.size - i), written.step},
+                        {std::min(tall, read.size - j), read.step}, run);
+        }
+      });
+}
+
+Index grainFor(double operations) {
+  // About five microseconds of multiplications, well above what handing over a piece takes.
+  constexpr double kWorthSharing = 1 << 18;
+  return 1 + static_cast<Index>(kWorthSharing / std::max(operations, 1.0));
+}
+
+}  // namespace nom::kernels::dense

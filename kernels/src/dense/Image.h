@@ -1,0 +1,59 @@
+// Images as the dense kernels read them: channels last, with the padding in memory.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "Grid.h"
+
+namespace nom::kernels::dense {
+
+/// The first operand of a dense form.
+struct Source {
+  explicit Source(const KernelCall& call);
+
+  const TensorData& tensor;
+  /// In ONNX's order, however the elements lie: items, channels, and the image's axes.
+  Shape shape, strides;
+};
+
+/// Windows along one axis. Tap `t` of window `w` reads `start + w * stride + t * tapStep`.
+struct Sweep {
+  Index windows = 0, start = 0, stride = 1, taps = 0, tapStep = 1;
+  /// Window `w` gives the result at `firstResult + w * resultStep`.
+  Index firstResult = 0, resultStep = 1;
+};
+using Sweeps = std::vector<Sweep>;
+
+class Image {
+ public:
+  /// Makes room for all that the sweeps read, and fills it with `padding`. An image that needs no
+  /// change is not copied. Nothing if the padding would dwarf both the image and the result.
+  static std::optional<Image> of(const Source& source, std::span<const Sweeps> all, float padding,
+                                 Index resultSize, const Context& context);
+
+  /// The first element of the image proper, from which all offsets count.
+  const float* origin() const { return floatsOf(tensor_) + origin_; }
+  Index channels() const { return tensor_.shape().back(); }
+  /// For the items, and then each axis.
+  const Shape& strides() const { return strides_; }
+
+  /// Where each tap of the first window is.
+  std::vector<Index> taps(const Sweeps& sweeps) const;
+  /// The windows of all items, and their pixels in a result with the channels last. The first is
+  /// at `firstResult`.
+  Grid windows(const Sweeps& sweeps, const Shape& result) const;
+  static Index firstResult(const Sweeps& sweeps, const Shape& result);
+
+ private:
+  TensorData tensor_;
+  Shape strides_;
+  Index origin_ = 0;
+};
+
+/// Runs a loop over all windows. `line` says what does not change; its results start at `y`.
+/// `numbersByWindow` is for numbers that belong to the windows of an item, and not to the taps.
+void sweepLines(void (*loop)(const Line&), Line line, const Image& image, const Sweeps& sweeps,
+                const Shape& result, const Context& context, bool numbersByWindow = false);
+
+}  // namespace nom::kernels::dense

@@ -1,0 +1,310 @@
+#include "dense/Loops.h"
+
+#include <algorithm>
+
+// Sums are kept in arrays of vectors, which scalable vectors cannot form. AVX-512 stays off until
+// these loops have been tested with it.
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS \
+  (HWY_SSSE3 | HWY_AVX3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+
+// Highway compiles the rest of this file once for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "dense/Loops.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+// Only a loop that is unrolled whole leaves an array in registers.
+#undef NOM_UNROLLED
+#define NOM_UNROLLED _Pragma("GCC unroll 16")
+
+HWY_BEFORE_NAMESPACE();
+namespace nom::kernels::dense::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Whole = hn::CappedTag<float, kMostLanes>;
+using Single = hn::CappedTag<float, 1>;
+constexpr auto kLanes = static_cast<Index>(hn::MaxLanes(Whole()));
+
+/// Calls `body(tag, first)` for whole vectors, and then for each element that is left.
+template <typename Body>
+HWY_INLINE void forEachVector(Index count, const Body& body) {
+  Index at = 0;
+  for (; at + kLanes <= count; at += kLanes) body(Whole(), at);
+  for (; at < count; ++at) body(Single(), at);
+}
+
+template <typename V>
+HWY_INLINE V clamped(V x, V low, V high) {
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+  // These instructions give their second operand if it is a NaN.
+  return hn::Min(high, hn::Max(low, x));
+#else
+  x = hn::IfThenElse(hn::Lt(x, low), low, x);
+  return hn::IfThenElse(hn::Gt(x, high), high, x);
+#endif
+}
+
+template <typename D>
+HWY_INLINE hn::Vec<D> finished(D d, hn::Vec<D> sum, const Finish& finish, Index column,
+                               Index offset) {
+  if (finish.scale) sum = hn::Mul(sum, hn::LoadU(d, finish.scale + column));
+  if (finish.bias) sum = hn::Add(sum, hn::LoadU(d, finish.bias + column));
+  if (finish.residual) sum = hn::Add(sum, hn::LoadU(d, finish.residual + offset));
+  return clamped(sum, hn::Set(d, finish.low), hn::Set(d, finish.high));
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void addOuterProduct(hn::Vec<Whole> (&sums)[kRows][kVectors],
+                                const float* const (&rows)[kRows], Index k, const float* panel) {
+  const Whole d;
+  hn::Vec<Whole> b[kVectors];
+  NOM_UNROLLED for (int v = 0; v < kVectors; ++v) b[v] = hn::LoadU(d, panel + v * kLanes);
+  NOM_UNROLLED for (int row = 0; row < kRows; ++row) {
+    const auto a = hn::Set(d, rows[row][k]);
+    NOM_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      sums[row][v] = hn::MulAdd(a, b[v], sums[row][v]);
+    }
+  }
+}
+
+template <int kRows, int kVectors>
+void multiplyTile(const Tile& tile) {
+  const Whole d;
+  hn::Vec<Whole> sums[kRows][kVectors];
+  const float* const residual = tile.finish && tile.finish->residual ? tile.finish->residual : tile.c;
+  NOM_UNROLLED for (int row = 0; row < kRows; ++row) {
+    NOM_UNROLLED for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::Zero(d);
+    __builtin_prefetch(tile.c + tile.rowsOfC[row]);
+    __builtin_prefetch(residual + tile.rowsOfC[row]);
+  }
+
+  const float* panel = tile.panel;
+  std::uintptr_t ahead = tile.ahead;
+  for (const Stretch& stretch : tile.stretches) {
+    const float* rows[kRows];
+    NOM_UNROLLED for (int row = 0; row < kRows; ++row) {
+      rows[row] = tile.a + (tile.rowsOfA[row] + stretch.offset);
+    }
+    Index k = 0;
+    for (const Index whole = stretch.length & ~3; k < whole; k += 4, panel += 8 * kLanes) {
+      __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+      ahead += tile.aheadStep;
+      NOM_UNROLLED for (Index step = 0; step < 4; ++step) {
+        addOuterProduct(sums, rows, k + step, panel + step * 2 * kLanes);
+      }
+    }
+    for (; k < stretch.length; ++k, panel += 2 * kLanes) addOuterProduct(sums, rows, k, panel);
+  }
+
+  // Stores may alias anything, so what they need is read first.
+  float* const c = tile.c;
+  const Index* const rowsOfC = tile.rowsOfC;
+  if (tile.adds) {
+    NOM_UNROLLED for (int row = 0; row < kRows; ++row) {
+      NOM_UNROLLED for (int v = 0; v < kVectors; ++v) {
+        sums[row][v] = hn::Add(sums[row][v], hn::LoadU(d, c + rowsOfC[row] + v * kLanes));
+      }
+    }
+  }
+  const Finish finish = tile.finish ? *tile.finish : Finish();
+  NOM_UNROLLED for (int row = 0; row < kRows; ++row) {
+    const Index start = rowsOfC[row];
+    NOM_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      const Index offset = start + v * kLanes;
+      hn::StoreU(finished(d, sums[row][v], finish, v * kLanes, offset), d, c + offset);
+    }
+  }
+}
+
+template <int kRows>
+HWY_INLINE void dotSomeRows(float* sums, const float* matrix, Index step, const float* vector,
+                            Index depth) {
+  const Whole d;
+  hn::Vec<Whole> parts[kRows];
+  NOM_UNROLLED for (int row = 0; row < kRows; ++row) parts[row] = hn::Zero(d);
+  Index k = 0;
+  for (; k + kLanes <= depth; k += kLanes) {
+    const auto x = hn::LoadU(d, vector + k);
+    NOM_UNROLLED for (int row = 0; row < kRows; ++row) {
+      parts[row] = hn::MulAdd(hn::LoadU(d, matrix + row * step + k), x, parts[row]);
+    }
+  }
+  NOM_UNROLLED for (int row = 0; row < kRows; ++row) {
+    float sum = hn::GetLane(hn::SumOfLanes(d, parts[row]));
+    for (Index last = k; last < depth; ++last) sum += matrix[row * step + last] * vector[last];
+    sums[row] = sum;
+  }
+}
+
+void dotRows(float* sums, Index count, const float* matrix, Index step, const float* vector,
+             Index depth) {
+  Index row = 0;
+  for (; row + 4 <= count; row += 4)
+    dotSomeRows<4>(sums + row, matrix + row * step, step, vector, depth);
+  for (; row < count; ++row) dotSomeRows<1>(sums + row, matrix + row * step, step, vector, depth);
+}
+
+template <int kRows>
+HWY_INLINE void addSomeRows(float* sums, Index count, const float* matrix, Index step,
+                            const float* vector) {
+  forEachVector(count, [&](auto d, Index at) HWY_ATTR {
+    auto sum = hn::LoadU(d, sums + at);
+    NOM_UNROLLED for (int k = 0; k < kRows; ++k) {
+      sum = hn::MulAdd(hn::Set(d, vector[k]), hn::LoadU(d, matrix + k * step + at), sum);
+    }
+    hn::StoreU(sum, d, sums + at);
+  });
+}
+
+void addRows(float* sums, Index count, const float* matrix, Index step, const float* vector,
+             Index depth) {
+  Index k = 0;
+  for (; k + 4 <= depth; k += 4) addSomeRows<4>(sums, count, matrix + k * step, step, vector + k);
+  for (; k < depth; ++k) addSomeRows<1>(sums, count, matrix + k * step, step, vector + k);
+}
+
+enum class Pooling : std::uint8_t { Weighted, Maximum, Mean };
+
+template <Pooling kPooling, int kWindows>
+HWY_INLINE void poolSomeWindows(const Line& line, Index first) {
+  const Index stepOfX = line.stepOfX;
+  forEachVector(line.channels, [&](auto d, Index channel) HWY_ATTR {
+    constexpr float kStart =
+        kPooling == Pooling::Maximum ? std::numeric_limits<float>::quiet_NaN() : 0;
+    hn::Vec<decltype(d)> results[kWindows];
+    NOM_UNROLLED for (int at = 0; at < kWindows; ++at) results[at] = hn::Set(d, kStart);
+    Index weight = channel;
+    for (const Index tap : line.taps) {
+      const float* pixel = line.x + (first * stepOfX + channel + tap);
+      NOM_UNROLLED for (int at = 0; at < kWindows; ++at) {
+        const auto x = hn::LoadU(d, pixel + at * stepOfX);
+        auto& result = results[at];
+        if constexpr (kPooling == Pooling::Weighted) {
+          result = hn::MulAdd(x, hn::LoadU(d, line.numbers + weight), result);
+        } else if constexpr (kPooling == Pooling::Maximum) {
+          result = hn::IfThenElse(hn::Or(hn::Gt(x, result), hn::IsNaN(result)), x, result);
+        } else {
+          result = hn::Add(result, x);
+        }
+      }
+      weight += line.channels;
+    }
+    const Finish finish = line.finish;
+    NOM_UNROLLED for (int at = 0; at < kWindows; ++at) {
+      const Index offset = (first + at) * line.stepOfY + channel;
+      auto result = results[at];
+      if constexpr (kPooling == Pooling::Weighted)
+        result = finished(d, result, finish, channel, offset);
+      if constexpr (kPooling == Pooling::Mean)
+        result = hn::Div(result, hn::Set(d, line.numbers[first + at]));
+      hn::StoreU(result, d, line.y + offset);
+    }
+  });
+}
+
+template <Pooling kPooling>
+void poolLine(const Line& given) {
+  constexpr int kTogether = 7;
+  const Line line = given;
+  if (line.windows < kTogether) {
+    for (Index at = 0; at < line.windows; ++at) poolSomeWindows<kPooling, 1>(line, at);
+    return;
+  }
+  // The last few are made together with some that are done already.
+  for (Index at = 0; at < line.windows; at += kTogether)
+    poolSomeWindows<kPooling, kTogether>(line, std::min(at, line.windows - kTogether));
+}
+
+template <typename V>
+HWY_INLINE void spreadFour(V& a, V& b, V& c, V& d) {
+  const V sum = hn::Add(b, c), difference = hn::Sub(c, b);
+  a = hn::Sub(a, c);
+  d = hn::Sub(b, d);
+  b = sum;
+  c = difference;
+}
+
+void toPoints(const Patch& given) {
+  const Patch patch = given;
+  forEachVector(patch.channels, [&](auto d, Index channel) HWY_ATTR {
+    hn::Vec<decltype(d)> x[4][4];
+    NOM_UNROLLED for (int i = 0; i < 4; ++i) {
+      NOM_UNROLLED for (int j = 0; j < 4; ++j) {
+        x[i][j] = hn::LoadU(d, patch.pixels + i * patch.rowStep + j * patch.channels + channel);
+      }
+      spreadFour(x[i][0], x[i][1], x[i][2], x[i][3]);
+    }
+    NOM_UNROLLED for (int j = 0; j < 4; ++j) {
+      spreadFour(x[0][j], x[1][j], x[2][j], x[3][j]);
+      NOM_UNROLLED for (int i = 0; i < 4; ++i) {
+        hn::StoreU(x[i][j], d, patch.points + (4 * i + j) * patch.pointStep + channel);
+      }
+    }
+  });
+}
+
+/// Leaves the two results in `a` and `b`.
+template <typename V>
+HWY_INLINE void gatherFour(V& a, V& b, V c, V d) {
+  a = hn::Add(hn::Add(a, b), c);
+  b = hn::Sub(hn::Sub(b, c), d);
+}
+
+bool fromPoints(const Patch& given, Index rows, Index columns, const Finish& givenFinish) {
+  const Patch patch = given;
+  const Finish finish = givenFinish;
+  bool isFinite = true;
+  forEachVector(patch.channels, [&](auto d, Index channel) HWY_ATTR {
+    hn::Vec<decltype(d)> y[4][4];
+    NOM_UNROLLED for (int j = 0; j < 4; ++j) {
+      NOM_UNROLLED for (int i = 0; i < 4; ++i) {
+        y[i][j] = hn::LoadU(d, patch.points + (4 * i + j) * patch.pointStep + channel);
+      }
+      gatherFour(y[0][j], y[1][j], y[2][j], y[3][j]);
+    }
+    auto total = hn::Zero(d);
+    NOM_UNROLLED for (int i = 0; i < 2; ++i) {
+      gatherFour(y[i][0], y[i][1], y[i][2], y[i][3]);
+      NOM_UNROLLED for (int j = 0; j < 2; ++j) {
+        if (i >= rows || j >= columns) continue;
+        const Index offset = i * patch.rowStep + j * patch.channels + channel;
+        total = hn::Add(total, y[i][j]);
+        hn::StoreU(finished(d, y[i][j], finish, channel, offset), d, patch.pixels + offset);
+      }
+    }
+    isFinite &= hn::AllTrue(d, hn::IsFinite(total));
+  });
+  return isFinite;
+}
+
+const Loops* findLoops() {
+  static constexpr Loops kLoops{.lanes = kLanes,
+                                .tiles = {{{multiplyTile<1, 1>, multiplyTile<1, 2>},
+                                           {multiplyTile<2, 1>, multiplyTile<2, 2>},
+                                           {multiplyTile<3, 1>, multiplyTile<3, 2>},
+                                           {multiplyTile<4, 1>, multiplyTile<4, 2>},
+                                           {multiplyTile<5, 1>, multiplyTile<5, 2>},
+                                           {multiplyTile<6, 1>, multiplyTile<6, 2>}}},
+                                .dotRows = dotRows,
+                                .addRows = addRows,
+                                .depthwise = poolLine<Pooling::Weighted>,
+                                .maximum = poolLine<Pooling::Maximum>,
+                                .mean = poolLine<Pooling::Mean>,
+                                .toPoints = toPoints,
+                                .fromPoints = fromPoints};
+  return &kLoops;
+}
+
+}  // namespace nom::kernels::dense::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace nom::kernels::dense {
+
+HWY_EXPORT(findLoops);
+
+const Loops& bestLoops() { return *HWY_DYNAMIC_DISPATCH(findLoops)(); }
+
+}  // namespace nom::kernels::dense
+#endif

@@ -1,0 +1,90 @@
+// Pools that give images with the channels last.
+#include <algorithm>
+#include <limits>
+
+#include "Image.h"
+#include "Multiply.h"
+#include "Steps.h"
+#include "Strides.h"
+#include "nomnigraph/Representations/Queries.h"
+#include "plain/Padding.h"
+
+namespace nom::kernels::dense {
+namespace {
+
+/// Each tap is read for each window. Beyond this, the plain kernels' pass for each axis is better.
+constexpr Index kMostTaps = 1024;
+
+bool pool(const Loops& loops, KernelCall& call, bool isMean) {
+  const Shape shape = call.resultShape();
+  const Source source(call);
+  const repr::Ints& kernel = call.op.getInts("kernel_shape");
+  if (source.tensor.size() == 0 || elementCount(shape) == 0) return false;
+  const std::vector<repr::WindowAxis> axes = paddedAxes(call.op, source.shape, kernel);
+  const bool countsPadding = isMean && call.op.getInt("count_include_pad") != 0;
+
+  Sweeps sweeps;
+  std::vector<float> divisors{1};
+  Index taps = 1;
+  for (std::size_t index = 0; index < axes.size(); ++index) {
+    if ((taps *= kernel[index]) > kMostTaps) return false;
+    const repr::WindowAxis& axis = axes[index];
+    sweeps.push_back({shape[index + 1], -axis.before, axis.stride, kernel[index], axis.dilation});
+    const std::vector<PoolWindow> windows =
+        poolWindows(axis, kernel[index], source.shape[index + 2], shape[index + 1]);
+    if (std::ranges::count(windows, 0, &PoolWindow::count) > 0) return false;
+    if (!isMean) continue;
+    std::vector<float> finer;
+    for (const float divisor : divisors) {
+      for (const PoolWindow& window : windows) {
+        finer.push_back(divisor *
+                        static_cast<float>(countsPadding ? window.paddedCount : window.count));
+      }
+    }
+    divisors = std::move(finer);
+  }
+  // Any number wins against a NaN.
+  const float padding = isMean ? 0 : std::numeric_limits<float>::quiet_NaN();
+  const std::optional<Image> image =
+      Image::of(source, {&sweeps, 1}, padding, elementCount(shape), call.context);
+  if (!image) return false;
+  TensorData& result = call.results[0].tensor = call.context.allocate(DType::Float32, shape);
+  sweepLines(isMean ? loops.mean : loops.maximum,
+             {.y = mutableFloatsOf(result), .numbers = divisors.data()}, *image, sweeps, shape,
+             call.context, isMean);
+  return true;
+}
+
+/// The pixels times a vector of equal weights.
+bool globalMean(const Loops& loops, KernelCall& call) {
+  const Shape shape = call.resultShape();
+  const Source source(call);
+  if (source.tensor.size() == 0) return false;
+  const Index channels = source.shape[1], area = source.strides[0] / channels;
+  TensorData weights = call.context.allocate(DType::Float32, {area});
+  std::fill_n(mutableFloatsOf(weights), area, 1 / static_cast<float>(area));
+  TensorData& result = call.results[0].tensor = call.context.allocate(DType::Float32, shape);
+  ThinProduct product{.a = floatsOf(source.tensor),
+                      .b = floatsOf(weights),
+                      .c = mutableFloatsOf(result),
+                      .results = {channels, {.a = source.strides[1], .c = 1}},
+                      .depth = area,
+                      .depthStep = source.strides.back()};
+  product.batch.add(shape[0], {.a = source.strides[0], .c = channels});
+  multiply(loops, product, call.context);
+  return true;
+}
+
+}  // namespace
+
+Backend::Step poolStep(repr::NodeRef op) {
+  const Loops& loops = bestLoops();
+  const std::string_view name = repr::nn::getDef(op).shortName();
+  if (name == "GlobalAveragePool")
+    return [&loops](KernelCall& call) { return globalMean(loops, call); };
+  return [&loops, isMean = name == "AveragePool"](KernelCall& call) {
+    return pool(loops, call, isMean);
+  };
+}
+
+}  // namespace nom::kernels::dense

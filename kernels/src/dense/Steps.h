@@ -1,0 +1,22 @@
+// The steps of the dense kernels. Each takes float32 alone, and leaves to the plain kernels the
+// calls that it has no good way for, among them all that are errors.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "Grid.h"
+#include "nomnigraph/Internal/Schedule.h"
+
+namespace nom::kernels::dense {
+
+Backend::Step transposeStep();
+/// `packed` holds the constants that are packed already.
+Backend::Step productStep(repr::NodeRef op, std::map<NodeId, TensorData>& packed);
+Backend::Step convolutionStep(repr::NodeRef op);
+Backend::Step poolStep(repr::NodeRef op);
+
+/// Nothing if the operands do not fit a result of this shape without broadcasting.
+std::optional<Finish> finishOf(const KernelCall& call, const Shape& result);
+
+}  // namespace nom::kernels::dense
