@@ -44,24 +44,30 @@ void ThreadPool::parallelFor(std::int64_t count, std::int64_t grain, Body body) 
   while (std::ssize(workers_) + 1 < threads_) {
     workers_.emplace_back(&ThreadPool::serve, this, round_.load());
   }
-  // Several pieces for each thread, so that one that starts late is made up for.
-  piece_ = std::max(grain, (count - 1) / (std::int64_t{4} * threads_) + 1);
+  piece_ = std::max<std::int64_t>(grain, 1);
   count_ = count;
   body_ = &body;
   next_ = 0;
-  working_ = static_cast<std::uint32_t>(workers_.size());
+  // A round is open while its number is odd. The caller waits only for those that have joined it,
+  // and not for one that is still waking or has lost its processor.
   ++round_;
   round_.notify_all();
   workOffPieces();
+  ++round_;
   while (const std::uint32_t left = working_.load()) waitWhile(working_, left);
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
 void ThreadPool::serve(std::uint32_t seen) {
   while (true) {
-    waitWhile(round_, seen++);
-    if (!body_) return;
-    workOffPieces();
+    waitWhile(round_, seen);
+    seen = round_.load();
+    if (seen % 2 == 0) continue;
+    ++working_;
+    if (round_.load() == seen) {
+      if (!body_) return;
+      workOffPieces();
+    }
     --working_;
     working_.notify_one();
   }
@@ -69,8 +75,14 @@ void ThreadPool::serve(std::uint32_t seen) {
 
 void ThreadPool::workOffPieces() {
   try {
-    for (std::int64_t begin = 0; (begin = next_.fetch_add(piece_)) < count_;) {
-      (*body_)(begin, std::min(begin + piece_, count_));
+    // Pieces shrink as the work runs out, so that all threads end at about the same time.
+    for (std::int64_t begin = next_.load(); begin < count_;) {
+      const std::int64_t left = count_ - begin;
+      const std::int64_t size = std::max(piece_, left / (std::int64_t{2} * threads_));
+      const std::int64_t end = left - size < piece_ ? count_ : begin + size;
+      if (!next_.compare_exchange_weak(begin, end)) continue;
+      (*body_)(begin, end);
+      begin = next_.load();
     }
   } catch (...) {
     const std::scoped_lock lock(failureMutex_);

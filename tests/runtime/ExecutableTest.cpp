@@ -35,13 +35,13 @@ struct Target {
 TEST_CASE("an LSTM cell's gates are one kernel with two results, and its split copies nothing") {
   CHECK(
       kernelsOf(demo::lstmCell(Dim::named("batch"), 3, 4)) ==
-      Names{"MatMul", "MatMul", "Add", "Split Sigmoid Sigmoid Tanh Sigmoid Mul Mul Add Tanh Mul"});
+      Names{"MatMul", "MatMul Add", "Split Sigmoid Sigmoid Tanh Sigmoid Mul Mul Add Tanh Mul"});
   CHECK(kernelsOf(moduleOf("x f32[N,4]", "Tanh(x + 1)"), {.fuse = false}) == Names{"Add", "Tanh"});
 }
 
 TEST_CASE("a group stops where it would make a cycle or repeat work") {
-  CHECK(kernelsOf(moduleOf("x f32[4,4]", "Exp(x) + MatMul(Exp(x), x)")) ==
-        Names{"Exp", "MatMul", "Add"});
+  CHECK(kernelsOf(moduleOf("x f32[4,4]", "Exp(x) * MatMul(Exp(x), x)")) ==
+        Names{"Exp", "MatMul", "Mul"});
   CHECK(kernelsOf(moduleOf("x f32[9,4]; b f32[4]", "Tanh(x + Exp(b))")) ==
         Names{"Exp", "Add Tanh"});
 }

@@ -1,1 +1,1 @@
-test_sources += files('ExecutableTest.cpp')
+test_sources += files('DenseTest.cpp', 'ExecutableTest.cpp')

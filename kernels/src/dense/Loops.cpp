@@ -35,8 +35,18 @@ HWY_INLINE void forEachVector(Index count, const Body& body) {
 }
 
 template <typename V>
+HWY_INLINE void addProduct(V& sum, V a, V b) {
+#if HWY_TARGET == HWY_AVX2
+  // Left to choose the form of the instruction, GCC moves the sums about and spills some.
+  asm("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
+}
+
+template <typename V>
 HWY_INLINE V clamped(V x, V low, V high) {
-#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+#if HWY_TARGET == HWY_AVX2
   // These instructions give their second operand if it is a NaN.
   return hn::Min(high, hn::Max(low, x));
 #else
@@ -62,14 +72,49 @@ HWY_INLINE void addOuterProduct(hn::Vec<Whole> (&sums)[kRows][kVectors],
   NOM_UNROLLED for (int v = 0; v < kVectors; ++v) b[v] = hn::LoadU(d, panel + v * kLanes);
   NOM_UNROLLED for (int row = 0; row < kRows; ++row) {
     const auto a = hn::Set(d, rows[row][k]);
-    NOM_UNROLLED for (int v = 0; v < kVectors; ++v) {
-      sums[row][v] = hn::MulAdd(a, b[v], sums[row][v]);
-    }
+    NOM_UNROLLED for (int v = 0; v < kVectors; ++v) addProduct(sums[row][v], a, b[v]);
   }
 }
 
+/// As `finished`, but asks each question once for all sums.
 template <int kRows, int kVectors>
-void multiplyTile(const Tile& tile) {
+HWY_INLINE void storeTile(hn::Vec<Whole> (&sums)[kRows][kVectors], const Tile& tile) {
+  const Whole d;
+  Index starts[kRows];
+  NOM_UNROLLED for (int row = 0; row < kRows; ++row) starts[row] = tile.rowsOfC[row];
+  const auto forEach = [&](const auto& body) HWY_ATTR {
+    NOM_UNROLLED for (int row = 0; row < kRows; ++row) {
+      NOM_UNROLLED for (int v = 0; v < kVectors; ++v) body(sums[row][v], starts[row], v * kLanes);
+    }
+  };
+  const auto add = [&](const float* matrix) HWY_ATTR {
+    forEach([&](auto& sum, Index start, Index column)
+                HWY_ATTR { sum = hn::Add(sum, hn::LoadU(d, matrix + start + column)); });
+  };
+  float* const c = tile.c;
+  if (tile.adds) add(c);
+  if (const Finish* finish = tile.finish) {
+    if (const float* scale = finish->scale) {
+      forEach([&](auto& sum, Index /*start*/, Index column)
+                  HWY_ATTR { sum = hn::Mul(sum, hn::LoadU(d, scale + column)); });
+    }
+    if (const float* bias = finish->bias) {
+      forEach([&](auto& sum, Index /*start*/, Index column)
+                  HWY_ATTR { sum = hn::Add(sum, hn::LoadU(d, bias + column)); });
+    }
+    if (finish->residual) add(finish->residual);
+    if (finish->low != Finish().low || finish->high != Finish().high) {
+      const auto low = hn::Set(d, finish->low), high = hn::Set(d, finish->high);
+      forEach([&](auto& sum, Index /*start*/, Index /*column*/)
+                  HWY_ATTR { sum = clamped(sum, low, high); });
+    }
+  }
+  forEach([&](auto& sum, Index start, Index column)
+              HWY_ATTR { hn::StoreU(sum, d, c + start + column); });
+}
+
+template <int kRows, int kVectors>
+HWY_FLATTEN void multiplyTile(const Tile& tile) {
   const Whole d;
   hn::Vec<Whole> sums[kRows][kVectors];
   const float* const residual = tile.finish && tile.finish->residual ? tile.finish->residual : tile.c;
@@ -97,24 +142,7 @@ void multiplyTile(const Tile& tile) {
     for (; k < stretch.length; ++k, panel += 2 * kLanes) addOuterProduct(sums, rows, k, panel);
   }
 
-  // Stores may alias anything, so what they need is read first.
-  float* const c = tile.c;
-  const Index* const rowsOfC = tile.rowsOfC;
-  if (tile.adds) {
-    NOM_UNROLLED for (int row = 0; row < kRows; ++row) {
-      NOM_UNROLLED for (int v = 0; v < kVectors; ++v) {
-        sums[row][v] = hn::Add(sums[row][v], hn::LoadU(d, c + rowsOfC[row] + v * kLanes));
-      }
-    }
-  }
-  const Finish finish = tile.finish ? *tile.finish : Finish();
-  NOM_UNROLLED for (int row = 0; row < kRows; ++row) {
-    const Index start = rowsOfC[row];
-    NOM_UNROLLED for (int v = 0; v < kVectors; ++v) {
-      const Index offset = start + v * kLanes;
-      hn::StoreU(finished(d, sums[row][v], finish, v * kLanes, offset), d, c + offset);
-    }
-  }
+  storeTile(sums, tile);
 }
 
 template <int kRows>

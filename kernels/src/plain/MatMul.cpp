@@ -65,14 +65,15 @@ void multiply(const Products& p, const TensorData& a, const TensorData& b, Tenso
   // Less than this many multiplications are done before another thread has woken.
   constexpr double kWorthSharing = 1 << 19;
   const double work = static_cast<double>(p.m * p.n) * static_cast<double>(p.k);
-  const std::int64_t threads = context.threads ? context.threads->size() : 1;
-  // Each tile packs the whole of one operand again, so there are no more of them than threads.
-  const std::int64_t tiles =
-      std::clamp<std::int64_t>(static_cast<std::int64_t>(std::min(work / kWorthSharing, 1e6)), 1,
-                               (threads + p.count - 1) / p.count);
+  // Each tile packs the whole of one operand again, so they are long. They follow from the sizes
+  // alone: where OpenBLAS meets an edge decides how it rounds.
+  constexpr std::int64_t kLongestTile = 256;
   const bool cutsRows = p.m >= p.n;
-  const std::int64_t length = cutsRows ? p.m : p.n,
-                     each = ((length + tiles - 1) / tiles + 15) / 16 * 16;
+  const std::int64_t length = cutsRows ? p.m : p.n;
+  const std::int64_t tiles = std::clamp<std::int64_t>(
+      static_cast<std::int64_t>(std::min(work / kWorthSharing, 1e6)), 1,
+      (length + 2 * kLongestTile - 1) / (2 * kLongestTile) * 2);
+  const std::int64_t each = ((length + tiles - 1) / tiles + 15) / 16 * 16;
   const auto grain = static_cast<std::int64_t>(std::max(1.0, kWorthSharing / work));
 
   const SingleThreadedBlas scope;
