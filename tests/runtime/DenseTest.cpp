@@ -93,7 +93,8 @@ class Case {
   /// On one of the processor's instruction sets.
   std::string differenceFromPlain(double tolerance = 0) {
     const std::vector<std::int64_t> targets = hwy::SupportedAndGeneratedTargets();
-    hwy::SetSupportedTargetsForTest(targets[oneIn(2) ? 0 : draw(0, static_cast<int>(targets.size()))]);
+    hwy::SetSupportedTargetsForTest(
+        targets[oneIn(2) ? 0 : draw(0, static_cast<int>(targets.size()))]);
     const Executable executable = compile(module_, {.threads = 1});
     hwy::SetSupportedTargetsForTest(0);
     checkWellFormed(executable.module());
@@ -128,11 +129,13 @@ Attributes randomWindows(std::size_t axes) {
 }
 
 Shape randomImage(std::size_t axes, std::int64_t channels) {
-  return joined({oneIn(30) ? 0 : draw(1, 3), channels}, listOf(axes, 1, axes == 1 ? 40 : 20 / static_cast<int>(axes)));
+  return joined({oneIn(30) ? 0 : draw(1, 3), channels},
+                listOf(axes, 1, axes == 1 ? 40 : 20 / static_cast<int>(axes)));
 }
 
 /// Discards a case whose window does not fit its image.
-Val windowed(Case& c, const char* name, const std::vector<NodeRef>& operands, Attributes attributes) {
+Val windowed(Case& c, const char* name, const std::vector<NodeRef>& operands,
+             Attributes attributes) {
   try {
     return c.b.op(operatorNamed(name), operands, std::move(attributes));
   } catch (const Error&) {
@@ -155,7 +158,8 @@ TEST_CASE("dense products equal the plain ones on random shapes, batches and tra
     const std::int64_t m = size(), k = oneIn(12) ? 401 : size(), n = size();
     const Shape batch = listOf(draw(0, k > 50 ? 2 : 3), 1, 4);
     const auto someBatch = [&] {
-      Shape some(batch.begin() + draw(0, static_cast<int>(batch.size()) + 1) * draw(0, 2), batch.end());
+      Shape some(batch.begin() + draw(0, static_cast<int>(batch.size()) + 1) * draw(0, 2),
+                 batch.end());
       for (std::int64_t& each : some) each = oneIn(4) ? 1 : each;
       return some;
     };
@@ -176,7 +180,9 @@ TEST_CASE("dense convolutions equal the plain ones on random windows, groups and
     const std::size_t axes = draw(1, 4);
     const bool isTransposed = oneIn(3), isDepthwise = oneIn(4);
     const std::int64_t groups = isDepthwise ? oneOf({3, 8, 19}) : oneOf({1, 1, 2, 3});
-    const std::int64_t in = isDepthwise ? 1 : oneIn(40) ? 0 : oneOf({1, 3, 4, 9}),
+    const std::int64_t in = isDepthwise ? 1
+                            : oneIn(40) ? 0
+                                        : oneOf({1, 3, 4, 9}),
                        out = isDepthwise ? 1 : oneOf({1, 2, 8, 17});
     Attributes attributes = randomWindows(axes);
     attributes.push_back({"group", groups});
@@ -197,7 +203,8 @@ TEST_CASE("Winograd's convolution equals the plain one, also where an element is
     Case c;
     const std::int64_t in = oneOf({32, 45});
     const Val x = c.tensor(joined({1, in}, listOf(2, 9, 12)), false);
-    const Val y = c.b.op("Conv", {x, c.tensor({oneOf({32, 35}), in, 3, 3})}, {{"pads", listOf(4, 0, 2)}});
+    const Val y =
+        c.b.op("Conv", {x, c.tensor({oneOf({32, 35}), in, 3, 3})}, {{"pads", listOf(4, 0, 2)}});
     c.b.output(c.followed(y, 1));
     RC_ASSERT(c.differenceFromPlain() == "");
   });
@@ -232,7 +239,9 @@ TEST_CASE("operators give the same results on images with the channels last") {
     std::iota(imageAxes.begin(), imageAxes.end(), 2);
     const std::array<std::function<NodeRef()>, 8> users{
         [&] { return c.b.op("Concat", {other, y}, {{"axis", axis}}); },
-        [&] { return c.b.ops(2, operatorNamed("Split"), std::vector<NodeRef>{y}, {{"axis", keeps}})[1]; },
+        [&] {
+          return c.b.ops(2, operatorNamed("Split"), std::vector<NodeRef>{y}, {{"axis", keeps}})[1];
+        },
         [&] { return c.b.op("Where", {c.b.op("Less", {y, other}), c.tensor(sizes), y}); },
         [&] { return y + c.tensor(joined({2, 1, 1}, sizes)); },
         [&] { return c.b.op("ReduceSum", {y, c.b.ints({axis})}, {{"keepdims", keeps}}); },
@@ -245,8 +254,8 @@ TEST_CASE("operators give the same results on images with the channels last") {
 }
 
 TEST_CASE("a product takes in its transposes, bias, residual and clamp, unless fusing is off") {
-  const NNModule module = moduleOf("x f32[N,4]; w f32[5,4]; b f32[5]; r f32[N,5]",
-                                   "Relu(Gemm(x, w, b, transB=1) + r)");
+  const NNModule module =
+      moduleOf("x f32[N,4]; w f32[5,4]; b f32[5]; r f32[N,5]", "Relu(Gemm(x, w, b, transB=1) + r)");
   CHECK(kernelsOf(module) == Names{"Transpose MatMul Add Add Relu"});
   CHECK(kernelsOf(module, {.fuse = false}) == Names{"Transpose", "MatMul", "Add", "Add", "Relu"});
 }
@@ -299,7 +308,8 @@ void checkAnyThreads(const NNModule& module) {
 TEST_CASE("products give the same bits on any number of threads, and for many callers at once") {
   checkAnyThreads(residualBlock(20));
   checkAnyThreads(moduleOf("a f32[160,400]; b f32[90,400]", "Gemm(a, b, transB=1)"));
-  checkAnyThreads(moduleOf("v f32[300]; m f32[300,1100]; w f32[1100]", "MatMul(v, m), MatMul(m, w)"));
+  checkAnyThreads(
+      moduleOf("v f32[300]; m f32[300,1100]; w f32[1100]", "MatMul(v, m), MatMul(m, w)"));
   checkAnyThreads(moduleOf("a f64[600,70]; b f64[70,33]", "MatMul(a, b)"));
 }
 

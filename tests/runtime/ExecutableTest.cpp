@@ -33,9 +33,8 @@ struct Target {
 };
 
 TEST_CASE("an LSTM cell's gates are one kernel with two results, and its split copies nothing") {
-  CHECK(
-      kernelsOf(demo::lstmCell(Dim::named("batch"), 3, 4)) ==
-      Names{"MatMul", "MatMul Add", "Split Sigmoid Sigmoid Tanh Sigmoid Mul Mul Add Tanh Mul"});
+  CHECK(kernelsOf(demo::lstmCell(Dim::named("batch"), 3, 4)) ==
+        Names{"MatMul", "MatMul Add", "Split Sigmoid Sigmoid Tanh Sigmoid Mul Mul Add Tanh Mul"});
   CHECK(kernelsOf(moduleOf("x f32[N,4]", "Tanh(x + 1)"), {.fuse = false}) == Names{"Add", "Tanh"});
 }
 

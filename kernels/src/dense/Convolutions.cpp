@@ -87,10 +87,12 @@ TensorData packPhase(const Loops& loops, const Layout& layout, const TensorData&
 std::vector<Phase> phasesOf(const Loops& loops, const NeuralNetOperator& op,
                             const TensorData& weights, const Context& context) {
   constexpr Index kMostPhases = 4096;
-  // The phases multiply padding that a transposed convolution does not have.
+  const Layout layout(op, weights.shape());
+  // An infinite weight makes a NaN of padding. A transposed convolution has none, and a depthwise
+  // one is computed without.
   const auto isFinite = [](float weight) { return std::isfinite(weight); };
-  if (weights.size() == 0 ||
-      (isTransposed(op) && !std::ranges::all_of(weights.values<float>(), isFinite))) {
+  if (weights.size() == 0 || (isTransposed(op) != layout.isDepthwise() &&
+                              !std::ranges::all_of(weights.values<float>(), isFinite))) {
     return {};
   }
   std::vector<Phase> phases(1);
@@ -107,7 +109,6 @@ std::vector<Phase> phasesOf(const Loops& loops, const NeuralNetOperator& op,
     }
     phases = std::move(finer);
   }
-  const Layout layout(op, weights.shape());
   for (Phase& phase : phases)
     phase.weights = packPhase(loops, layout, weights, phase.axes, context);
   return phases;
@@ -115,7 +116,8 @@ std::vector<Phase> phasesOf(const Loops& loops, const NeuralNetOperator& op,
 
 Sweep transposedSweep(const Taps& taps, const WindowAxis& axis, Index resultSize) {
   // Position p of the uncropped result is input * stride + tap * dilation.
-  const Index firstResult = ((taps.remainder - axis.before) % axis.stride + axis.stride) % axis.stride;
+  const Index firstResult =
+      ((taps.remainder - axis.before) % axis.stride + axis.stride) % axis.stride;
   return {.windows = ceilDiv(resultSize - firstResult, axis.stride),
           .start = (firstResult + axis.before - taps.first * axis.dilation) / axis.stride,
           .taps = taps.count,
@@ -138,7 +140,8 @@ class Convolution {
   }
 
   bool byWinograd(const TensorData& packed, TensorData& result) const {
-    return convolveByWinograd(loops_, source_, sweepsOf({}), packed, finish_, result, call_.context);
+    return convolveByWinograd(loops_, source_, sweepsOf({}), packed, finish_, result,
+                              call_.context);
   }
 
   bool directly(const std::vector<Phase>& phases, TensorData& result) const {
@@ -146,15 +149,17 @@ class Convolution {
     std::vector<Sweeps> all;
     all.reserve(phases.size());
     for (const Phase& phase : phases) all.push_back(sweepsOf(phase));
-    const std::optional<Image> image = Image::of(source_, all, 0, result.size(), call_.context);
-    if (!image) return false;
     const Layout layout(call_.op, call_.input(1).shape());
+    const std::optional<Image> image =
+        layout.isDepthwise() ? Image(source_, call_.context)
+                             : Image::padded(source_, all, result.size(), call_.context);
+    if (!image) return false;
     for (std::size_t index = 0; index < phases.size(); ++index) {
       if (std::ranges::count(all[index], 0, &Sweep::windows) > 0) continue;
       const TensorData& weights = phases[index].weights;
       if (layout.isDepthwise()) {
         sweepLines(loops_.depthwise,
-                   {.y = mutableFloatsOf(result), .numbers = floatsOf(weights), .finish = finish_},
+                   {.y = mutableFloatsOf(result), .weights = floatsOf(weights), .finish = finish_},
                    *image, all[index], shape_, call_.context);
       } else {
         multiplyWindows(*image, all[index], layout, weights, mutableFloatsOf(result));

@@ -1,7 +1,6 @@
 #include "Grid.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace nom::kernels::dense {
 namespace {
@@ -10,7 +9,7 @@ using Axis = Grid::Axis;
 using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
 
 /// Moving an element takes about as long as this many multiplications in a tile.
-constexpr double kCostOfCopy = 16;
+constexpr Index kCostOfCopy = 16;
 
 void transposeFour(float* to, Index toStep, const float* from, Index fromStep) {
   const auto row = [&](Index at) { return *reinterpret_cast<const Four*>(from + at * fromStep); };
@@ -25,39 +24,37 @@ void transposeFour(float* to, Index toStep, const float* from, Index fromStep) {
   put(3, __builtin_shufflevector(abHigh, cdHigh, 2, 3, 6, 7));
 }
 
-void copyRun(float* to, const float* from, Index length) {
-  if (length > 64) {
-    std::copy_n(from, length, to);
-    return;
+void copyRuns(float* to, const float* from, Axis inner, Axis outer, Index run) {
+  if (inner.size < 4 && outer.size > inner.size) std::swap(inner, outer);
+  for (Index j = 0; j < outer.size; ++j) {
+    float* const target = to + j * outer.step.c;
+    const float* const source = from + j * outer.step.a;
+    if (run == 1) {
+      for (Index i = 0; i < inner.size; ++i) target[i * inner.step.c] = source[i * inner.step.a];
+    } else {
+      for (Index i = 0; i < inner.size; ++i)
+        copyFloats(target + i * inner.step.c, source + i * inner.step.a, run);
+    }
   }
-  Index at = 0;
-  for (; at + 4 <= length; at += 4) std::memcpy(to + at, from + at, sizeof(Four));
-  for (; at < length; ++at) to[at] = from[at];
 }
 
 /// A rectangle of runs. `written` has the shorter step in the copy, and `read` in the original.
 void copyRectangle(float* to, const float* from, Axis written, Axis read, Index run) {
-  Index doneWritten = 0, doneRead = 0;
-  if (run == 1 && written.step.c == 1 && read.step.a == 1) {
-    doneWritten = written.size / 4 * 4;
-    doneRead = read.size / 4 * 4;
-    for (Index j = 0; j < doneRead; j += 4) {
-      for (Index i = 0; i < doneWritten; i += 4) {
-        transposeFour(to + j * read.step.c + i, read.step.c, from + i * written.step.a + j,
-                      written.step.a);
-      }
+  if (run > 1 || written.step.c != 1 || read.step.a != 1)
+    return copyRuns(to, from, written, read, run);
+  const Index wide = written.size / 4 * 4, tall = read.size / 4 * 4;
+  for (Index j = 0; j < tall; j += 4) {
+    for (Index i = 0; i < wide; i += 4) {
+      transposeFour(to + j * read.step.c + i, read.step.c, from + i * written.step.a + j,
+                    written.step.a);
     }
   }
-  for (Index j = doneWritten == written.size ? doneRead : 0; j < read.size; ++j) {
-    for (Index i = j < doneRead ? doneWritten : 0; i < written.size; ++i) {
-      float* const target = to + j * read.step.c + i * written.step.c;
-      const float* const source = from + j * read.step.a + i * written.step.a;
-      if (run == 1) {
-        *target = *source;
-      } else {
-        copyRun(target, source, run);
-      }
-    }
+  if (wide < written.size) {
+    copyRuns(to + wide, from + wide * written.step.a, {written.size - wide, written.step}, read, 1);
+  }
+  if (tall < read.size) {
+    copyRuns(to + tall * read.step.c, from + tall, {wide, written.step},
+             {read.size - tall, read.step}, 1);
   }
 }
 
@@ -137,24 +134,21 @@ void copyGrid(float* to, const float* from, const Grid& grid, const Context& con
   const Index across = ceilDiv(written.size, wide), down = ceilDiv(read.size, tall);
   Grid outer;
   for (const Axis& axis : axes) outer.add(axis.size, axis.step);
-  context.parallelFor(
-      outer.count() * down * across, grainFor(kCostOfCopy * static_cast<double>(tall * wide * run)),
-      [&](Index begin, Index end) {
-        for (Index task = begin; task < end; ++task) {
-          const Offsets start = outer.at(task / across / down);
-          const Index i = task % across * wide, j = task / across % down * tall;
-          copyRectangle(to + start.c + i * written.step.c + j * read.step.c,
-                        from + start.a + i * written.step.a + j * read.step.a,
-                        {std::min(wide, written.size - i), written.step},
-                        {std::min(tall, read.size - j), read.step}, run);
-        }
-      });
+  forEachTask(outer.count() * down * across, kCostOfCopy * tall * wide * run, context,
+              [&](Index task) {
+                const Offsets start = outer.at(task / across / down);
+                const Index i = task % across * wide, j = task / across % down * tall;
+                copyRectangle(to + start.c + i * written.step.c + j * read.step.c,
+                              from + start.a + i * written.step.a + j * read.step.a,
+                              {std::min(wide, written.size - i), written.step},
+                              {std::min(tall, read.size - j), read.step}, run);
+              });
 }
 
-Index grainFor(double operations) {
+Index grainFor(Index operations) {
   // About five microseconds of multiplications, well above what handing over a piece takes.
-  constexpr double kWorthSharing = 1 << 18;
-  return 1 + static_cast<Index>(kWorthSharing / std::max(operations, 1.0));
+  constexpr Index kWorthSharing = 1 << 18;
+  return 1 + kWorthSharing / std::max<Index>(operations, 1);
 }
 
 }  // namespace nom::kernels::dense

@@ -1,7 +1,7 @@
 // Walking several arrays of floats in step, and copying between them.
 #pragma once
 
-#include <array>
+#include <cstring>
 #include <vector>
 
 #include "Loops.h"
@@ -46,6 +46,25 @@ class Grid {
 void copyGrid(float* to, const float* from, const Grid& grid, const Context& context);
 
 /// How many tasks of this many operations each are worth another thread.
-Index grainFor(double operations);
+Index grainFor(Index operations);
+
+/// Calls `body` for each of `count` such tasks, on the threads that they are worth.
+template <typename Body>
+void forEachTask(Index count, Index operations, const Context& context, const Body& body) {
+  context.parallelFor(count, grainFor(operations), [&](Index begin, Index end) {
+    for (Index task = begin; task < end; ++task) body(task);
+  });
+}
+
+/// Quicker than a call of `memcpy` if there are few.
+inline void copyFloats(float* to, const float* from, Index count) {
+  if (count > 64) {
+    std::memcpy(to, from, count * sizeof(float));
+    return;
+  }
+  for (; count >= 4; count -= 4, to += 4, from += 4) std::memcpy(to, from, 4 * sizeof(float));
+  if (count >= 2) std::memcpy(to, from, 2 * sizeof(float));
+  if (count % 2 == 1) to[count - 1] = from[count - 1];
+}
 
 }  // namespace nom::kernels::dense

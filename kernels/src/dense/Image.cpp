@@ -5,61 +5,103 @@
 #include "Strides.h"
 
 namespace nom::kernels::dense {
+namespace {
+
+/// Neighbouring windows, of which the same taps lie inside the image. `sweep` has only those.
+struct Band {
+  Sweep sweep;
+  Index firstTap = 0;
+  /// What a mean divides by.
+  Index counted = 0;
+};
+
+std::vector<Band> bandsOf(const Sweep& sweep, Index size, const Index* paddedEnd) {
+  const Index step = std::abs(sweep.tapStep);
+  std::vector<Band> bands;
+  for (Index window = 0; window < sweep.windows; ++window) {
+    const Index start = sweep.start + window * sweep.stride;
+    // Taps that run backwards run forwards over the mirrored image.
+    const Index from = sweep.tapStep > 0 ? start : size - 1 - start;
+    const auto tapsBelow = [&](Index end) {
+      if (from + (sweep.taps - 1) * step < end) return sweep.taps;
+      return end <= from ? 0 : ceilDiv(end - from, step);
+    };
+    const Index first = tapsBelow(0), taps = tapsBelow(size) - first;
+    const Index counted = paddedEnd ? tapsBelow(*paddedEnd) : taps;
+    if (bands.empty() || bands.back().firstTap != first || bands.back().sweep.taps != taps ||
+        bands.back().counted != counted) {
+      bands.push_back({{0, start + first * sweep.tapStep, sweep.stride, taps, sweep.tapStep,
+                        sweep.firstResult + window * sweep.resultStep, sweep.resultStep},
+                       first,
+                       counted});
+    }
+    ++bands.back().sweep.windows;
+  }
+  return bands;
+}
+
+}  // namespace
 
 Source::Source(const KernelCall& call)
     : tensor(call.input(0)), shape(tensor.shape()), strides(contiguousStrides(shape)) {
   if (call.op.getInt("channels_last") == 0) return;
-  for (Shape* list : {&shape, &strides}) std::rotate(list->begin() + 1, list->end() - 1, list->end());
+  for (Shape* list : {&shape, &strides})
+    std::rotate(list->begin() + 1, list->end() - 1, list->end());
 }
 
-std::optional<Image> Image::of(const Source& source, std::span<const Sweeps> all, float padding,
-                               Index resultSize, const Context& context) {
-  const std::size_t count = source.shape.size() - 2;
-  Shape before(count), shape{source.shape[0]};
-  double size = static_cast<double>(source.shape[0] * source.shape[1]);
-  for (std::size_t axis = 0; axis < count; ++axis) {
-    Index end = source.shape[axis + 2];
+Image::Image(const Source& source, const Context& context)
+    : Image(source, Shape(source.shape.size() - 2), Shape(source.shape.size() - 2), context) {}
+
+std::optional<Image> Image::padded(const Source& source, std::span<const Sweeps> all,
+                                   Index resultSize, const Context& context) {
+  Shape before(source.shape.size() - 2), after = before;
+  auto size = static_cast<double>(source.shape[0] * source.shape[1]);
+  for (std::size_t axis = 0; axis < before.size(); ++axis) {
+    const Index own = source.shape[axis + 2];
     for (const Sweeps& sweeps : all) {
       const Sweep& sweep = sweeps[axis];
       if (sweep.windows == 0 || sweep.taps == 0) continue;
       const Index span = (sweep.taps - 1) * sweep.tapStep;
+      const Index lastStart = sweep.start + (sweep.windows - 1) * sweep.stride;
       before[axis] = std::max(before[axis], -sweep.start - std::min<Index>(span, 0));
-      end = std::max(
-          end, sweep.start + (sweep.windows - 1) * sweep.stride + std::max<Index>(span, 0) + 1);
+      after[axis] = std::max(after[axis], lastStart + std::max<Index>(span, 0) + 1 - own);
     }
-    shape.push_back(before[axis] + end);
-    size *= static_cast<double>(shape.back());
+    size *= static_cast<double>(before[axis] + own + after[axis]);
   }
-  shape.push_back(source.shape[1]);
   if (size > 16 * static_cast<double>(source.tensor.size() + resultSize) + (1 << 22))
     return std::nullopt;
+  return Image(source, before, after, context);
+}
 
-  Image image;
-  image.strides_ = contiguousStrides(shape);
+Image::Image(const Source& source, const Shape& before, const Shape& after,
+             const Context& context) {
+  Shape shape{source.shape[0]};
+  for (std::size_t axis = 0; axis < before.size(); ++axis)
+    shape.push_back(before[axis] + source.shape[axis + 2] + after[axis]);
+  shape.push_back(source.shape[1]);
+  strides_ = contiguousStrides(shape);
   Grid grid;
-  grid.add(shape[0], {.a = source.strides[0], .c = image.strides_[0]});
-  for (std::size_t axis = 0; axis < count; ++axis) {
-    grid.add(source.shape[axis + 2], {.a = source.strides[axis + 2], .c = image.strides_[axis + 1]});
-    image.origin_ += before[axis] * image.strides_[axis + 1];
+  grid.add(shape[0], {.a = source.strides[0], .c = strides_[0]});
+  for (std::size_t axis = 0; axis < before.size(); ++axis) {
+    grid.add(source.shape[axis + 2], {.a = source.strides[axis + 2], .c = strides_[axis + 1]});
+    origin_ += before[axis] * strides_[axis + 1];
   }
   grid.add(shape.back(), {.a = source.strides[1], .c = 1});
   if (grid.axes().size() <= 1 && elementCount(shape) == source.tensor.size()) {
-    image.tensor_ = source.tensor.reshaped(std::move(shape));
-    return image;
+    tensor_ = source.tensor.reshaped(std::move(shape));
+    return;
   }
 
-  image.tensor_ = context.allocate(DType::Float32, shape);
-  float* const data = mutableFloatsOf(image.tensor_);
-  for (std::size_t axis = 0; axis < count; ++axis) {
-    const Index whole = image.strides_[axis], step = image.strides_[axis + 1];
-    const Index end = (before[axis] + source.shape[axis + 2]) * step;
-    for (float* line = data; line < data + image.tensor_.size(); line += whole) {
-      std::fill_n(line, before[axis] * step, padding);
-      std::fill(line + end, line + whole, padding);
+  tensor_ = context.allocate(DType::Float32, std::move(shape));
+  float* const data = mutableFloatsOf(tensor_);
+  for (std::size_t axis = 0; axis < before.size(); ++axis) {
+    const Index whole = strides_[axis], step = strides_[axis + 1];
+    for (float* line = data; line < data + tensor_.size(); line += whole) {
+      std::fill_n(line, before[axis] * step, 0.0F);
+      std::fill_n(line + whole - after[axis] * step, after[axis] * step, 0.0F);
     }
   }
-  copyGrid(data + image.origin_, floatsOf(source.tensor), grid, context);
-  return image;
+  copyGrid(data + origin_, floatsOf(source.tensor), grid, context);
 }
 
 std::vector<Index> Image::taps(const Sweeps& sweeps) const {
@@ -83,9 +125,10 @@ Grid Image::windows(const Sweeps& sweeps, const Shape& result) const {
   grid.add(result[0], {.a = strides_[0], .c = steps[0]});
   for (std::size_t axis = 0; axis < sweeps.size(); ++axis) {
     const Sweep& sweep = sweeps[axis];
-    if (sweep.windows == 1) continue;  // whose stride may be of any size
+    // Windows that are further apart than this read nothing, and their step might overflow.
+    const Index stride = std::min(sweep.stride, size(axis));
     grid.add(sweep.windows,
-             {.a = sweep.stride * strides_[axis + 1], .c = sweep.resultStep * steps[axis + 1]});
+             {.a = stride * strides_[axis + 1], .c = sweep.resultStep * steps[axis + 1]});
   }
   return grid;
 }
@@ -97,39 +140,60 @@ Index Image::firstResult(const Sweeps& sweeps, const Shape& result) {
   return offset * result.back();
 }
 
-void sweepLines(void (*loop)(const Line&), Line line, const Image& image, const Sweeps& sweeps,
-                const Shape& result, const Context& context, bool numbersByWindow) {
-  constexpr Index kLongestLine = 224;
-  const std::vector<Index> taps = image.taps(sweeps);
-  Grid lines = image.windows(sweeps, result);
-  const Index perItem = lines.count() / result[0], first = Image::firstResult(sweeps, result);
-  Grid::Axis along = lines.takeLast();
-  if (numbersByWindow && along.size > perItem) {
-    lines.add(along.size / perItem, {.a = along.step.a * perItem, .c = along.step.c * perItem});
-    along.size = perItem;
+void sweepLines(void (*loop)(const Line&), const Line& line, const Image& image,
+                const Sweeps& sweeps, const Shape& result, const Context& context,
+                const Shape& paddedEnds) {
+  constexpr Index kLongestLine = 256;
+  std::vector<std::vector<Band>> bands;
+  Index boxes = 1;
+  for (std::size_t axis = 0; axis < sweeps.size(); ++axis) {
+    bands.push_back(
+        bandsOf(sweeps[axis], image.size(axis), paddedEnds.empty() ? nullptr : &paddedEnds[axis]));
+    boxes *= std::ssize(bands.back());
   }
-  line.taps = taps;
-  line.channels = image.channels();
-  line.stepOfX = along.step.a;
-  line.stepOfY = along.step.c;
+  Sweeps box(sweeps.size());
+  std::vector<Line::Tap> taps;
+  // One band of each axis makes a box, all of whose windows have the same taps.
+  for (Index number = 0; number < boxes; ++number) {
+    Line shared = line;
+    Grid weights;
+    Index firstWeight = 0, weightStep = image.channels();
+    for (const Sweep& sweep : sweeps) weightStep *= std::max<Index>(sweep.taps, 1);
+    for (Index rest = number, axis = 0; axis < std::ssize(sweeps); ++axis) {
+      const Band& band = bands[axis][rest % std::ssize(bands[axis])];
+      rest /= std::ssize(bands[axis]);
+      box[axis] = band.sweep;
+      weightStep /= std::max<Index>(sweeps[axis].taps, 1);
+      firstWeight += band.firstTap * weightStep;
+      weights.add(band.sweep.taps, {.b = weightStep});
+      shared.divisor *= static_cast<float>(band.counted);
+    }
+    taps.clear();
+    for (const Index pixel : image.taps(box))
+      taps.push_back({pixel, firstWeight + weights.at(std::ssize(taps)).b});
 
-  const Index pieces = ceilDiv(along.size, kLongestLine);
-  const Index each = std::min(along.size, kLongestLine) * line.channels * (std::ssize(taps) + 4);
-  context.parallelFor(
-      lines.count() * pieces, grainFor(2 * static_cast<double>(each)), [&](Index begin, Index end) {
-        for (Index task = begin; task < end; ++task) {
-          const Offsets start = lines.at(task / pieces);
-          const Index window = task % pieces * kLongestLine;
-          const Index offset = first + start.c + window * along.step.c;
-          Line piece = line;
-          piece.x = image.origin() + start.a + window * along.step.a;
-          piece.y += offset;
-          piece.windows = std::min(kLongestLine, along.size - window);
-          piece.finish = line.finish.from(0, offset);
-          if (numbersByWindow) piece.numbers += (task / pieces * along.size + window) % perItem;
-          loop(piece);
-        }
-      });
+    Grid lines = image.windows(box, result);
+    const Grid::Axis along = lines.takeLast();
+    shared.taps = taps;
+    shared.channels = image.channels();
+    shared.stepOfX = along.step.a;
+    shared.stepOfY = along.step.c;
+    const Index first = Image::firstResult(box, result), pieces = ceilDiv(along.size, kLongestLine);
+    const auto sweepPiece = [&](Index task) {
+      const Offsets start = lines.at(task / pieces);
+      const Index window = task % pieces * kLongestLine;
+      const Index offset = first + start.c + window * along.step.c;
+      Line piece = shared;
+      piece.x = image.origin() + (taps.empty() ? 0 : start.a + window * along.step.a);
+      piece.y += offset;
+      piece.windows = std::min(kLongestLine, along.size - window);
+      piece.finish = line.finish.from(0, offset);
+      loop(piece);
+    };
+    const Index each =
+        std::min(along.size, kLongestLine) * image.channels() * (std::ssize(taps) + 4);
+    forEachTask(lines.count() * pieces, 2 * each, context, sweepPiece);
+  }
 }
 
 }  // namespace nom::kernels::dense

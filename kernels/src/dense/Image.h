@@ -1,4 +1,4 @@
-// Images as the dense kernels read them: channels last, with the padding in memory.
+// Images as the dense kernels read them: with the channels last.
 #pragma once
 
 #include <optional>
@@ -27,14 +27,17 @@ using Sweeps = std::vector<Sweep>;
 
 class Image {
  public:
-  /// Makes room for all that the sweeps read, and fills it with `padding`. An image that needs no
-  /// change is not copied. Nothing if the padding would dwarf both the image and the result.
-  static std::optional<Image> of(const Source& source, std::span<const Sweeps> all, float padding,
-                                 Index resultSize, const Context& context);
+  /// An image that needs no change is not copied.
+  Image(const Source& source, const Context& context);
+  /// With zeros around it, wherever the sweeps read. Nothing if those would dwarf both the image
+  /// and the result.
+  static std::optional<Image> padded(const Source& source, std::span<const Sweeps> all,
+                                     Index resultSize, const Context& context);
 
   /// The first element of the image proper, from which all offsets count.
   const float* origin() const { return floatsOf(tensor_) + origin_; }
   Index channels() const { return tensor_.shape().back(); }
+  Index size(std::size_t axis) const { return tensor_.shape()[axis + 1]; }
   /// For the items, and then each axis.
   const Shape& strides() const { return strides_; }
 
@@ -46,14 +49,18 @@ class Image {
   static Index firstResult(const Sweeps& sweeps, const Shape& result);
 
  private:
+  Image(const Source& source, const Shape& before, const Shape& after, const Context& context);
+
   TensorData tensor_;
   Shape strides_;
   Index origin_ = 0;
 };
 
-/// Runs a loop over all windows. `line` says what does not change; its results start at `y`.
-/// `numbersByWindow` is for numbers that belong to the windows of an item, and not to the taps.
-void sweepLines(void (*loop)(const Line&), Line line, const Image& image, const Sweeps& sweeps,
-                const Shape& result, const Context& context, bool numbersByWindow = false);
+/// Runs a loop over all windows of an image without padding, and leaves out the taps that miss it.
+/// `line` has the result, the weights by tap and channel, and the finish.
+/// A mean counts the taps that lie inside, or with `paddedEnds` those before these positions.
+void sweepLines(void (*loop)(const Line&), const Line& line, const Image& image,
+                const Sweeps& sweeps, const Shape& result, const Context& context,
+                const Shape& paddedEnds = {});
 
 }  // namespace nom::kernels::dense

@@ -117,7 +117,8 @@ template <int kRows, int kVectors>
 HWY_FLATTEN void multiplyTile(const Tile& tile) {
   const Whole d;
   hn::Vec<Whole> sums[kRows][kVectors];
-  const float* const residual = tile.finish && tile.finish->residual ? tile.finish->residual : tile.c;
+  const float* const residual =
+      tile.finish && tile.finish->residual ? tile.finish->residual : tile.c;
   NOM_UNROLLED for (int row = 0; row < kRows; ++row) {
     NOM_UNROLLED for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::Zero(d);
     __builtin_prefetch(tile.c + tile.rowsOfC[row]);
@@ -202,21 +203,19 @@ HWY_INLINE void poolSomeWindows(const Line& line, Index first) {
         kPooling == Pooling::Maximum ? std::numeric_limits<float>::quiet_NaN() : 0;
     hn::Vec<decltype(d)> results[kWindows];
     NOM_UNROLLED for (int at = 0; at < kWindows; ++at) results[at] = hn::Set(d, kStart);
-    Index weight = channel;
-    for (const Index tap : line.taps) {
-      const float* pixel = line.x + (first * stepOfX + channel + tap);
+    for (const Line::Tap& tap : line.taps) {
+      const float* pixel = line.x + (first * stepOfX + channel + tap.pixel);
       NOM_UNROLLED for (int at = 0; at < kWindows; ++at) {
         const auto x = hn::LoadU(d, pixel + at * stepOfX);
         auto& result = results[at];
         if constexpr (kPooling == Pooling::Weighted) {
-          result = hn::MulAdd(x, hn::LoadU(d, line.numbers + weight), result);
+          result = hn::MulAdd(x, hn::LoadU(d, line.weights + tap.weights + channel), result);
         } else if constexpr (kPooling == Pooling::Maximum) {
           result = hn::IfThenElse(hn::Or(hn::Gt(x, result), hn::IsNaN(result)), x, result);
         } else {
           result = hn::Add(result, x);
         }
       }
-      weight += line.channels;
     }
     const Finish finish = line.finish;
     NOM_UNROLLED for (int at = 0; at < kWindows; ++at) {
@@ -224,24 +223,19 @@ HWY_INLINE void poolSomeWindows(const Line& line, Index first) {
       auto result = results[at];
       if constexpr (kPooling == Pooling::Weighted)
         result = finished(d, result, finish, channel, offset);
-      if constexpr (kPooling == Pooling::Mean)
-        result = hn::Div(result, hn::Set(d, line.numbers[first + at]));
+      if constexpr (kPooling == Pooling::Mean) result = hn::Div(result, hn::Set(d, line.divisor));
       hn::StoreU(result, d, line.y + offset);
     }
   });
 }
 
 template <Pooling kPooling>
-void poolLine(const Line& given) {
-  constexpr int kTogether = 7;
+HWY_FLATTEN void poolLine(const Line& given) {
   const Line line = given;
-  if (line.windows < kTogether) {
-    for (Index at = 0; at < line.windows; ++at) poolSomeWindows<kPooling, 1>(line, at);
-    return;
-  }
-  // The last few are made together with some that are done already.
-  for (Index at = 0; at < line.windows; at += kTogether)
-    poolSomeWindows<kPooling, kTogether>(line, std::min(at, line.windows - kTogether));
+  Index at = 0;
+  for (; at + 8 <= line.windows; at += 8) poolSomeWindows<kPooling, 8>(line, at);
+  for (; at + 4 <= line.windows; at += 4) poolSomeWindows<kPooling, 4>(line, at);
+  for (; at < line.windows; ++at) poolSomeWindows<kPooling, 1>(line, at);
 }
 
 template <typename V>
@@ -253,7 +247,7 @@ HWY_INLINE void spreadFour(V& a, V& b, V& c, V& d) {
   c = difference;
 }
 
-void toPoints(const Patch& given) {
+HWY_FLATTEN void toPoints(const Patch& given) {
   const Patch patch = given;
   forEachVector(patch.channels, [&](auto d, Index channel) HWY_ATTR {
     hn::Vec<decltype(d)> x[4][4];
@@ -279,7 +273,8 @@ HWY_INLINE void gatherFour(V& a, V& b, V c, V d) {
   b = hn::Sub(hn::Sub(b, c), d);
 }
 
-bool fromPoints(const Patch& given, Index rows, Index columns, const Finish& givenFinish) {
+HWY_FLATTEN bool fromPoints(const Patch& given, Index rows, Index columns,
+                            const Finish& givenFinish) {
   const Patch patch = given;
   const Finish finish = givenFinish;
   bool isFinite = true;

@@ -62,10 +62,14 @@ struct Line {
   const float* x = nullptr;
   float* y = nullptr;
   Index windows = 0, stepOfX = 0, stepOfY = 0, channels = 0;
-  /// Where each pixel of a window is.
-  std::span<const Index> taps;
-  /// For a convolution, one for each tap and channel. For a mean, each window's divisor.
-  const float* numbers = nullptr;
+  /// Where each pixel of a window is, and where the weights for its channels are.
+  struct Tap {
+    Index pixel = 0, weights = 0;
+  };
+  std::span<const Tap> taps;
+  const float* weights = nullptr;
+  /// Of a mean.
+  float divisor = 1;
   Finish finish;
 };
 

@@ -50,40 +50,49 @@ class Slabs {
 
 using TileLoop = void (*)(const Tile&);
 
-/// For columns that do not fill their vectors: the tile works on copies that do.
-void multiplyNarrowTile(TileLoop loop, Tile tile, Index rows, Index columns) {
-  constexpr Index kWidth = 2 * kMostLanes;
-  static constexpr std::array<Index, kTileRows> kRows{0,          kWidth,     2 * kWidth,
-                                                      3 * kWidth, 4 * kWidth, 5 * kWidth};
-  std::array<float, kTileRows * kWidth> sums, residual;
-  std::array<float, kWidth> scale, bias;
-  const Index* const rowsOfC = std::exchange(tile.rowsOfC, kRows.data());
-  const auto widen = [&](float* to, const float* from, Index count) -> const float* {
-    if (!from) return nullptr;
-    std::fill_n(to, count * kWidth, 0.0F);
-    for (Index row = 0; row < count; ++row)
-      std::copy_n(from + rowsOfC[row], columns, to + row * kWidth);
-    return to;
-  };
-  const auto widenVector = [&](std::array<float, kWidth>& to, const float* from) -> const float* {
-    if (!from) return nullptr;
-    to = {};
-    std::copy_n(from, columns, to.begin());
-    return to.data();
-  };
-
-  float* const c = std::exchange(tile.c, sums.data());
-  if (tile.adds) widen(sums.data(), c, rows);
-  Finish finish;
-  if (const Finish* given = tile.finish) {
-    finish = {widenVector(scale, given->scale), widenVector(bias, given->bias),
-              widen(residual.data(), given->residual, rows), given->low, given->high};
-    tile.finish = &finish;
+/// For columns that do not fill their vectors: tiles work on copies that do.
+class NarrowPanel {
+ public:
+  NarrowPanel(const Finish* finish, Index columns) : columns_(columns), given_(finish) {
+    if (!finish) return;
+    const auto widened = [&](Row& to, const float* from) -> const float* {
+      if (!from) return nullptr;
+      to = {};
+      copyFloats(to.data(), from, columns);
+      return to.data();
+    };
+    finish_ = {widened(scale_, finish->scale), widened(bias_, finish->bias),
+               finish->residual ? residual_.data() : nullptr, finish->low, finish->high};
   }
-  loop(tile);
-  for (Index row = 0; row < rows; ++row)
-    std::copy_n(sums.data() + row * kWidth, columns, c + rowsOfC[row]);
-}
+
+  void multiply(TileLoop loop, Tile tile, Index rows) {
+    static constexpr std::array<Index, kTileRows> kRows{0,          kWidth,     2 * kWidth,
+                                                        3 * kWidth, 4 * kWidth, 5 * kWidth};
+    const Index* const rowsOfC = std::exchange(tile.rowsOfC, kRows.data());
+    float* const c = std::exchange(tile.c, sums_.data());
+    const auto widen = [&](float* to, const float* from) {
+      std::fill_n(to, rows * kWidth, 0.0F);
+      for (Index row = 0; row < rows; ++row)
+        copyFloats(to + kRows[row], from + rowsOfC[row], columns_);
+    };
+    if (tile.adds) widen(sums_.data(), c);
+    if (finish_.residual) widen(residual_.data(), given_->residual);
+    if (given_) tile.finish = &finish_;
+    loop(tile);
+    for (Index row = 0; row < rows; ++row)
+      copyFloats(c + rowsOfC[row], sums_.data() + kRows[row], columns_);
+  }
+
+ private:
+  static constexpr Index kWidth = 2 * kMostLanes;
+  using Row = std::array<float, kWidth>;
+
+  Index columns_;
+  const Finish* given_;
+  Finish finish_;
+  Row scale_, bias_;
+  std::array<float, kTileRows * kWidth> sums_, residual_;
+};
 
 /// A task is one panel of B for one block of rows.
 class Multiplication {
@@ -94,6 +103,7 @@ class Multiplication {
         panels_(product.b->shape()[1]),
         depth_(product.b->shape()[2]),
         rows_(product.rows.count()),
+        matrices_(product.batch.count()),
         slabs_(product.row, depth_) {
     const Index most = depth_ * product.columns <= kSmallB
                            ? kFewRows
@@ -105,21 +115,22 @@ class Multiplication {
   void run(const Context& context) const {
     // With few rows, reading the panel is what takes the time.
     const Index each = blockRows_ * loops_.panelWidth() * (depth_ + 8);
-    context.parallelFor(product_.batch.count() * blocks_ * panels_,
-                        grainFor(static_cast<double>(each)), [&](Index begin, Index end) {
-                          while (begin < end) {
-                            const Index first = begin % panels_;
-                            const Index count = std::min(end - begin, panels_ - first);
-                            multiplyBlock(begin / panels_, first, first + count);
-                            begin += count;
-                          }
-                        });
+    context.parallelFor(matrices_ * blocks_ * panels_, grainFor(each), [&](Index begin, Index end) {
+      while (begin < end) {
+        const Index first = begin % panels_;
+        const Index count = std::min(end - begin, panels_ - first);
+        multiplyBlock(begin / panels_, first, first + count);
+        begin += count;
+      }
+    });
   }
 
  private:
   void multiplyBlock(Index block, Index firstPanel, Index endPanel) const {
-    const Offsets matrix = product_.batch.at(block / blocks_);
-    const Index firstRow = block % blocks_ * blockRows_;
+    // Groups share the cache lines of a pixel, so they all take their turn at a block of rows.
+    const bool isGrouped = product_.isGrouped;
+    const Offsets matrix = product_.batch.at(isGrouped ? block % matrices_ : block / blocks_);
+    const Index firstRow = (isGrouped ? block / matrices_ : block % blocks_) * blockRows_;
     const Index rows = std::min(blockRows_, rows_ - firstRow), width = loops_.panelWidth();
     std::array<Index, kMostRows> inA, inC;
     product_.rows.list(firstRow, rows, inA.data(), inC.data());
@@ -133,7 +144,7 @@ class Multiplication {
       for (Index panel = firstPanel; panel < endPanel; ++panel) {
         const Index column = panel * width;
         const Finish finish = product_.finish.from(
-            column + (product_.isGrouped ? matrix.b * product_.columns : 0), matrix.c + column);
+            column + (isGrouped ? matrix.b * product_.columns : 0), matrix.c + column);
         const float* next = panel + 1 < endPanel ? panelAt(panel + 1, slab.start)
                             : isLast             ? panelAt(endPanel, 0)
                                                  : panelAt(firstPanel, slab.start + slab.depth);
@@ -157,12 +168,13 @@ class Multiplication {
     tile.aheadStep = std::min<Index>(64, ceilDiv(16 * loops_.panelWidth(), tiles));
     // A tile of very few rows would wait for its own sums, so all get about as many.
     const Index least = rows / tiles, taller = rows % tiles;
-    const bool isNarrow = columns % loops_.lanes != 0;
+    const bool isNarrow = (columns & (loops_.lanes - 1)) != 0;
+    NarrowPanel narrow(isNarrow ? tile.finish : nullptr, columns);
     for (Index index = 0; index < tiles; ++index) {
       const Index count = least + (index < taller ? 1 : 0);
       const TileLoop loop = loops_.tiles[count - 1][columns > loops_.lanes ? 1 : 0];
       if (isNarrow) {
-        multiplyNarrowTile(loop, tile, count, columns);
+        narrow.multiply(loop, tile, count);
       } else {
         loop(tile);
       }
@@ -174,7 +186,7 @@ class Multiplication {
 
   const Loops& loops_;
   const Product& product_;
-  Index panels_, depth_, rows_;
+  Index panels_, depth_, rows_, matrices_;
   Slabs slabs_;
   Index blockRows_ = 0, blocks_ = 0;
 };
@@ -251,11 +263,8 @@ void multiply(const Loops& loops, const ThinProduct& product, const Context& con
           finished(sums[at], product.finish.from(product.makesRow ? first + at : 0, offset));
     }
   };
-  context.parallelFor(product.batch.count() * pieces,
-                      grainFor(4 * static_cast<double>(std::min(each, size) * product.depth)),
-                      [&](Index begin, Index end) {
-                        for (Index task = begin; task < end; ++task) multiplyPiece(task);
-                      });
+  forEachTask(product.batch.count() * pieces, 4 * std::min(each, size) * product.depth, context,
+              multiplyPiece);
 }
 
 }  // namespace nom::kernels::dense

@@ -32,7 +32,8 @@ struct Product {
   /// They are neighbours in C.
   Index columns = 0;
   Finish finish;
-  /// Whether the matrices of B are the groups of a convolution, with scales and biases of their own.
+  /// Whether the matrices of B are the groups of a convolution, with scales and biases of their
+  /// own.
   bool isGrouped = false;
 };
 

@@ -23,7 +23,8 @@ const Ints* permutation(const NeuralNetOperator& op, const char* name) {
 
 Type transposed(const Type& type, const Ints* perm) {
   if (!perm || !type.hasRank()) return type;
-  if (perm->size() != type.rank()) fail("cannot transpose {} by {}", toString(type), nom::toString(*perm));
+  if (perm->size() != type.rank())
+    fail("cannot transpose {} by {}", toString(type), nom::toString(*perm));
   Dims dims;
   dims.reserve(perm->size());
   for (const std::int64_t axis : *perm) dims.push_back(type.dims()[axis]);

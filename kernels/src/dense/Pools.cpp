@@ -1,11 +1,9 @@
 // Pools that give images with the channels last.
 #include <algorithm>
-#include <limits>
 
 #include "Image.h"
 #include "Multiply.h"
 #include "Steps.h"
-#include "Strides.h"
 #include "nomnigraph/Representations/Queries.h"
 #include "plain/Padding.h"
 
@@ -24,34 +22,21 @@ bool pool(const Loops& loops, KernelCall& call, bool isMean) {
   const bool countsPadding = isMean && call.op.getInt("count_include_pad") != 0;
 
   Sweeps sweeps;
-  std::vector<float> divisors{1};
+  Shape paddedEnds;
   Index taps = 1;
   for (std::size_t index = 0; index < axes.size(); ++index) {
     if ((taps *= kernel[index]) > kMostTaps) return false;
     const repr::WindowAxis& axis = axes[index];
-    sweeps.push_back({shape[index + 1], -axis.before, axis.stride, kernel[index], axis.dilation});
-    const std::vector<PoolWindow> windows =
-        poolWindows(axis, kernel[index], source.shape[index + 2], shape[index + 1]);
-    if (std::ranges::count(windows, 0, &PoolWindow::count) > 0) return false;
-    if (!isMean) continue;
-    std::vector<float> finer;
-    for (const float divisor : divisors) {
-      for (const PoolWindow& window : windows) {
-        finer.push_back(divisor *
-                        static_cast<float>(countsPadding ? window.paddedCount : window.count));
-      }
-    }
-    divisors = std::move(finer);
+    const Index size = source.shape[index + 2], count = shape[index + 1];
+    if (std::ranges::count(poolWindows(axis, kernel[index], size, count), 0, &PoolWindow::count) >
+        0)
+      return false;
+    sweeps.push_back({count, -axis.before, axis.stride, kernel[index], axis.dilation});
+    if (countsPadding) paddedEnds.push_back(size + axis.after);
   }
-  // Any number wins against a NaN.
-  const float padding = isMean ? 0 : std::numeric_limits<float>::quiet_NaN();
-  const std::optional<Image> image =
-      Image::of(source, {&sweeps, 1}, padding, elementCount(shape), call.context);
-  if (!image) return false;
   TensorData& result = call.results[0].tensor = call.context.allocate(DType::Float32, shape);
-  sweepLines(isMean ? loops.mean : loops.maximum,
-             {.y = mutableFloatsOf(result), .numbers = divisors.data()}, *image, sweeps, shape,
-             call.context, isMean);
+  sweepLines(isMean ? loops.mean : loops.maximum, {.y = mutableFloatsOf(result)},
+             Image(source, call.context), sweeps, shape, call.context, paddedEnds);
   return true;
 }
 

@@ -60,7 +60,7 @@ bool convolveByWinograd(const Loops& loops, const Source& source, Sweeps sweeps,
   const Index height = result.shape()[1], width = result.shape()[2], maps = result.shape()[3];
   const Patches patches{ceilDiv(height, 2), ceilDiv(width, 2)};
   for (Sweep& sweep : sweeps) sweep.windows += sweep.windows % 2;
-  const std::optional<Image> image = Image::of(source, {&sweeps, 1}, 0, result.size(), context);
+  const std::optional<Image> image = Image::padded(source, {&sweeps, 1}, result.size(), context);
   if (!image) return false;
   const Index channels = image->channels();
   const Shape& steps = image->strides();
@@ -82,10 +82,8 @@ bool convolveByWinograd(const Loops& loops, const Source& source, Sweeps sweeps,
   for (Index first = 0; first < all && isFinite; first += batch) {
     const Index count = std::min(batch, all - first);
     const auto forEachPatch = [&](Index columns, const auto& body) {
-      context.parallelFor(count, grainFor(200 * static_cast<double>(columns)),
-                          [&](Index begin, Index end) {
-                            for (Index at = begin; at < end; ++at) body(at, patches.at(first + at));
-                          });
+      forEachTask(count, 200 * columns, context,
+                  [&](Index at) { body(at, patches.at(first + at)); });
     };
     forEachPatch(channels, [&](Index at, Patches::Place place) {
       const Index offset = place.item * steps[0] + (place.row + sweeps[0].start) * steps[1] +

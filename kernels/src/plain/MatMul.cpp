@@ -70,9 +70,9 @@ void multiply(const Products& p, const TensorData& a, const TensorData& b, Tenso
   constexpr std::int64_t kLongestTile = 256;
   const bool cutsRows = p.m >= p.n;
   const std::int64_t length = cutsRows ? p.m : p.n;
-  const std::int64_t tiles = std::clamp<std::int64_t>(
-      static_cast<std::int64_t>(std::min(work / kWorthSharing, 1e6)), 1,
-      (length + 2 * kLongestTile - 1) / (2 * kLongestTile) * 2);
+  const std::int64_t tiles =
+      std::clamp<std::int64_t>(static_cast<std::int64_t>(std::min(work / kWorthSharing, 1e6)), 1,
+                               (length + 2 * kLongestTile - 1) / (2 * kLongestTile) * 2);
   const std::int64_t each = ((length + tiles - 1) / tiles + 15) / 16 * 16;
   const auto grain = static_cast<std::int64_t>(std::max(1.0, kWorthSharing / work));
 

@@ -101,14 +101,19 @@ TensorData concatenate(std::span<const TensorData> parts, std::int64_t axis,
   TensorData result = context.allocate(first.dtype(), shape);
   if (result.size() == 0) return result;
 
-  const auto rows = static_cast<std::size_t>(sizeBetween(shape, 0, joined));
-  std::byte* to = result.mutableBytes();
-  for (std::size_t row = 0; row < rows; ++row) {
-    for (const TensorData& part : parts) {
-      const std::size_t length = part.bytes().size() / rows;
-      to = std::ranges::copy(part.bytes().subspan(row * length, length), to).out;
+  constexpr std::size_t kWorthSharing = 1 << 16;
+  const std::int64_t rows = sizeBetween(shape, 0, joined);
+  const std::size_t whole = result.bytes().size() / rows;
+  std::vector<std::size_t> lengths;
+  for (const TensorData& part : parts) lengths.push_back(part.bytes().size() / rows);
+  const auto grain = static_cast<std::int64_t>(1 + kWorthSharing / whole);
+  context.parallelFor(rows, grain, [&](std::int64_t begin, std::int64_t end) {
+    std::byte* to = result.mutableBytes() + begin * whole;
+    for (std::int64_t row = begin; row < end; ++row) {
+      for (std::size_t index = 0; const std::size_t length : lengths)
+        to = std::copy_n(parts[index++].bytes().data() + row * length, length, to);
     }
-  }
+  });
   return result;
 }
 

@@ -23,8 +23,9 @@ std::vector<Pass> passesOf(const KernelCall& call, const Shape& result) {
   const std::vector<repr::WindowAxis> axes = paddedAxes(call.op, input, kernel);
   std::vector<Pass> passes;
   for (std::size_t index = axes.size(); index-- > 0;) {
-    passes.push_back({index + 2, axes[index].dilation,
-                      poolWindows(axes[index], kernel[index], input[index + 2], result[index + 2])});
+    passes.push_back(
+        {index + 2, axes[index].dilation,
+         poolWindows(axes[index], kernel[index], input[index + 2], result[index + 2])});
   }
   return passes;
 }
@@ -60,16 +61,16 @@ void averagePool(KernelCall& call) {
         call.context.allocate(DType::Float64, withSize(data.shape(), pass.axis, shape[pass.axis]));
     const double* values = data.values<double>().data();
     double* means = next.mutableValues<double>().data();
-    forEachWindow(data.shape(), pass, call.context,
-                  [&](std::int64_t to, std::int64_t from, std::int64_t step, const PoolWindow& window) {
-                    double sum = 0;
-                    for (std::int64_t tap = 0; tap < window.count; ++tap)
-                      sum += values[from + tap * step];
-                    means[to] = window.count == 0
-                                    ? 0
-                                    : sum / static_cast<double>(countsPadding ? window.paddedCount
-                                                                              : window.count);
-                  });
+    forEachWindow(
+        data.shape(), pass, call.context,
+        [&](std::int64_t to, std::int64_t from, std::int64_t step, const PoolWindow& window) {
+          double sum = 0;
+          for (std::int64_t tap = 0; tap < window.count; ++tap) sum += values[from + tap * step];
+          means[to] =
+              window.count == 0
+                  ? 0
+                  : sum / static_cast<double>(countsPadding ? window.paddedCount : window.count);
+        });
     data = std::move(next);
   }
   call.results[0].tensor = castTo(data, call.input(0).dtype(), call.context);
@@ -107,15 +108,16 @@ void maxPool(KernelCall& call) {
         call.context.allocate(DType::Int64, withSize(winners.shape(), pass.axis, shape[pass.axis]));
     const std::int64_t* candidates = winners.values<std::int64_t>().data();
     std::int64_t* chosen = next.mutableValues<std::int64_t>().data();
-    forEachWindow(winners.shape(), pass, call.context,
-                  [&](std::int64_t to, std::int64_t from, std::int64_t step, const PoolWindow& window) {
-                    std::int64_t best = candidates[from];
-                    for (std::int64_t tap = 1; tap < window.count; ++tap) {
-                      const std::int64_t other = candidates[from + tap * step];
-                      if (values[other] > values[best] || std::isnan(values[best])) best = other;
-                    }
-                    chosen[to] = best;
-                  });
+    forEachWindow(
+        winners.shape(), pass, call.context,
+        [&](std::int64_t to, std::int64_t from, std::int64_t step, const PoolWindow& window) {
+          std::int64_t best = candidates[from];
+          for (std::int64_t tap = 1; tap < window.count; ++tap) {
+            const std::int64_t other = candidates[from + tap * step];
+            if (values[other] > values[best] || std::isnan(values[best])) best = other;
+          }
+          chosen[to] = best;
+        });
     winners = std::move(next);
   }
   TensorData maxima = call.context.allocate(DType::Float64, shape);

@@ -92,7 +92,8 @@ class Move {
   NodeRef reordered(NodeRef operand) {
     const Type& type = nn::getType(operand);
     if (std::ranges::count(type.dims(), Dim(1)) == std::ssize(type.dims())) return operand;
-    if (const NodeRef inner = withChannelsLast(operand); inner && type.rank() == rank_) return inner;
+    if (const NodeRef inner = withChannelsLast(operand); inner && type.rank() == rank_)
+      return inner;
     Ints missing(rank_ - type.rank());
     std::iota(missing.begin(), missing.end(), 0);
     if (!missing.empty()) operand = edit_.op("Unsqueeze", {operand, edit_.ints(missing)});
