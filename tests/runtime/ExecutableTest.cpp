@@ -31,6 +31,9 @@ TEST_CASE(
   const int blasThreads = openblas_get_num_threads();
   CHECK(difference(compile(module, {.threads = 3}).run(feeds), evaluate(module, feeds), 1e-4) ==
         "");
+  const NNModule doubles = moduleOf("a f64[200,200]", "MatMul(a, a)");
+  const Feeds square = transforms::sampleInputs(doubles);
+  CHECK(difference(compile(doubles, {.threads = 3}).run(square), evaluate(doubles, square), 1e-12) == "");
   CHECK(openblas_get_num_threads() == blasThreads);
 
   const NNModule wide = moduleOf("x f32[700,333]; b f32[333]", "Abs(x * b + x) - b");

@@ -6,6 +6,7 @@
 #include "nomnigraph/Internal/Cpu.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Text.h"
+#include "nomnigraph/Internal/Dense.h"
 #include "nomnigraph/Representations/Queries.h"
 
 namespace nom::kernels {
@@ -16,6 +17,7 @@ constexpr std::array kEngineNames{"interpreter", "avx2", "avx512"};
 class CpuBackend final : public Backend {
  public:
   Step prepare(repr::NodeRef op) override {
+    if (Step step = dense_.prepare(op)) return step;
     if (!repr::nn::isOperator(op, repr::operatorNamed("prim::FusionGroup"))) return nullptr;
     return [group = std::make_shared<const Group>(op, engine_)](KernelCall& call) {
       return group->run(call);
@@ -24,6 +26,7 @@ class CpuBackend final : public Backend {
 
  private:
   Engine engine_ = chosenEngine();
+  DenseSteps dense_;
 };
 
 }  // namespace

@@ -6,6 +6,10 @@
 
 #include "nomnigraph/Internal/Cpu.h"
 
+// AVX-512 stays off until these loops have been tested with it.
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS (HWY_AVX3 | HWY_AVX3_DL)
+
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/SimdLoops.cpp"

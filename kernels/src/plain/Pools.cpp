@@ -10,17 +10,10 @@
 namespace nom::kernels {
 namespace {
 
-/// The part of a window that lies inside the image.
-struct Window {
-  std::int64_t first = 0, count = 0;
-  /// With the padding, but without what `ceil_mode` adds beyond it.
-  std::int64_t paddedCount = 0;
-};
-
 struct Pass {
   std::size_t axis = 0;
   std::int64_t dilation = 1;
-  std::vector<Window> windows;
+  std::vector<PoolWindow> windows;
 };
 
 /// The last axis comes first, so that of equal maxima the first in memory wins.
@@ -30,18 +23,9 @@ std::vector<Pass> passesOf(const KernelCall& call, const Shape& result) {
   const std::vector<repr::WindowAxis> axes = paddedAxes(call.op, input, kernel);
   std::vector<Pass> passes;
   for (std::size_t index = axes.size(); index-- > 0;) {
-    const repr::WindowAxis& axis = axes[index];
-    const std::int64_t size = input[index + 2];
-    Pass& pass = passes.emplace_back(Pass{index + 2, axis.dilation});
-    for (std::int64_t at = 0; at < result[index + 2]; ++at) {
-      const std::int64_t start = at * axis.stride - axis.before;
-      const auto tapsBelow = [&](std::int64_t end) {
-        return std::clamp<std::int64_t>((end - start + axis.dilation - 1) / axis.dilation, 0,
-                                        kernel[index]);
-      };
-      pass.windows.push_back({start + tapsBelow(0) * axis.dilation, tapsBelow(size) - tapsBelow(0),
-                              tapsBelow(size + axis.after)});
-    }
+    passes.push_back(
+        {index + 2, axes[index].dilation,
+         poolWindows(axes[index], kernel[index], input[index + 2], result[index + 2])});
   }
   return passes;
 }
@@ -57,7 +41,7 @@ void forEachWindow(const Shape& shape, const Pass& pass, const Context& context,
   context.parallelFor(
       lanes.outer, 1 + kWorthSharing / each, [&](std::int64_t begin, std::int64_t end) {
         for (std::int64_t outer = begin, to = begin * each; outer < end; ++outer) {
-          for (const Window& window : pass.windows) {
+          for (const PoolWindow& window : pass.windows) {
             const std::int64_t from =
                 (outer * lanes.size + (window.count > 0 ? window.first : 0)) * lanes.inner;
             for (std::int64_t at = 0; at < lanes.inner; ++at)
@@ -77,16 +61,16 @@ void averagePool(KernelCall& call) {
         call.context.allocate(DType::Float64, withSize(data.shape(), pass.axis, shape[pass.axis]));
     const double* values = data.values<double>().data();
     double* means = next.mutableValues<double>().data();
-    forEachWindow(data.shape(), pass, call.context,
-                  [&](std::int64_t to, std::int64_t from, std::int64_t step, const Window& window) {
-                    double sum = 0;
-                    for (std::int64_t tap = 0; tap < window.count; ++tap)
-                      sum += values[from + tap * step];
-                    means[to] = window.count == 0
-                                    ? 0
-                                    : sum / static_cast<double>(countsPadding ? window.paddedCount
-                                                                              : window.count);
-                  });
+    forEachWindow(
+        data.shape(), pass, call.context,
+        [&](std::int64_t to, std::int64_t from, std::int64_t step, const PoolWindow& window) {
+          double sum = 0;
+          for (std::int64_t tap = 0; tap < window.count; ++tap) sum += values[from + tap * step];
+          means[to] =
+              window.count == 0
+                  ? 0
+                  : sum / static_cast<double>(countsPadding ? window.paddedCount : window.count);
+        });
     data = std::move(next);
   }
   call.results[0].tensor = castTo(data, call.input(0).dtype(), call.context);
@@ -117,22 +101,23 @@ void maxPool(KernelCall& call) {
   std::iota(winners.mutableValues<std::int64_t>().begin(),
             winners.mutableValues<std::int64_t>().end(), std::int64_t{0});
   for (const Pass& pass : passesOf(call, shape)) {
-    if (std::ranges::count(pass.windows, 0, &Window::count) > 0) {
+    if (std::ranges::count(pass.windows, 0, &PoolWindow::count) > 0) {
       fail("a window holds nothing but padding along axis {}", pass.axis);
     }
     TensorData next =
         call.context.allocate(DType::Int64, withSize(winners.shape(), pass.axis, shape[pass.axis]));
     const std::int64_t* candidates = winners.values<std::int64_t>().data();
     std::int64_t* chosen = next.mutableValues<std::int64_t>().data();
-    forEachWindow(winners.shape(), pass, call.context,
-                  [&](std::int64_t to, std::int64_t from, std::int64_t step, const Window& window) {
-                    std::int64_t best = candidates[from];
-                    for (std::int64_t tap = 1; tap < window.count; ++tap) {
-                      const std::int64_t other = candidates[from + tap * step];
-                      if (values[other] > values[best] || std::isnan(values[best])) best = other;
-                    }
-                    chosen[to] = best;
-                  });
+    forEachWindow(
+        winners.shape(), pass, call.context,
+        [&](std::int64_t to, std::int64_t from, std::int64_t step, const PoolWindow& window) {
+          std::int64_t best = candidates[from];
+          for (std::int64_t tap = 1; tap < window.count; ++tap) {
+            const std::int64_t other = candidates[from + tap * step];
+            if (values[other] > values[best] || std::isnan(values[best])) best = other;
+          }
+          chosen[to] = best;
+        });
     winners = std::move(next);
   }
   TensorData maxima = call.context.allocate(DType::Float64, shape);
