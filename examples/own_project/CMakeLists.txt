@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.16)
+project(rewrite CXX)
+find_package(nomnigraph 1.0 REQUIRED)
+add_executable(rewrite main.cpp)
+target_link_libraries(rewrite PRIVATE nomnigraph::nomnigraph)
