@@ -32,8 +32,8 @@ Report prepareForOpt(NNModule& module, const transforms::OptimizeOptions& option
   const int opset = request.opset != 0 ? request.opset : module.opset;
   if (!isScript) transforms::raiseOpset(module, opset);
   if (isScript && !isOnnx(request.output) && !transforms::runsAnyPass(options)) return {};
-  Report report =
-      transforms::prepareScript(module, options, {.samples = request.samples, .opset = opset});
+  Report report = transforms::prepareScript(
+      module, options, {.samples = request.samples, .opset = opset, .listener = request.listener});
   if (request.verifies && !report.counts.empty()) {
     fail("--verify cannot check '{}', which rewrites TorchScript before it is lowered",
          report.counts.begin()->first);

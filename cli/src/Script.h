@@ -13,6 +13,7 @@ struct OptRequest {
   int opset;
   const std::string& output;
   bool verifies;
+  repr::Listener* listener;
 };
 
 /// Lowers TorchScript, unless it is only read and printed. Throws if ONNX is to be written and an

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "Labels.h"
-#include "Selection.h"
 #include "nomnigraph/Converters/detail/DotWriter.h"
 #include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Representations/ControlFlow.h"
@@ -24,7 +23,7 @@ std::string namesOf(const std::vector<NodeRef>& values) {
   const std::string names =
       join(std::span(values).first(std::min(kMost, values.size())), ", ", [](NodeRef value) {
         if (nn::isAbsent(value)) return std::string("_");
-        return nn::getName(value).empty() ? fmt::format("%{}", value.id()) : shortName(value);
+        return nn::getName(value).empty() ? fmt::format("%{}", value.id()) : scene::clipped(nn::getName(value), 40);
       });
   return values.size() > kMost ? names + ", ..." : names;
 }
@@ -43,8 +42,8 @@ std::string statement(NodeRef op) {
 
 class Lister {
  public:
-  Lister(const NNModule& module, const PictureOptions& options)
-      : shown_(selectOperators(module, options)),
+  Lister(const PictureOptions& options, const std::vector<NodeRef>& near)
+      : shown_(near),
         marked_(options.marked),
         isWhole_(options.around.empty()) {}
 
@@ -58,7 +57,7 @@ class Lister {
       const bool isMarked = marked_.contains(ops[index]);
       const bool isWanted = isWhole_
                                 ? isMarked || index < kEndLength || index + kEndLength >= ops.size()
-                                : shown_[ops[index].id()];
+                                : shown_.contains(ops[index]);
       // The last one may be the branch.
       if (index + 1 < ops.size() && (!isWanted || lines >= kMostLines)) {
         ++hidden;
@@ -72,19 +71,20 @@ class Lister {
   }
 
  private:
-  std::vector<bool> shown_;
-  RefSet<NodeRef> marked_;
+  RefSet<NodeRef> shown_, marked_;
   bool isWhole_;
 };
 
 }  // namespace
 
-std::string drawControlFlow(const NNModule& module, const PictureOptions& options) {
-  const Lister lister(module, options);
+std::string drawControlFlow(const NNModule& module, const PictureOptions& options,
+                            const std::vector<NodeRef>& near) {
+  const Lister lister(options, near);
   const NNCFGraph flow = deriveControlFlow(module);
   const auto idOf = [](NNCFGraph::NodeRef block) { return fmt::format("b{}", block.id()); };
 
-  detail::DotWriter dot("TB");
+  detail::DotWriter dot(options.leftToRight ? "LR" : "TB");
+  dot.node("graph", {{"fontname", "Helvetica"}, {"labelloc", "t"}, {"label", options.title}});
   dot.node("node", {{"fontname", "Helvetica"},
                     {"fontsize", "10"},
                     {"shape", "box"},

@@ -7,6 +7,8 @@
 
 namespace nom::converters {
 
-std::string drawControlFlow(const repr::NNModule& module, const PictureOptions& options);
+/// If the options ask for a neighbourhood, `near` is its nodes.
+std::string drawControlFlow(const repr::NNModule& module, const PictureOptions& options,
+                            const std::vector<repr::NodeRef>& near);
 
 }  // namespace nom::converters

@@ -1,4 +1,5 @@
-// Runs Graphviz as a process, with no shell in between.
+#include "Graphviz.h"
+
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -42,7 +43,7 @@ class Scratch {
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
 };
 
-pid_t start(std::string format, const std::array<Scratch, 3>& streams) {
+pid_t start(std::string format, const std::array<Scratch, 3>& streams, std::string_view advice) {
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   for (int stream = 0; const Scratch& file : streams)
@@ -55,15 +56,17 @@ pid_t start(std::string format, const std::array<Scratch, 3>& streams) {
       ::posix_spawnp(&process, program.c_str(), &actions, nullptr, arguments.data(), environ);
   ::posix_spawn_file_actions_destroy(&actions);
   if (error == ENOENT)
-    fail("Graphviz's `dot` is not installed; install Graphviz, or write a .dot file");
+    fail("Graphviz's `dot` is not installed; install Graphviz{}", advice);
   if (error != 0) fail("cannot start Graphviz's `dot`: {}", std::generic_category().message(error));
   return process;
 }
 
+}  // namespace
+
 std::string render(std::string_view dot, const std::string& format,
-                   std::chrono::milliseconds timeLimit) {
+                   std::chrono::milliseconds timeLimit, std::string_view advice) {
   const std::array streams{Scratch(dot), Scratch(), Scratch()};
-  const pid_t process = start(format, streams);
+  const pid_t process = start(format, streams, advice);
   const auto deadline = std::chrono::steady_clock::now() + timeLimit;
   int status = 0;
   while (::waitpid(process, &status, WNOHANG) == 0) {
@@ -71,8 +74,8 @@ std::string render(std::string_view dot, const std::string& format,
       ::kill(process, SIGKILL);
       ::waitpid(process, &status, 0);
       fail(
-          "Graphviz had not laid the graph out after {:g} s; draw a part of it with --around, or "
-          "write a .dot file",
+          "Graphviz had not laid the graph out after {:g} s; draw less of it with --around or "
+          "--collapse, raise --time-limit, or write a .dot file",
           static_cast<double>(timeLimit.count()) / 1000);
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
@@ -81,8 +84,6 @@ std::string render(std::string_view dot, const std::string& format,
   if (status != 0 || picture.empty()) fail("Graphviz failed: {}", streams[2].read().substr(0, 500));
   return picture;
 }
-
-}  // namespace
 
 void savePicture(std::string_view dot, const std::filesystem::path& path,
                  std::chrono::milliseconds timeLimit) {
@@ -93,7 +94,7 @@ void savePicture(std::string_view dot, const std::filesystem::path& path,
          path.string());
   }
   AtomicFile file(path);
-  file.write(render(dot, extension.substr(1), timeLimit));
+  file.write(render(dot, extension.substr(1), timeLimit, ", or write a .dot file"));
   file.commit();
 }
 

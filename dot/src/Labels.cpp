@@ -1,94 +1,249 @@
 #include "Labels.h"
 
 #include <algorithm>
+#include <cctype>
 
-#include "nomnigraph/Converters/detail/DotWriter.h"
+#include "nomnigraph/Internal/Script.h"
 #include "nomnigraph/Internal/Text.h"
-#include "nomnigraph/Representations/Queries.h"
 
-namespace nom::converters {
+namespace nom::converters::scene {
 namespace {
 
 using namespace repr;
 
-constexpr std::size_t kMostLines = 10;
+constexpr std::int64_t kMostElements = 6;
+constexpr std::size_t kMostDetails = 16, kDeepestScope = 16;
 
-std::string clipped(std::string text, std::size_t most) {
-  if (text.size() <= most) return text;
-  while (most > 0 && (static_cast<unsigned char>(text[most]) & 0xc0) == 0x80) --most;
-  return text.substr(0, most) + "...";
+bool continuesCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
+
+const TensorData* dataOf(NodeRef value) {
+  const Tensor& tensor = *nn::get<Tensor>(value);
+  return tensor.isParameter() ? tensor.getDefault() : tensor.getConstant();
 }
 
-std::string label(const std::string& title, std::vector<std::string> lines) {
-  if (lines.size() > kMostLines) {
-    lines[kMostLines - 1] = fmt::format("and {} more", lines.size() - kMostLines + 1);
-    lines.resize(kMostLines);
-  }
-  std::string html =
-      fmt::format("<b>{}</b>", detail::escapedForHtml(clipped(title.empty() ? " " : title, 200)));
-  for (const std::string& line : lines) {
-    html += fmt::format(R"(<br/><font point-size="9">{}</font>)",
-                        detail::escapedForHtml(clipped(line, 48)));
-  }
-  return html;
+std::uint64_t hashBytes(std::span<const std::byte> bytes) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
 
-std::string summaryOf(const TensorData& data) {
-  return data.size() <= 6 && data.rank() <= 1 ? elementsToString(data) : toString(data);
+struct Hasher {
+  std::uint64_t operator()(std::monostate /*none*/) const { return 0; }
+  std::uint64_t operator()(const std::string& text) const { return hashName(text); }
+  std::uint64_t operator()(const AttributeRef& ref) const { return hashName(ref.name); }
+  std::uint64_t operator()(const TensorData& data) const {
+    return mix(hashName(toString(data)), hashBytes(data.bytes()));
+  }
+  template <typename T>
+  std::uint64_t operator()(const std::vector<T>& list) const {
+    std::uint64_t hash = list.size();
+    for (const T& each : list) hash = mix(hash, (*this)(each));
+    return hash;
+  }
+  template <typename Number>
+  std::uint64_t operator()(const Number& number) const {
+    return hashBytes(std::as_bytes(std::span(&number, 1)));
+  }
+};
+
+std::uint64_t hashOf(const Attribute& attribute) {
+  return mix(hashName(attribute.name), hasValue(attribute.value)
+                                           ? std::visit(Hasher(), attribute.value)
+                                           : hashName(attribute.preserved));
+}
+
+bool isDefault(const Attribute& attribute, const AttributeDef* known) {
+  if (!known) return false;
+  const auto* list = std::get_if<Ints>(&attribute.value);
+  return known->isRedundant || attribute.value == known->defaultValue ||
+         (list && known->defaultElement &&
+          std::ranges::count(*list, *known->defaultElement) == std::ssize(*list));
+}
+
+std::string attributeText(const Attribute& attribute, const AttributeDef* known) {
+  const auto* number = std::get_if<std::int64_t>(&attribute.value);
+  const bool isType = number && known && known->kind == AttributeKind::DType;
+  return attribute.name + "=" +
+         (isType ? nom::toString(static_cast<DType>(*number)) : toString(attribute.value));
+}
+
+/// "LayerNormalization" and "aten::layer_norm_" both start with "layernorm".
+std::string plainName(std::string_view name) {
+  std::string plain;
+  for (const char c : name) {
+    if (c != '_') plain += static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  }
+  return plain;
+}
+
+/// The operator table has no trait for what only a reader cares about, and no row for TorchScript.
+Family familyByName(std::string_view name, Family otherwise) {
+  static const std::vector<std::pair<Family, std::vector<std::string_view>>> kStarts{
+      {Family::Product,
+       {"matmul", "gemm", "conv", "einsum", "attention", "mm", "bmm", "addmm", "linear"}},
+      {Family::Reduction,
+       {"reduce",        "argm",       "softmax",     "logsoftmax",   "layernorm", "batchnorm",
+        "groupnorm",     "rmsnorm",    "lpnorm",      "instancenorm", "lrn",       "global",
+        "maxpool",       "avgpool",    "averagepool", "lppool",       "cumsum",    "topk",
+        "gradsumtosize", "sumtosize",  "mean",        "sum",          "hardmax",   "adaptive",
+        "negativelog"}},
+      {Family::Size, {"shape", "size"}},
+      {Family::Pointwise, {"autogradadd", "addc", "rsqrt", "rsub", "silu", "clamp", "dropout"}},
+      {Family::Movement,
+       {"view", "permute", "select", "chunk", "constantchunk", "cat", "stack", "contiguous", "list",
+        "tuple", "getattr"}},
+  };
+  const std::string plain = plainName(name);
+  for (const auto& [family, starts] : kStarts) {
+    if (std::ranges::any_of(starts, [&](auto start) { return plain.starts_with(start); }))
+      return family;
+  }
+  return plain == "t" ? Family::Movement : otherwise;
+}
+
+Family familyOfRow(const OpDef& def) {
+  return def.has(Trait::Pointwise) ? Family::Pointwise
+                                   : familyByName(def.shortName(), Family::Movement);
 }
 
 }  // namespace
 
-std::string operatorLabel(NodeRef op, bool withConstants) {
-  const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
-  const OpDef& def = data.getDef();
-  std::vector<std::string> lines;
-  for (const Attribute& attribute : data.getAttributes()) {
-    const AttributeDef* known = def.findAttribute(attribute.name);
-    const auto* list = std::get_if<Ints>(&attribute.value);
-    const bool isDefault =
-        known && (attribute.value == known->defaultValue ||
-                  (list && known->defaultElement &&
-                   std::ranges::count(*list, *known->defaultElement) == std::ssize(*list)));
-    if (isDefault) continue;
-    const auto* number = std::get_if<std::int64_t>(&attribute.value);
-    const bool isType = number && known && known->kind == AttributeKind::DType;
-    lines.push_back(
-        attribute.name + "=" +
-        (isType ? nom::toString(static_cast<DType>(*number)) : toString(attribute.value)));
-  }
-  for (std::size_t index = 0;
-       const NodeRef operand : withConstants ? nn::getInputs(op) : std::vector<NodeRef>()) {
-    const OperandDef* known = def.operandAt(index);
-    if (const TensorData* constant = nn::getConstant(operand)) {
-      const bool hasName = known && known->count != OperandDef::Count::Variadic;
-      lines.push_back(fmt::format("{}: {}", hasName ? known->name : fmt::format("#{}", index),
-                                  summaryOf(*constant)));
-    }
-    ++index;
-  }
-  return label(def.name, std::move(lines));
+std::string clipped(std::string_view text, std::size_t most) {
+  if (text.size() <= most) return std::string(text);
+  while (most > 0 && continuesCharacter(text[most])) --most;
+  return std::string(text.substr(0, most)) + "...";
 }
 
-std::string valueLabel(NodeRef value) {
-  const TensorData* data = nn::getConstant(value);
-  return label(nn::getName(value), {data ? summaryOf(*data) : toString(nn::getType(value))});
+std::string clippedAtStart(std::string_view text, std::size_t most) {
+  if (text.size() <= most) return std::string(text);
+  text.remove_prefix(text.size() - most);
+  if (const std::size_t slash = text.find('/'); slash < most / 2) text.remove_prefix(slash);
+  while (!text.empty() && continuesCharacter(text.front())) text.remove_prefix(1);
+  return "..." + std::string(text);
 }
 
 std::string shortName(NodeRef value) {
   const std::string& name = nn::getName(value);
-  return clipped(
-      name.empty() && nn::hasProducer(value) ? nn::getName(nn::getProducer(value)) : name, 40);
+  return name.empty() && nn::hasProducer(value) ? nn::getName(nn::getProducer(value)) : name;
 }
 
-// Tints of the Okabe-Ito palette, which people with colour blindness can tell apart.
-const char* colourOf(const OpDef& def) {
-  if (def.has(Trait::Unknown)) return "#ffffff";
-  if (!def.inTable) return "#f5c766";
-  if (!def.blocks.empty()) return "#e6bcd3";
-  if (def.has(Trait::Pointwise)) return "#bfe7dc";
-  if (def.has(Trait::Exact) || def.name == "Shape" || def.name == "Size") return "#e8e8e8";
-  return "#b3d9f2";
+bool isSize(NodeRef value) {
+  return nn::getType(value).elements() || script::spelledType(value) == "int[]";
 }
 
-}  // namespace nom::converters
+std::string typeText(NodeRef value) {
+  const Type& type = nn::getType(value);
+  if (const Dims* sizes = type.elements();
+      sizes && std::ranges::none_of(*sizes, &Dim::isUnknown) && !dataOf(value)) {
+    const std::string list = join(*sizes, ", ", [](const Dim& size) { return toString(size); });
+    return type.rank() == 0 ? list : "[" + list + "]";
+  }
+  if (script::spelledType(value) == "int[]") return "int[]";
+  return type.dtype() == DType::Unknown && !type.hasRank() ? "" : toString(type);
+}
+
+bool isLiteral(NodeRef value) {
+  const NodeRef producer = nn::getProducer(value);
+  return producer ? nn::getName(producer) == "prim::Constant" : dataOf(value) != nullptr;
+}
+
+bool isWeight(NodeRef value) { return dataOf(value) && dataOf(value)->size() > kMostElements; }
+
+std::string literalText(NodeRef value) {
+  if (const TensorData* data = dataOf(value)) {
+    const bool isSmall = !isWeight(value) && data->rank() <= 1;
+    return (isSmall ? elementsToString(*data) : toString(*data)) +
+           (nn::getConstant(value) ? "" : " by default");
+  }
+  const Attributes& given = nn::get<NeuralNetOperator>(nn::getProducer(value))->getAttributes();
+  return given.empty() ? "None" : toString(given.front().value);
+}
+
+std::uint64_t literalHash(NodeRef value) {
+  if (const TensorData* data = dataOf(value))
+    return mix(Hasher()(*data), nn::getConstant(value) ? 0 : 1);
+  const Attributes& given = nn::get<NeuralNetOperator>(nn::getProducer(value))->getAttributes();
+  return mix(hashName(script::spelledType(value)), given.empty() ? 0 : hashOf(given.front()));
+}
+
+Family familyOf(NodeRef op) {
+  const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
+  const OpDef& def = data.getDef();
+  if (!data.getBlocks().empty()) return Family::Control;
+  if (op->getOutDegree() == 1 && isSize(nn::getOutput(op))) return Family::Size;
+  if (def.inTable) return familyOfRow(def);
+  if (!def.has(Trait::Unknown)) return Family::Defined;
+  if (def.domain() != "aten" && def.domain() != "prim") return Family::Unknown;
+  std::string name = plainName(def.shortName());
+  if (!name.empty()) name[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(name[0])));
+  const OpDef* row = findOperator(name);
+  return familyByName(name, row ? familyOfRow(*row) : Family::Unknown);
+}
+
+std::vector<Line> attributeLines(NodeRef op) {
+  std::vector<Line> lines;
+  for (const Attribute& attribute : nn::get<NeuralNetOperator>(op)->getAttributes()) {
+    const AttributeDef* known = nn::getDef(op).findAttribute(attribute.name);
+    if (!isDefault(attribute, known))
+      lines.push_back({attributeText(attribute, known), hashOf(attribute)});
+  }
+  return lines;
+}
+
+std::string operandName(NodeRef op, std::size_t index) {
+  const OperandDef* known = nn::getDef(op).operandAt(index);
+  return known && known->count != OperandDef::Count::Variadic ? known->name
+                                                              : fmt::format("#{}", index);
+}
+
+std::string detailOf(NodeRef op) {
+  std::string text = clipped(nn::describe(op), 300);
+  const auto list = [&](const auto& items, const auto& show) {
+    for (std::size_t index = 0; index < std::min(items.size(), kMostDetails); ++index)
+      text += "\n" + clipped(show(items[index], index), 300);
+    if (items.size() > kMostDetails)
+      text += fmt::format("\nand {} more", items.size() - kMostDetails);
+  };
+  const auto about = [](NodeRef value) {
+    if (nn::isAbsent(value)) return std::string("left out");
+    const TensorData* data = dataOf(value);
+    return fmt::format("{} {}{}", nn::getName(value), toString(nn::getType(value)),
+                       data ? " = " + elementsToString(*data) : "");
+  };
+  list(nn::get<NeuralNetOperator>(op)->getAttributes(), [&](const Attribute& each, std::size_t) {
+    return attributeText(each, nn::getDef(op).findAttribute(each.name));
+  });
+  list(nn::getInputs(op), [&](NodeRef value, std::size_t index) {
+    return operandName(op, index) + ": " + about(value);
+  });
+  list(nn::getOutputs(op), [&](NodeRef value, std::size_t) { return "→ " + about(value); });
+  return text;
+}
+
+ScopeName scopeOf(NodeRef op) {
+  ScopeName scope{nn::get<NeuralNetOperator>(op)->getLabel()};
+  std::string& name = scope.path;
+  if (name.empty() && nn::getDef(op).domain() == "aten") {
+    // A trace says ", scope: __module.a/__module.a.b # file".
+    const std::string tail = script::originOf(op).tail;
+    constexpr std::string_view kModule = "__module.";
+    if (const std::size_t last = tail.rfind(kModule); last != std::string::npos) {
+      const std::size_t start = last + kModule.size();
+      name = tail.substr(start, tail.find(' ', start) - start) + ".op";
+    }
+  }
+  const char separator = name.find('/') == std::string::npos ? '.' : '/';
+  std::size_t start = 0;
+  for (std::size_t end = name.find(separator);
+       end != std::string::npos && scope.parts.size() < kDeepestScope;
+       end = name.find(separator, end + 1)) {
+    // An index stays with its list: "layers.0" is one scope, and "x.1" is in none.
+    const std::size_t digitsEnd = name.find_first_not_of("0123456789", end + 1);
+    if (separator == '.' && digitsEnd != end + 1 &&
+        (digitsEnd == std::string::npos || name[digitsEnd] == '.'))
+      continue;
+    if (end > start) scope.parts.emplace_back(start, end);
+    start = end + 1;
+  }
+  return scope;
+}
+
+}  // namespace nom::converters::scene

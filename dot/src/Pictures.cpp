@@ -1,210 +1,156 @@
 #include "nomnigraph/Converters/Pictures.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <unordered_map>
 #include <unordered_set>
 
+#include "Capture.h"
+#include "Diff.h"
 #include "FlowPicture.h"
+#include "Folding.h"
 #include "Labels.h"
-#include "Selection.h"
-#include "nomnigraph/Converters/detail/DotWriter.h"
+#include "Paint.h"
+#include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Representations/Queries.h"
 
 namespace nom::converters {
 namespace {
 
 using namespace repr;
+using namespace scene;
+using View = PictureOptions::View;
+using Nodes = std::unordered_set<NodeRef>;
 
-std::string idOf(NodeRef node) { return fmt::format("n{}", node.id()); }
+const std::string& ownName(NodeRef node) {
+  static const std::string kNoName;
+  if (nn::is<Tensor>(node)) return nn::getName(node);
+  return nn::is<Return>(node) ? kNoName : nn::get<NeuralNetOperator>(node)->getLabel();
+}
 
-class Painter {
- public:
-  Painter(const NNModule& module, const PictureOptions& options)
-      : showsValues_(options.view == PictureOptions::View::Dataflow),
-        shown_(selectOperators(module, options)),
-        drawn_(shown_.size()),
-        isWhole_(options.around.empty()),
-        marked_(options.marked.begin(), options.marked.end()) {
-    dot_.node("graph", {{"fontname", "Helvetica"},
-                        {"fontsize", "10"},
-                        {"nodesep", "0.3"},
-                        {"ranksep", "0.25"},
-                        // Bounds on the layout's effort, which otherwise grows steeply.
-                        {"nslimit", "2"},
-                        {"nslimit1", "2"},
-                        {"mclimit", "0.5"}});
-    dot_.node("node", {{"fontname", "Helvetica"},
-                       {"fontsize", "11"},
-                       {"shape", "box"},
-                       {"style", "filled,rounded"},
-                       {"fillcolor", "white"},
-                       {"color", "#555555"},
-                       {"height", "0.3"},
-                       {"margin", "0.12,0.05"}});
-    dot_.node("edge", {{"fontname", "Helvetica"},
-                       {"fontsize", "8"},
-                       {"color", "#777777"},
-                       {"fontcolor", "#555555"},
-                       {"arrowsize", "0.6"}});
-    paint(module.body());
+NodeRef nodeNamed(std::initializer_list<const NNModule*> modules, const std::string& name) {
+  for (const NNModule* module : modules) {
+    for (const NodeRef node : module->dataFlow.getMutableNodes()) {
+      if (ownName(node) == name) return node;
+    }
   }
-
-  std::string finish() {
-    // Dot puts a node into the cluster where it is first named, so edges come after all nodes.
-    for (const Edge& edge : edges_) dot_.edge(edge.tail, edge.head, edge.attributes);
-    return dot_.finish();
+  // Operators come first, and before all others those of the kind that was named.
+  std::vector<std::string> names, values, ofKind;
+  for (const NNModule* module : modules) {
+    for (const NodeRef node : module->dataFlow.getMutableNodes()) {
+      if (!ownName(node).empty()) (nn::is<Tensor>(node) ? values : names).push_back(ownName(node));
+      if (!nn::is<NeuralNetOperator>(node) || nn::getName(node) != name) continue;
+      const NodeRef named = ownName(node).empty() && nn::getOutput(node) ? nn::getOutput(node) : node;
+      if (!ownName(named).empty()) ofKind.push_back(ownName(named));
+    }
   }
+  names.insert(names.end(), values.begin(), values.end());
+  fail("the model has no node or value '{}'{}", name, suggestions(name, names, ofKind));
+}
 
- private:
-  struct Edge {
-    std::string tail, head;
-    DotAttributes attributes;
+/// Adds an operator and, if it has no box of its own, those inside it.
+void addWithContents(NodeRef op, Nodes& nodes) {
+  if (!nodes.insert(op).second || !nn::is<NeuralNetOperator>(op) || !isFrame(op)) return;
+  for (const NodeRef inner : nn::get<NeuralNetOperator>(op)->getBlocks().front()->operators())
+    addWithContents(inner, nodes);
+}
+
+/// Makes centres of the node's boxes, and returns how many steps to go from them. The operators at
+/// a value are one step from it.
+int markCentre(Scene& scene, NodeRef centre, int depth) {
+  Nodes nodes;
+  addWithContents(centre, nodes);
+  const bool isValue = nn::is<Tensor>(centre);
+  if (isValue) {
+    for (const NodeRef user : nn::getConsumers(centre)) addWithContents(user, nodes);
+    if (nn::hasProducer(centre)) addWithContents(nn::getProducer(centre), nodes);
+  }
+  const NodeRef named = isValue && nn::hasProducer(centre) ? nn::getProducer(centre) : centre;
+  for (Box& box : scene.boxes) {
+    box.isCentre = nodes.contains(box.node);
+    if (box.node == named) box.isOutlined = true;
+  }
+  return isValue ? std::max(depth - 1, 0) : depth;
+}
+
+Mark markFor(Highlight::Kind kind) {
+  return kind == Highlight::Kind::Match      ? Mark::Match
+         : kind == Highlight::Kind::NearMiss ? Mark::NearMiss
+                                             : Mark::Obstacle;
+}
+
+Scene markedScene(const NNModule& module, const PictureOptions& options) {
+  CaptureOptions how{.showsValues = options.view == View::Dataflow};
+  // The node whose box shows it. A literal is in the boxes of its users.
+  const auto shownAs = [&](NodeRef node) {
+    if (how.showsValues || !nn::is<Tensor>(node)) return node;
+    if (isLiteral(node)) return nn::hasConsumer(node) ? nn::getConsumers(node).front() : node;
+    return nn::hasProducer(node) ? nn::getProducer(node) : node;
   };
-
-  void paint(const Block& block) {
-    for (const NodeRef parameter : block.parameters()) {
-      if (isWhole_ || std::ranges::any_of(nn::getConsumers(parameter),
-                                          [&](NodeRef op) { return shown_[op.id()]; })) {
-        paintValue(idOf(parameter), parameter, "#fdf6c3");
-        drawn_[parameter.id()] = true;
-      }
+  std::unordered_map<NodeRef, std::string> notes;
+  for (const auto& [kind, nodes, note] : options.highlights) {
+    for (const NodeRef node : nodes) {
+      if (!module.dataFlow.hasNode(node)) fail("drawModel: a highlight has a node of no such module");
+      const bool isLine = nn::is<Tensor>(node) && isLiteral(node);
+      Mark& mark = how.marks[isLine ? node : shownAs(node)];
+      mark = std::max(mark, markFor(kind));
     }
-    for (const NodeRef op : block.operators()) {
-      if (!shown_[op.id()]) continue;
-      if (!showsValues_ && isWhole_ && nn::isOperator(op, operatorNamed("prim::FusionGroup"))) {
-        paintGroup(op);
-      } else {
-        paintOperator(op);
-      }
-    }
-    for (std::size_t index = 0; const NodeRef result : block.results()) {
-      const std::string id = fmt::format("{}_{}", idOf(block.terminator()), index++);
-      if (!isWhole_ && !drawn_[result.id()]) continue;
-      if (block.owner()) {
-        edges_.push_back({sourceOf(result), idOf(block.owner()), {{"style", "dashed"}}});
-      } else {
-        paintValue(id, result, "#fdf6c3");
-        edges_.push_back({sourceOf(result), id});
-      }
-    }
+    if (!note.empty() && !nodes.empty()) notes.try_emplace(shownAs(nodes.front()), note);
   }
-
-  /// A box around its operators, with the edges running straight through.
-  void paintGroup(NodeRef op) {
-    const Block& block = *nn::get<NeuralNetOperator>(op)->getBlocks().front();
-    for (std::size_t index = 0; const NodeRef operand : nn::getInputs(op))
-      standsFor_[block.parameters().at(index++)] = operand;
-    for (std::size_t index = 0; const NodeRef result : nn::getOutputs(op))
-      standsFor_[result] = nn::getInput(block.terminator(), index++);
-    dot_.beginCluster({{"label", "one kernel"},
-                       {"labeljust", "l"},
-                       {"style", "rounded,filled"},
-                       {"color", "#cc79a7"},
-                       {"fillcolor", "#fbf3f8"}});
-    for (const NodeRef inner : block.operators()) paintOperator(inner);
-    dot_.endCluster();
+  Nodes outlined;
+  for (const NodeRef op : options.marked) {
+    if (module.dataFlow.hasNode(op)) addWithContents(op, outlined);
   }
-
-  NodeRef resolved(NodeRef value) const {
-    for (auto found = standsFor_.find(value); found != standsFor_.end();
-         found = standsFor_.find(value))
-      value = found->second;
-    return value;
+  Scene scene = capture(module, how);
+  scene.isMuted = !options.highlights.empty();
+  for (Box& box : scene.boxes) {
+    box.isOutlined = outlined.contains(box.node);
+    if (auto note = notes.extract(box.node)) box.note = std::move(note.mapped());
   }
+  return scene;
+}
 
-  void paintOperator(NodeRef op) {
-    const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
-    for (const auto& block : data.getBlocks()) {
-      dot_.beginCluster({{"label", block->name()},
-                         {"labeljust", "l"},
-                         {"style", "rounded,dashed"},
-                         {"color", "#cc79a7"}});
-      paint(*block);
-      dot_.endCluster();
-    }
-    DotAttributes attributes{{"fillcolor", colourOf(data.getDef())},
-                             {"tooltip", nn::describe(op).substr(0, 500)}};
-    if (marked_.contains(op)) attributes.insert({{"color", "#d55e00"}, {"penwidth", "2.5"}});
-    dot_.node(idOf(op), attributes, operatorLabel(op, !showsValues_));
-
-    std::unordered_set<NodeRef> joined;
-    for (const NodeRef operand : nn::getInputs(op)) {
-      if (nn::isAbsent(operand) ||
-          (!showsValues_ && (nn::getConstant(operand) || !joined.insert(operand).second)))
-        continue;
-      // A value's own box says its type.
-      const bool isLabelled = !showsValues_ && nn::hasProducer(resolved(operand));
-      edges_.push_back({sourceOf(operand), idOf(op),
-                        isLabelled ? DotAttributes{{"label", " " + toString(nn::getType(operand))}}
-                                   : DotAttributes()});
-    }
-    for (const NodeRef result : nn::getOutputs(op)) {
-      if (!nn::isAbsent(result)) paintResult(op, result);
-    }
-  }
-
-  void paintResult(NodeRef op, NodeRef result) {
-    drawn_[result.id()] = true;
-    if (showsValues_) {
-      paintValue(idOf(result), result, "white");
-      edges_.push_back({idOf(op), idOf(result)});
-    }
-    const auto hidden = std::ranges::count_if(nn::getConsumers(result),
-                                              [&](NodeRef user) { return !shown_[user.id()]; });
-    if (hidden > 0) {
-      edges_.push_back(
-          {ownBox(result), stub(fmt::format("{} more", hidden)), {{"style", "dotted"}}});
-    } else if (isRepeated(result) && nn::hasConsumer(result)) {
-      edges_.push_back({ownBox(result), stub(shortName(result)), {{"style", "dotted"}}});
-    }
-  }
-
-  void paintValue(const std::string& id, NodeRef value, const char* colour) {
-    dot_.node(
-        id, {{"shape", "ellipse"}, {"style", "filled"}, {"fillcolor", colour}, {"margin", "0.02"}},
-        valueLabel(value));
-  }
-
-  bool isRepeated(NodeRef value) const { return !showsValues_ && isShared(value); }
-  std::string ownBox(NodeRef value) const {
-    return idOf(showsValues_ || !nn::hasProducer(value) ? value : nn::getProducer(value));
-  }
-
-  /// The box that an edge for this value starts at.
-  std::string sourceOf(NodeRef value) {
-    value = resolved(value);
-    if (nn::getConstant(value) && !drawn_[value.id()]) {
-      paintValue(idOf(value), value, "#e8e8e8");
-      drawn_[value.id()] = true;
-    }
-    return drawn_[value.id()] && !isRepeated(value) ? ownBox(value) : stub(shortName(value));
-  }
-
-  /// A name that stands for something drawn elsewhere, or not at all.
-  std::string stub(const std::string& text) {
-    std::string id = fmt::format("s{}", stubs_++);
-    dot_.node(id,
-              {{"label", text}, {"fontsize", "9"}, {"style", "dotted,rounded"}, {"height", "0.2"}});
-    return id;
-  }
-
-  detail::DotWriter dot_{"TB"};
-  bool showsValues_;
-  std::vector<bool> shown_, drawn_;
-  bool isWhole_;
-  std::unordered_set<NodeRef> marked_;
-  std::unordered_map<NodeRef, NodeRef> standsFor_;
-  std::vector<Edge> edges_;
-  std::size_t stubs_ = 0;
-};
+std::string finish(Scene& scene, const PictureOptions& options, bool isDiff) {
+  scene.title = options.title;
+  collapse(scene, options, isDiff);
+  return paint(scene, {.leftToRight = options.leftToRight});
+}
 
 }  // namespace
 
 std::string drawModel(const NNModule& module, const PictureOptions& options) {
-  if (options.view == PictureOptions::View::ControlFlow) return drawControlFlow(module, options);
-  return Painter(module, options).finish();
+  if (options.view == View::ControlFlow && options.around.empty())
+    return drawControlFlow(module, options, {});
+  const NodeRef centre = options.around.empty() ? nullptr : nodeNamed({&module}, options.around);
+  Scene scene = markedScene(module, options);
+  if (centre) crop(scene, markCentre(scene, centre, options.depth));
+  if (options.view != View::ControlFlow) return finish(scene, options, false);
+  std::vector<NodeRef> near;
+  for (const Box& box : scene.boxes) near.push_back(box.node);
+  return drawControlFlow(module, options, near);
+}
+
+DiffPicture drawDiff(const NNModule& before, const NNModule& after, const PictureOptions& options) {
+  if (options.view != View::Operators) fail("drawDiff: a diff is drawn only in the view of operators");
+  Scene old = capture(before, {.hashesConstants = true});
+  Scene current = capture(after, {.hashesConstants = true});
+  int steps = 0;
+  if (!options.around.empty()) {
+    const NodeRef centre = nodeNamed({&after, &before}, options.around);
+    steps = markCentre(after.dataFlow.hasNode(centre) ? current : old, centre, options.depth);
+  }
+  Scene scene = overlay(std::move(old), std::move(current));
+  DiffPicture picture;
+  for (const Box& box : scene.boxes) {
+    // A block's parameters and constant results come and go with an operator, but change alone.
+    const bool counts = box.kind == Box::Kind::Operator || box.isEnd();
+    if (counts && box.mark == Mark::Removed) ++picture.removed;
+    if (counts && box.mark == Mark::Added) ++picture.added;
+    if (box.mark == Mark::Changed) ++picture.changed;
+  }
+  if (std::ranges::count(scene.boxes, Mark::None, &Box::mark) == std::ssize(scene.boxes))
+    scene.remarks.emplace_back("Names aside, the two graphs are the same.");
+  if (!options.around.empty()) crop(scene, steps);
+  picture.dot = finish(scene, options, true);
+  return picture;
 }
 
 }  // namespace nom::converters

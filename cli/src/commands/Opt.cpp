@@ -5,6 +5,7 @@
 #include "Reports.h"
 #include "Script.h"
 #include "nomnigraph/Converters/Files.h"
+#include "nomnigraph/Converters/Trace.h"
 #include "nomnigraph/Internal/Text.h"
 
 namespace nom::cli {
@@ -57,6 +58,7 @@ class Opt final : public Command {
         "  nom opt model.onnx -o smaller.onnx\n"
         "  nom opt model.onnx --rules my.rules --passes clean,rules -o out.onnx\n"
         "  nom opt model.onnx --rules my.rules --explain my_rule --verify\n"
+        "  nom opt model.onnx --rules my.rules --trace trace\n"
         "  nom opt model.onnx --shape x=1x3x224x224 --exact -o fixed.onnx",
         {
             {"IN", &input_, "", modelFlag(input_).help},
@@ -71,6 +73,10 @@ class Opt final : public Command {
              "Where a rule came closest to matching, and what stopped it; may repeat"},
             {"--verify", &verify_, "",
              "Run both models; if they differ, name the rewrite at fault and write nothing"},
+            {"--trace", &traceFolder_, "DIR",
+             "Write DIR/index.html, a page that steps through the rewrites"},
+            {"--trace-steps", &tracedSteps_, "N",
+             "How many steps of each rule the page draws; the default is 5"},
             dataFlag(dataFolder_),
             {"--opset", &opset_, "N",
              "Raise the opset; the default is the input's, and 20 for IR text"},
@@ -89,8 +95,31 @@ class Opt final : public Command {
       console.notice(fmt::format("there is no `rule` in {}", join(rulesFiles_, ", ")));
     if (list_) return listPassesAndRules(console, options);
     if (input_.empty()) throw UsageError("IN is required\nSee `nom opt --help`.");
-    Explanations explanations(explained_, options);
+    if (traceFolder_.empty()) return rewrite(console, options, nullptr);
 
+    converters::Trace trace(std::filesystem::path(input_).filename().string(),
+                            static_cast<std::size_t>(tracedSteps_));
+    for (const rules::StatementInfo& step : transforms::builtInSteps())
+      trace.describeRule(step.name, step.place, step.source);
+    for (const transforms::Pass& pass : options.extraPasses)
+      trace.describeRule(pass.name, "C++", pass.summary, true);
+    for (const rules::StatementInfo& rule : options.rules.rules())
+      trace.describeRule(rule.name, rule.place, rule.source, true);
+    rewrite(console, options, &trace);
+  }
+
+ private:
+  void saveTrace(Console& console, const converters::Trace* trace) const {
+    if (!trace) return;
+    const std::string page = (std::filesystem::path(traceFolder_) / "index.html").string();
+    console.progress.show("drawing the trace");
+    trace->save(page);
+    console.json.set("trace", page);
+    console.notice("the trace is " + page);
+  }
+
+  void rewrite(Console& console, transforms::OptimizeOptions& options, converters::Trace* trace) {
+    Explanations explanations(explained_, options);
     repr::NNModule module = readModel(input_, console);
     const Feeds data = readDataFolder(dataFolder_, module);
     for (const std::string& each : shapes_) {
@@ -98,16 +127,24 @@ class Opt final : public Command {
       module.fixInputShape(name, parseShape(shape));
     }
     const OperatorCounts before = countOperators(module);
-    repr::Report report = prepareForOpt(module, options, {data, opset_, output_, verify_});
+    repr::Report report = prepareForOpt(module, options, {data, opset_, output_, verify_, trace});
     const std::optional<repr::NNModule> original =
         verify_ ? std::optional(module.copy()) : std::nullopt;
     options.afterPass = [&](std::string_view pass) { explanations.afterPass(pass, module); };
 
     console.progress.show("rewriting");
     const Stopwatch stopwatch;
-    for (const auto& [name, count] : transforms::optimize(module, options).counts)
-      report.counts[name] += count;
+    repr::Rewriter rw(module);
+    if (trace) rw.addListener(*trace);
+    try {
+      transforms::optimize(rw, options);
+    } catch (const rules::RulesAtFault&) {
+      saveTrace(console, trace);  // it shows how they loop
+      throw;
+    }
+    for (const auto& [name, count] : rw.report().counts) report.counts[name] += count;
     console.json.set("rewrite_ms", stopwatch.milliseconds());
+    saveTrace(console, trace);
 
     console.progress.show("verifying");
     const auto verification = original ? transforms::verify(*original, module, options, data)
@@ -139,10 +176,9 @@ class Opt final : public Command {
       console.print("\nNothing was written; add -o OUT.onnx to keep the result.");
   }
 
- private:
-  std::string input_, output_, passes_, dataFolder_;
+  std::string input_, output_, passes_, dataFolder_, traceFolder_;
   std::vector<std::string> rulesFiles_, skipped_, shapes_, explained_;
-  int opset_ = 0;
+  int opset_ = 0, tracedSteps_ = 5;
   bool exact_ = false, verify_ = false, list_ = false;
 };
 

@@ -25,6 +25,7 @@ struct Candidate {
   /// Twice the parts of the pattern that match, less a price for each miss.
   int score = 0;
   std::vector<Miss> misses;
+  std::vector<NodeRef> operators;
 };
 
 /// Takes back every step that gets as far as being made.
@@ -58,19 +59,21 @@ class Explainer {
     best_ = {};
     misses_.clear();
     marks_.clear();
+    operators_.clear();
     matched_ = attempts_ = 0;
     if (matcher_.start(op.id(), search_)) search_.solve(*this);
     return std::move(best_);
   }
 
   std::size_t mark() {
-    marks_.push_back({matcher_.mark(), misses_.size(), matched_});
+    marks_.push_back({matcher_.mark(), misses_.size(), operators_.size(), matched_});
     return marks_.size() - 1;
   }
   void undo(std::size_t index) {
     const Mark mark = marks_[index];
     matcher_.undo(mark.trail);
     misses_.resize(mark.misses);
+    operators_.resize(mark.operators);
     matched_ = mark.matched;
   }
 
@@ -86,6 +89,7 @@ class Explainer {
     Matcher::Attempt result = matcher_.attempt(goal, choice, search);
     if (result.succeeded) {
       if (wantsOperator || isRepeat || term.kind == Kind::Number) ++matched_;
+      if (wantsOperator) operators_.push_back(nn::getProducer(graph_.node(goal.node)));
     } else {
       // A further pattern may have lost its anchor to an earlier miss, which is no miss of its own.
       result.succeeded = (goal.kind == Goal::Kind::Side && !misses_.empty()) || note();
@@ -107,7 +111,7 @@ class Explainer {
 
  private:
   struct Mark {
-    std::size_t trail, misses;
+    std::size_t trail, misses, operators;
     int matched;
   };
 
@@ -123,7 +127,7 @@ class Explainer {
 
   void offer(int bonus) {
     const int score = 2 * matched_ + bonus + 2 - 3 * static_cast<int>(misses_.size());
-    if (score > best_.score) best_ = {score, misses_};
+    if (score > best_.score) best_ = {score, misses_, operators_};
   }
 
   /// The ways to go on past a wrong operator.
@@ -208,6 +212,7 @@ class Explainer {
   NodeRef root_;
   Miss last_;
   std::vector<Miss> misses_;
+  std::vector<NodeRef> operators_;
   std::vector<Mark> marks_;
   Candidate best_;
   int matched_ = 0, attempts_ = 0;
@@ -239,16 +244,19 @@ std::vector<NearMiss> explain(NNModule& module, const RuleSet& rules, std::strin
 
   std::vector<NearMiss> groups;
   std::map<std::pair<Cause, std::string>, std::size_t> indices;
+  int bestMiss = 0;
   for (const auto& [root, candidate] : found) {
-    // Next to a near miss, one that shares half as much of the pattern is noise.
-    if (2 * candidate.score < found.front().second.score) break;
     const Miss& first = candidate.misses.front();
+    if (first.cause != Cause::None) bestMiss = std::max(bestMiss, candidate.score);
+    // Next to a near miss, one that shares half as much of the pattern is noise.
+    if (first.cause != Cause::None && 2 * candidate.score < bestMiss) continue;
     const auto [entry, isNew] = indices.try_emplace({first.cause, first.wanted}, groups.size());
     if (isNew) groups.push_back({kCauses[static_cast<std::size_t>(first.cause)], first.wanted});
     const Miss& last = candidate.misses.back();
     groups[entry->second].places.push_back(
         {root, first.node, first.found,
-         &last == &first ? "" : fmt::format("wanted {}; found {}", last.wanted, last.found)});
+         &last == &first ? "" : fmt::format("wanted {}; found {}", last.wanted, last.found),
+         candidate.operators});
   }
   return groups;
 }

@@ -160,6 +160,7 @@ Report prepareScript(NNModule& module, const OptimizeOptions& passes,
   // A rewrite may move an operator past a change of what it reads.
   if (wantsRules && !script::changesAnyValue(module)) {
     Rewriter rw(module);
+    if (options.listener) rw.addListener(*options.listener);
     for (const std::string& name : passes.skip) rw.skip(name);
     rw.runPass("rules", [&](Rewriter& /*same*/) {
       adoptOperators(rw, passes.rules);

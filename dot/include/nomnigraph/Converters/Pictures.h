@@ -1,9 +1,14 @@
-// Pictures of a model.
+// Pictures of a model, and of what differs between two. docs/pictures.md says how to read them.
+//
+// Drawing gives Graphviz text, needs no Graphviz, and takes time linear in the model. The same
+// input gives the same bytes, and a name stays text whatever it holds.
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +16,17 @@
 #include "nomnigraph/Representations/Module.h"
 
 namespace nom::converters {
+
+/// Nodes to colour, with the rest of the picture in grey. A constant colours its users' line for
+/// it, and any other value the box that it comes from.
+struct Highlight {
+  /// Where a node has several, the last of these wins.
+  enum class Kind : std::uint8_t { NearMiss, Obstacle, Match };
+  Kind kind = Kind::Match;
+  std::vector<repr::NodeRef> nodes;
+  /// Written beside the first node.
+  std::string note;
+};
 
 struct PictureOptions {
   enum class View : std::uint8_t {
@@ -27,10 +43,36 @@ struct PictureOptions {
   int depth = 3;
   /// Operators to draw with a heavy outline.
   std::vector<repr::NodeRef> marked;
+  std::vector<Highlight> highlights;
+
+  /// Each scope of this depth becomes one box; `/a/b/Op` and `a.b.op` are in one of depth 2.
+  /// With 0, only a picture that is too large to lay out is collapsed.
+  int collapse = 0;
+  /// Scopes to show the inside of, with the others collapsed.
+  std::vector<std::string> open;
+  /// Collapses nothing, however large the picture.
+  bool whole = false;
+
+  bool leftToRight = false;
+  std::string title;
+  /// Is told what was collapsed unasked, and how to open it. The picture says so too.
+  std::function<void(std::string_view)> onCollapse;
 };
 
-/// Graphviz text. The same module gives the same bytes.
+/// Throws, with the nearest names, if the module lacks a node or scope that the options name.
 std::string drawModel(const repr::NNModule& module, const PictureOptions& options = {});
+
+struct DiffPicture {
+  std::string dot;
+  /// Operators, inputs and outputs. One has changed if its attributes, constants or type have, or
+  /// if it reads another of the values that both models have.
+  std::size_t removed = 0, added = 0, changed = 0;
+};
+
+/// Both models in one picture, with unchanged stretches collapsed. Operators are paired by what
+/// they do and how they are connected, never by name. Only for the view `Operators`.
+DiffPicture drawDiff(const repr::NNModule& before, const repr::NNModule& after,
+                     const PictureOptions& options = {});
 
 /// Writes Graphviz text to a `.dot` file, or has Graphviz render it to `.svg`, `.png` or `.pdf`.
 /// Throws if Graphviz is missing, fails or takes longer than `timeLimit`.

@@ -17,6 +17,8 @@ struct NearMiss {
     std::string found;
     /// A second difference, if the match would still fail without the first.
     std::string also;
+    /// The operators that do match their part of the pattern.
+    std::vector<repr::NodeRef> matched;
   };
 
   /// "operator", "operands", "value", "constant", "attribute", "guard", "shape", "cycle", "scope",

@@ -19,6 +19,8 @@ struct ScriptOptions {
   bool fixSizes = false;
   /// 13 or later.
   int opset = repr::NNModule::kDefaultOpset;
+  /// Is told of the steps that `prepareScript` makes before lowering.
+  repr::Listener* listener = nullptr;
 };
 
 /// Whether the module is TorchScript that has not been lowered.

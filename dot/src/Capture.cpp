@@ -1,0 +1,338 @@
+#include "Capture.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "Labels.h"
+#include "nomnigraph/Internal/Script.h"
+#include "nomnigraph/Internal/Text.h"
+
+namespace nom::converters::scene {
+namespace {
+
+using namespace repr;
+
+std::span<const std::unique_ptr<Block>> blocksOf(NodeRef op) {
+  return nn::get<NeuralNetOperator>(op)->getBlocks();
+}
+
+std::string frameTitle(NodeRef op) {
+  const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
+  if (data.getName() == "prim::FusionGroup") return "FusionGroup: one kernel";
+  const auto* of = std::get_if<std::string>(&data.getAttribute("name"));
+  return std::string(data.getDef().shortName()) + (of ? " " + *of : "");
+}
+
+/// How many values a loop hands from one trip to the next. They are its last operands and its
+/// block's last parameters, and follow the condition among the block's results.
+std::size_t carriedBy(NodeRef op) {
+  if ((nn::getName(op) != "Loop" && nn::getName(op) != "prim::Loop") || op->getInDegree() < 2 ||
+      blocksOf(op).size() != 1)
+    return 0;
+  const Block& body = *blocksOf(op).front();
+  const std::size_t count = op->getInDegree() - 2;
+  return count <= body.parameters().size() && count < body.terminator()->getInDegree() ? count : 0;
+}
+
+class Capturer {
+ public:
+  explicit Capturer(const CaptureOptions& options) : options_(options) {}
+
+  Scene whole(const NNModule& module) {
+    scene_.boxes.reserve(module.dataFlow.getNodesCount() / (options_.showsValues ? 1 : 2) + 16);
+    scene_.wires.reserve(module.dataFlow.getEdgesCount() / (options_.showsValues ? 1 : 2));
+    sources_.reserve(module.dataFlow.getNodesCount() / 2);
+    for (const NodeRef input : module.inputs()) {
+      if (!isInline(input)) sources_[input] = {addValue(input, Box::Kind::Input, 0)};
+    }
+    addOperators(module.body(), 0, {});
+    for (const NodeRef output : module.outputs()) {
+      const Source source = sourceOf(output, 0);
+      addWire(source, output, addValue(output, Box::Kind::Output, 0), 0).showsType = false;
+    }
+    adoptOrphans();
+    return std::move(scene_);
+  }
+
+  Scene part(std::span<const NodeRef> ops) {
+    for (const NodeRef op : ops) addResults(op, addOperator(op, 0));
+    for (Index box = 0; box < ops.size(); ++box) addOperands(ops[box], box);
+    std::unordered_map<NodeRef, std::size_t> shownUses;
+    for (const NodeRef op : ops) {
+      for (const NodeRef operand : nn::getInputs(op)) ++shownUses[operand];
+    }
+    for (const NodeRef op : ops) {
+      for (const NodeRef result : nn::getOutputs(op)) {
+        std::size_t others = result->getOutDegree() - shownUses[result];
+        if (others > 0 && nn::isReturnedBy(result, *nn::getDefiningBlock(result))) {
+          addWire(sources_[result], result, addValue(result, Box::Kind::Output, 0), 0).showsType =
+              false;
+          --others;
+        }
+        for (; others > 0; --others) addWire(sources_[result], result, kNone, 0);
+      }
+    }
+    return std::move(scene_);
+  }
+
+ private:
+  struct Source {
+    Index box = kNone, result = 0;
+  };
+
+  bool isInline(NodeRef value) const { return !options_.showsValues && isLiteral(value); }
+
+  Mark markOf(NodeRef node) const {
+    const auto found = options_.marks.find(node);
+    return found == options_.marks.end() ? Mark::None : found->second;
+  }
+
+  /// A group's parameters and results are other names for the values outside and inside it.
+  NodeRef resolved(NodeRef value) const {
+    const auto found = aliases_.find(value);
+    return found == aliases_.end() ? value : found->second;
+  }
+
+  Index add(Box box) {
+    scene_.boxes.push_back(std::move(box));
+    return static_cast<Index>(scene_.boxes.size() - 1);
+  }
+
+  Index add(Frame frame) {
+    frame.depth = scene_.frames[frame.parent].depth + (frame.kind == Frame::Kind::Scope ? 1 : 0);
+    scene_.frames.push_back(std::move(frame));
+    return static_cast<Index>(scene_.frames.size() - 1);
+  }
+
+  /// The frame for an operator's scope, as far as that goes beyond the scope of its block's owner.
+  Index frameFor(const ScopeName& scope, Index frame, const ScopeName& owner) {
+    std::size_t at = 0;
+    while (at < std::min(scope.parts.size(), owner.parts.size()) &&
+           scope.part(at) == owner.part(at))
+      ++at;
+    for (; at < scope.parts.size(); ++at) {
+      const auto [entry, isNew] = scopes_.try_emplace(fmt::format("{} {}", frame, scope.part(at)));
+      if (isNew) {
+        entry->second = add(Frame{.kind = Frame::Kind::Scope,
+                                  .parent = frame,
+                                  .title = scope.part(at),
+                                  .path = scope.path.substr(0, scope.parts[at].second)});
+      }
+      frame = entry->second;
+    }
+    return frame;
+  }
+
+  void addOperators(const Block& block, Index outer, const ScopeName& owner) {
+    for (const NodeRef op : block.operators()) {
+      if (op->getOutDegree() == 1 && isInline(nn::getOutput(op))) continue;
+      const ScopeName own = scopeOf(op);
+      const ScopeName& scope = own.parts.empty() ? owner : own;
+      // A kernel is one thing, wherever its operators came from.
+      const bool isInGroup = scene_.frames[outer].kind == Frame::Kind::Group;
+      const Index frame = isInGroup ? outer : frameFor(scope, outer, owner);
+      if (!options_.showsValues && isFrame(op)) {
+        addGroup(op, frame, scope);
+        continue;
+      }
+      const Index box = addOperator(op, frame);
+      addOperands(op, box, carriedBy(op));
+      for (const auto& inner : blocksOf(op)) addBlock(*inner, box, scope);
+      addResults(op, box);
+      const bool isNamed = !nn::get<NeuralNetOperator>(op)->getLabel().empty();
+      if (own.parts.empty() && blocksOf(op).empty() &&
+          (!isNamed || std::ranges::all_of(nn::getInputs(op), isLiteral)))
+        orphans_.push_back(box);
+    }
+  }
+
+  void addGroup(NodeRef op, Index outer, const ScopeName& scope) {
+    const Block& block = *blocksOf(op).front();
+    const std::vector<NodeRef> operands = nn::getInputs(op), results = block.results();
+    for (std::size_t index = 0; const NodeRef parameter : block.parameters())
+      aliases_[parameter] = resolved(operands[index++]);
+    const Index frame =
+        add(Frame{.kind = Frame::Kind::Group, .parent = outer, .title = frameTitle(op)});
+    addOperators(block, frame, scope);
+    for (std::size_t index = 0; const NodeRef result : nn::getOutputs(op))
+      aliases_[result] = resolved(results[index++]);
+  }
+
+  void addBlock(const Block& block, Index owner, const ScopeName& scope) {
+    const NodeRef op = block.owner();
+    const Index frame = add(Frame{.parent = scene_.boxes[owner].frame,
+                                  .title = fmt::format("{}: {}", nn::getName(op), block.name())});
+    const std::vector<NodeRef>& parameters = block.parameters();
+    for (Index position = 0; const NodeRef parameter : parameters) {
+      sources_[parameter] = {addValue(parameter, Box::Kind::Parameter, frame)};
+      scene_.boxes.back().position = position++;
+    }
+    addOperators(block, frame, scope);
+
+    const std::vector<NodeRef> operands = nn::getInputs(op), results = block.results();
+    for (std::size_t index = 0; const NodeRef result : results) {
+      addWire(sourceOf(result, frame), result, owner, mix(hashName(block.name()), index++)).kind =
+          Wire::Kind::Yield;
+    }
+    for (std::size_t index = 0, count = carriedBy(op); index < count; ++index) {
+      const Index parameter = sources_[parameters[parameters.size() - count + index]].box;
+      const NodeRef first = operands[2 + index], next = results[1 + index];
+      addWire(sourceOf(first, scene_.boxes[owner].frame), first, parameter, 0).showsType = false;
+      const Source source = sourceOf(next, frame);
+      if (source.box != parameter) addWire(source, next, parameter, 1).kind = Wire::Kind::Back;
+    }
+  }
+
+  Line literalLine(const std::string& prefix, NodeRef value) {
+    Line line{prefix + literalText(value), 0, markOf(value)};
+    if (!options_.hashesConstants) return line;
+    const auto [entry, isNew] = hashes_.try_emplace(value);
+    if (isNew) entry->second = literalHash(value);
+    line.content = mix(hashName(prefix), entry->second);
+    return line;
+  }
+
+  Index addOperator(NodeRef op, Index frame) {
+    const std::string& label = nn::get<NeuralNetOperator>(op)->getLabel();
+    Box box{.family = familyOf(op),
+            .mark = markOf(op),
+            .frame = frame,
+            .node = op,
+            .title = nn::getName(op),
+            .lines = attributeLines(op),
+            .name = label.empty() && nn::getOutput(op) ? nn::getName(nn::getOutput(op)) : label,
+            .tooltip = detailOf(op)};
+    const std::vector<NodeRef> operands = nn::getInputs(op);
+    for (std::size_t index = 0, count = operands.size() - carriedBy(op); index < count; ++index) {
+      const NodeRef operand = resolved(operands[index]);
+      if (!isInline(operand)) continue;
+      box.lines.push_back(literalLine(operandName(op, index) + ": ", operand));
+      box.hasWeights = box.hasWeights || isWeight(operand);
+    }
+    return add(std::move(box));
+  }
+
+  Index addValue(NodeRef value, Box::Kind kind, Index frame) {
+    const std::string& name = nn::getName(value);
+    Box box{.kind = kind,
+            .mark = kind == Box::Kind::Output ? Mark::None : markOf(value),
+            .frame = frame,
+            .node = value,
+            .title = name,
+            .name = name,
+            .tooltip = clipped(name, 1000) + " " + toString(nn::getType(value))};
+    if (kind == Box::Kind::Constant) {
+      box.lines.push_back(literalLine("", value));
+    } else if (const std::string type = typeText(value); !type.empty()) {
+      // What a result's type is follows from the operators, so it is no difference of its own.
+      box.lines.push_back({type, kind == Box::Kind::Input ? hashName(type) : 0});
+    }
+    return add(std::move(box));
+  }
+
+  void addOperands(NodeRef op, Index box, std::size_t butLast = 0) {
+    const std::vector<NodeRef> operands = nn::getInputs(op);
+    for (std::size_t slot = 0; slot + butLast < operands.size(); ++slot) {
+      const NodeRef operand = resolved(operands[slot]);
+      if (!nn::isAbsent(operand) && !isInline(operand))
+        addWire(sourceOf(operand, scene_.boxes[box].frame), operand, box, slot);
+    }
+  }
+
+  void addResults(NodeRef op, Index box) {
+    for (Index index = 0; const NodeRef result : nn::getOutputs(op)) {
+      Source source{box, index++};
+      if (nn::isAbsent(result)) continue;
+      if (options_.showsValues) {
+        const Index own = addValue(result, Box::Kind::Value, scene_.boxes[box].frame);
+        addWire(source, result, own, 0);
+        source = {own};
+      }
+      sources_[result] = source;
+    }
+  }
+
+  /// A constant or a parameter that has no box yet gets one in `frame`.
+  Source sourceOf(NodeRef value, Index frame) {
+    value = resolved(value);
+    if (const auto found = sources_.find(value); found != sources_.end()) return found->second;
+    if (nn::hasProducer(value) && !isLiteral(value)) return {};
+    const Box::Kind kind = isLiteral(value) ? Box::Kind::Constant : Box::Kind::Input;
+    // What one block returns, another may too.
+    if (isInline(value)) return {addValue(value, kind, frame)};
+    return sources_[value] = {addValue(value, kind, frame)};
+  }
+
+  Wire& addWire(Source source, NodeRef value, Index to, std::uint64_t slot) {
+    const bool isFromOperator =
+        source.box == kNone || scene_.boxes[source.box].kind == Box::Kind::Operator;
+    return scene_.wires.emplace_back(
+        Wire{.from = source.box,
+             .to = to,
+             .result = source.result,
+             .slot = slot,
+             .value = valueKey(source.box, source.box == kNone ? value.id() : source.result),
+             .kind = isSize(value) ? Wire::Kind::Size : Wire::Kind::Data,
+             .name = shortName(value),
+             .type = typeText(resolved(value)),
+             .showsType = isFromOperator && !options_.showsValues});
+  }
+
+  /// Exporters leave their helpers, and rewrites their results, without a scope. Such an operator
+  /// goes into the scope that holds all its neighbours.
+  void adoptOrphans() {
+    if (scopes_.empty()) return;
+    const Links links(scene_);
+    std::vector<bool> isOrphan(scene_.boxes.size());
+    for (const Index box : orphans_) isOrphan[box] = true;
+    for (const Index box : orphans_ | std::views::reverse) {
+      isOrphan[box] = false;
+      Index common = kNone;
+      const auto meet = [&](Index other) {
+        const Index frame = scene_.boxes[other].frame;
+        common = common == kNone ? frame : scene_.commonFrame(common, frame);
+      };
+      for (const Wire* wire : links.outOf(box)) meet(wire->to);
+      for (const Wire* wire : links.into(box)) {
+        if (!isOrphan[wire->from] && scene_.boxes[wire->from].kind == Box::Kind::Operator)
+          meet(wire->from);
+      }
+      if (common == kNone) continue;
+      Index block = common;
+      while (scene_.frames[block].kind == Frame::Kind::Scope) block = scene_.frames[block].parent;
+      if (block == scene_.boxes[box].frame) scene_.boxes[box].frame = common;
+    }
+  }
+
+  const CaptureOptions& options_;
+  Scene scene_;
+  std::unordered_map<NodeRef, Source> sources_;
+  std::unordered_map<NodeRef, NodeRef> aliases_;
+  std::unordered_map<NodeRef, std::uint64_t> hashes_;
+  std::unordered_map<std::string, Index> scopes_;
+  std::vector<Index> orphans_;
+};
+
+}  // namespace
+
+bool isFrame(NodeRef op) {
+  if (blocksOf(op).size() != 1 || nn::getDef(op).domain() != "prim") return false;
+  const Block& block = *blocksOf(op).front();
+  if (block.terminator()->getInDegree() != op->getOutDegree() ||
+      block.firstInstruction() == block.terminator())
+    return false;
+  if (nn::getName(op) == "prim::GradOf" && block.parameters().empty()) return true;
+  return block.parameters().size() == op->getInDegree() &&
+         (nn::hasTrait(op, Trait::Isolated) || block.name() == script::kSubgraph ||
+          nn::getName(op) == "prim::GradOf");
+}
+
+Scene capture(const NNModule& module, const CaptureOptions& options) {
+  return Capturer(options).whole(module);
+}
+
+Scene capture(std::span<const NodeRef> ops, const CaptureOptions& options) {
+  return Capturer(options).part(ops);
+}
+
+}  // namespace nom::converters::scene

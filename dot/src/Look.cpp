@@ -1,0 +1,227 @@
+#include "Look.h"
+
+#include <algorithm>
+
+#include "Labels.h"
+#include "nomnigraph/Internal/Text.h"
+
+namespace nom::converters::scene {
+namespace {
+
+using detail::escapedForHtml;
+
+constexpr std::size_t kMostLines = 10, kLongestLine = 44;
+constexpr const char *kText = "#1f2933", *kSoftText = "#52606d";
+
+struct Colours {
+  const char *name, *fill, *ink;
+  const char* text = kText;
+  /// Goes before a title, so that a mark does not depend on its colour.
+  const char* sign = "";
+};
+
+// The hues are Okabe and Ito's, which people with colour blindness can tell apart. The common
+// families also differ in lightness, for print: products are the darkest.
+constexpr std::array<Colours, kFamilies> kFamilyColours{{
+    {"products", "#0072b2", "#005a8d", "#ffffff"},
+    {"reductions, norms", "#f0b240", "#b07a00"},
+    {"pointwise", "#a8e0cf", "#2f9678"},
+    {"data movement", "#eceff2", "#9aa5b1"},
+    {"sizes", "#ffffff", "#c3cad2", kSoftText},
+    {"control flow", "#dc9fc1", "#a8558a"},
+    {"your own", "#f5ec7a", "#9c9200"},
+    {"unknown", "#ffffff", "#52606d"},
+}};
+
+constexpr std::array<Colours, kMarks> kMarkColours{{
+    {"", "#f5f7f9", "#aab3bd", kSoftText},
+    {"in a near miss", "#fcf3b8", "#9a7b00", kText, "? "},
+    {"in the way", "#c4500a", "#a84300", "#ffffff", "× "},
+    {"matched", "#0072b2", "#005a8d", "#ffffff"},
+    {"removed", "#fbdcc8", "#c4500a", kText, "− "},
+    {"added", "#0072b2", "#0072b2", "#ffffff", "+ "},
+    {"changed", "#fcf3b8", "#9a7b00", kText, "~ "},
+}};
+
+const Colours& coloursOf(Family family) { return kFamilyColours[static_cast<std::size_t>(family)]; }
+const Colours& coloursOf(Mark mark) { return kMarkColours[static_cast<std::size_t>(mark)]; }
+
+std::string font(std::string_view text, int size, const char* colour = nullptr) {
+  return fmt::format(R"(<font point-size="{}"{}>{}</font>)", size,
+                     colour ? fmt::format(R"( color="{}")", colour) : "",
+                     escapedForHtml(text.empty() ? " " : text));
+}
+
+/// Lines of about `width` bytes, broken at spaces.
+std::string wrapped(std::string_view text, std::size_t width, int size, const char* colour) {
+  std::string html;
+  while (!text.empty()) {
+    const std::size_t end = std::min({text.find('\n'), text.find(' ', width), text.size()});
+    html += font(text.substr(0, end), size, colour) + R"(<br align="left"/>)";
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return html;
+}
+
+std::string plainLabel(const Box& box, const Colours& colours, bool isSmall) {
+  const std::string title = colours.sign + clipped(box.title, 200);
+  std::string html;
+  if (!title.empty()) html = isSmall ? font(title, 9) : "<b>" + escapedForHtml(title) + "</b>";
+  // What a diff or a near miss is about must not be among the lines that are cut.
+  std::vector<Line> lines = box.lines;
+  if (lines.size() > kMostLines) {
+    std::ranges::stable_partition(lines, [](const Line& line) { return line.mark != Mark::None; });
+    lines[kMostLines - 1] = {fmt::format("and {} more", lines.size() - kMostLines + 1)};
+    lines.resize(kMostLines);
+  }
+  for (const Line& line : lines) {
+    const bool hasInk = line.mark != Mark::None && colours.text == kText;
+    html += (html.empty() ? "" : "<br/>") +
+            font(coloursOf(line.mark).sign + clipped(line.text, kLongestLine), isSmall ? 8 : 9,
+                 hasInk ? inkOf(line.mark) : nullptr);
+  }
+  return html.empty() ? font("", 9) : html;
+}
+
+/// "8 MatMul, 12 Add": the costly families first, and in each the commonest.
+std::string contentsOf(const Tally& tally, std::size_t most, std::string_view separator) {
+  std::vector<std::pair<std::pair<Family, std::string>, std::size_t>> kinds(tally.kinds.begin(),
+                                                                            tally.kinds.end());
+  std::ranges::stable_sort(kinds, {},
+                           [](const auto& each) { return std::pair(each.first.first, ~each.second); });
+  const std::string text =
+      join(std::span(kinds).first(std::min(most, kinds.size())), separator, [](const auto& each) {
+        return fmt::format("{} {}", each.second, clipped(each.first.second, 24));
+      });
+  return kinds.size() > most ? fmt::format("{}{}...", text, separator) : text;
+}
+
+/// A strip with each family's share of the operators.
+std::string stripOf(const Tally& tally) {
+  constexpr std::size_t kWidth = 120;
+  std::array<std::size_t, kFamilies> counts{};
+  for (const auto& [kind, count] : tally.kinds) counts[static_cast<std::size_t>(kind.first)] += count;
+  std::string cells;
+  for (std::size_t family = 0; family < kFamilies; ++family) {
+    if (counts[family] == 0) continue;
+    cells += fmt::format(R"(<td width="{}" height="6" fixedsize="true" bgcolor="{}"></td>)",
+                         std::max<std::size_t>(2, counts[family] * kWidth / tally.operators),
+                         kFamilyColours[family].fill);
+  }
+  return R"(<table border="1" color="#9aa5b1" cellborder="0" cellspacing="0" cellpadding="0" )"
+         R"(fixedsize="false"><tr>)" +
+         cells + "</tr></table>";
+}
+
+Look lookOfGroup(const Box& box, bool isMuted) {
+  const Tally& tally = *box.tally;
+  std::string rows, marks;
+  const auto row = [&](const std::string& html) { rows += "<tr><td>" + html + "</td></tr>"; };
+  for (std::size_t mark = 1; mark < kMarks; ++mark) {
+    if (tally.marks[mark] == 0) continue;
+    marks += (marks.empty() ? "" : "<br/>") +
+             font(fmt::format("{} {}", tally.marks[mark], kMarkColours[mark].name), 10,
+                  kMarkColours[mark].ink);
+  }
+  const bool isQuiet = isMuted && marks.empty();
+  if (!box.title.empty()) row("<b>" + escapedForHtml(clipped(box.title, 60)) + "</b>");
+  row(font(tally.operators == 0 ? "values" : plural(tally.operators, "operator"), 9, kSoftText));
+  if (!marks.empty()) {
+    row(marks);
+  } else if (tally.operators > 0) {
+    row(font(contentsOf(tally, 2, ", "), 9, kSoftText));
+  }
+  if (!isMuted && tally.operators > 0) row(stripOf(tally));
+  return {{{"shape", "box3d"},
+           {"style", "filled"},
+           {"fillcolor", isQuiet ? coloursOf(Mark::None).fill : "#ffffff"},
+           {"color", isQuiet ? inkOf(Mark::None) : kSoftText},
+           {"fontcolor", isQuiet ? kSoftText : kText},
+           {"tooltip", box.tooltip + "\n" + contentsOf(tally, 40, "\n")}},
+          R"(<table border="0" cellspacing="0" cellpadding="1">)" + rows + "</table>"};
+}
+
+std::string keyRow(const Colours& colours, const std::string& name, const std::string& more) {
+  return fmt::format(
+      R"(<tr><td bgcolor="{}" border="1" color="{}">{}</td><td align="left">{}</td></tr>)",
+      colours.fill, colours.ink, font(name, 9, colours.text), more);
+}
+
+}  // namespace
+
+const char* inkOf(Mark mark) { return coloursOf(mark).ink; }
+
+Look lookOf(const Box& box, bool isMuted) {
+  static constexpr Colours kEnd{"", "#ffffff", kText}, kValue{"", "#ffffff", "#9aa5b1"};
+  const bool isOperator = box.kind == Box::Kind::Operator;
+  const bool isMarked = box.mark != Mark::None;
+  const Colours& colours = isMarked || (isMuted && isOperator) ? coloursOf(box.mark)
+                           : isOperator                        ? coloursOf(box.family)
+                           : box.isEnd()                       ? kEnd
+                                                               : kValue;
+  Look look = box.tally ? lookOfGroup(box, isMuted)
+                        : Look{{{"fillcolor", colours.fill},
+                                {"color", colours.ink},
+                                {"tooltip", box.tooltip}},
+                               plainLabel(box, colours, isOperator && box.family == Family::Size)};
+  DotAttributes& attributes = look.attributes;
+  if (colours.text != kText) attributes["fontcolor"] = colours.text;
+  if (isOperator && box.family == Family::Size)
+    attributes.insert({{"height", "0.2"}, {"width", "0.4"}, {"margin", "0.07,0.03"}});
+  if (!isOperator && !box.tally)
+    attributes.insert({{"shape", "ellipse"}, {"style", "filled"}, {"margin", "0.02"}});
+  if (box.mark == Mark::Removed || (isOperator && !isMuted && box.family == Family::Unknown))
+    attributes["style"] = "filled,rounded,dashed";
+  if (box.isOutlined) {
+    attributes["color"] = "#c4500a";
+    attributes["penwidth"] = "2.5";
+  }
+  return look;
+}
+
+Look lookOfNote(const Box& box) {
+  return {{{"shape", "note"},
+           {"style", "filled"},
+           {"color", inkOf(box.mark)},
+           {"tooltip", clipped(box.note, 2000)}},
+          wrapped(clipped(box.note, 300), 36, 9, kText)};
+}
+
+std::string captionOf(const Scene& scene, bool isWide) {
+  constexpr std::size_t kMostKinds = 100;
+  const std::size_t width = isWide ? 100 : 50;
+  std::string rows;
+  const auto addText = [&](const std::string& html) {
+    rows += R"(<tr><td colspan="2" align="left">)" + html + "</td></tr>";
+  };
+  if (!scene.title.empty()) addText("<b>" + font(clipped(scene.title, 200), 13, kText) + "</b>");
+  for (const std::string& remark : scene.remarks) addText(wrapped(remark, width + 25, 10, kText));
+
+  Tally all;
+  std::array<Tally, kMarks> byMark;
+  for (const Box& box : scene.boxes) {
+    all.add(box);
+    byMark[static_cast<std::size_t>(box.mark)].add(box);
+  }
+  for (std::size_t mark = 1; mark < kMarks; ++mark) {
+    if (all.marks[mark] == 0) continue;
+    // Which of the operators in a collapsed box have the mark is not kept.
+    const bool areAllShown = byMark[mark].operators == all.marks[mark];
+    rows += keyRow(kMarkColours[mark], fmt::format("{} {}", all.marks[mark], kMarkColours[mark].name),
+                   wrapped(areAllShown ? contentsOf(byMark[mark], 12, ", ") : "", width, 9, kSoftText));
+  }
+  std::array<std::vector<std::string>, kFamilies> names;
+  for (const auto& [kind, count] : all.kinds) {
+    std::vector<std::string>& list = names[static_cast<std::size_t>(kind.first)];
+    if (list.size() <= kMostKinds)
+      list.push_back(list.size() < kMostKinds ? clipped(kind.second, 60) : "...");
+  }
+  for (std::size_t family = 0; family < kFamilies && !scene.isMuted; ++family) {
+    if (names[family].empty()) continue;
+    rows += keyRow(kFamilyColours[family], kFamilyColours[family].name,
+                   wrapped(join(names[family], ", "), width, 9, kSoftText));
+  }
+  return rows.empty() ? "" : R"(<table border="0" cellspacing="3" cellpadding="2">)" + rows + "</table>";
+}
+
+}  // namespace nom::converters::scene

@@ -1,0 +1,177 @@
+// What a picture shows: boxes, the wires between them, and frames around them.
+//
+// A scene is captured from a module, then compared, cropped or folded, and at last painted. Only
+// capturing looks at the module. No step recurses over the length of a graph.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "nomnigraph/Representations/Values.h"
+
+namespace nom::converters::scene {
+
+using Index = std::uint32_t;
+/// No box. At the end of a wire: a part of the model that the picture leaves out.
+inline constexpr Index kNone = std::numeric_limits<Index>::max();
+
+enum class Family : std::uint8_t {
+  Product,
+  Reduction,
+  Pointwise,
+  Movement,
+  Size,
+  Control,
+  Defined,
+  Unknown
+};
+inline constexpr std::size_t kFamilies = 8;
+
+enum class Mark : std::uint8_t { None, NearMiss, Obstacle, Match, Removed, Added, Changed };
+inline constexpr std::size_t kMarks = 7;
+
+/// An attribute, a constant operand or a type.
+struct Line {
+  std::string text;
+  /// A hash of all that the text stands for.
+  std::uint64_t content = 0;
+  Mark mark = Mark::None;
+};
+
+struct Box;
+
+/// What some boxes hold.
+struct Tally {
+  void add(const Box& box);
+
+  std::map<std::pair<Family, std::string>, std::size_t> kinds;
+  std::array<std::size_t, kMarks> marks{};
+  std::size_t operators = 0;
+};
+
+struct Box {
+  enum class Kind : std::uint8_t { Operator, Input, Output, Parameter, Constant, Value, Group };
+  bool isEnd() const { return kind == Kind::Input || kind == Kind::Output; }
+
+  Kind kind = Kind::Operator;
+  Family family = Family::Unknown;
+  Mark mark = Mark::None;
+  bool isOutlined = false;
+  /// A neighbourhood starts here.
+  bool isCentre = false;
+  /// It holds a constant that is large enough to tell it from others of its kind.
+  bool hasWeights = false;
+  Index frame = 0;
+  /// Of a parameter, its place in its block.
+  Index position = 0;
+  repr::NodeRef node;
+  std::string title;
+  std::vector<Line> lines;
+  /// What `--around` knows it by, what hovering shows, and a remark to write beside it.
+  std::string name, tooltip, note;
+  /// Of a group.
+  std::shared_ptr<const Tally> tally;
+};
+
+struct Wire {
+  /// `Size` carries a shape, `Yield` a block's result, and `Back` a value to a loop's next trip.
+  enum class Kind : std::uint8_t { Data, Size, Yield, Back };
+
+  Index from = kNone, to = kNone;
+  /// Which result it starts at, and which operand it ends at.
+  Index result = 0;
+  std::uint64_t slot = 0;
+  /// The same for all wires of one value.
+  std::uint64_t value = 0;
+  Kind kind = Kind::Data;
+  Mark mark = Mark::None;
+  std::string name, type;
+  bool showsType = true;
+
+  bool isInside() const { return from != kNone && to != kNone; }
+};
+
+inline std::uint64_t valueKey(Index box, Index result) { return std::uint64_t{box} << 32 | result; }
+
+struct Frame {
+  /// A `Block` belongs to an operator's box. Wires run straight through a `Group`.
+  enum class Kind : std::uint8_t { Block, Group, Scope };
+
+  Kind kind = Kind::Block;
+  /// Comes before it. The first frame is the whole picture.
+  Index parent = 0;
+  /// The number of scopes from the top down to here.
+  int depth = 0;
+  std::string title;
+  /// Of a scope, its whole name.
+  std::string path;
+};
+
+struct Scene {
+  std::vector<Box> boxes;
+  std::vector<Wire> wires;
+  std::vector<Frame> frames{Frame()};
+  /// Marks have the colours, and all else is grey.
+  bool isMuted = false;
+  std::string title;
+  std::vector<std::string> remarks;
+
+  /// The innermost frame around both.
+  Index commonFrame(Index a, Index b) const;
+};
+
+/// A value with more users than this is drawn again beside each. Its wires would cross the whole
+/// picture, and are what makes a layout slow.
+inline constexpr std::size_t kMostUsers = 5;
+
+/// The forward wires at each box that have both ends in the picture.
+class Links {
+ public:
+  explicit Links(const Scene& scene);
+
+  std::span<const Wire* const> into(Index box) const { return in_.at(box); }
+  std::span<const Wire* const> outOf(Index box) const { return out_.at(box); }
+  bool isShared(const Wire& wire) const {
+    return isShared_[static_cast<std::size_t>(&wire - wires_)];
+  }
+  /// Each box after those that it reads; the boxes on or behind a cycle come last.
+  std::vector<Index> order() const;
+
+ private:
+  struct Lists {
+    Lists(const Scene& scene, Index Wire::* end);
+    std::span<const Wire* const> at(Index box) const {
+      return std::span(wires).subspan(starts[box], starts[box + 1] - starts[box]);
+    }
+    std::vector<std::size_t> starts;
+    std::vector<const Wire*> wires;
+  };
+
+  const Wire* wires_;
+  Lists in_, out_;
+  std::vector<bool> isShared_;
+};
+
+inline std::uint64_t mix(std::uint64_t a, std::uint64_t b) {
+  a = (a ^ (a >> 31)) * 0x9e3779b97f4a7c15 + b + 1;
+  return (a ^ (a >> 29)) * 0xbf58476d1ce4e5b9;
+}
+
+/// Keeps the boxes within `steps` wires of a centre. It passes a shared value only from the centre
+/// that makes it.
+void crop(Scene& scene, int steps);
+
+/// Drops the other boxes. Their wires to what stays get a loose end.
+void keepOnly(Scene& scene, const std::vector<bool>& kept);
+
+/// Puts `groups[groupOf[box]]` in the place of each box that has a group and is not alone in it.
+/// A group without a frame gets the one around its boxes.
+void fold(Scene& scene, const std::vector<Index>& groupOf, std::vector<Box> groups);
+
+}  // namespace nom::converters::scene
