@@ -18,7 +18,7 @@ std::span<const std::unique_ptr<Block>> blocksOf(NodeRef op) {
 
 std::string frameTitle(NodeRef op) {
   const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
-  if (data.getName() == "prim::FusionGroup") return "FusionGroup: one kernel";
+  if (data.getName() == "prim::FusionGroup") return "one kernel";
   const auto* of = std::get_if<std::string>(&data.getAttribute("name"));
   return std::string(data.getDef().shortName()) + (of ? " " + *of : "");
 }
@@ -160,8 +160,9 @@ class Capturer {
 
   void addBlock(const Block& block, Index owner, const ScopeName& scope) {
     const NodeRef op = block.owner();
+    const std::string role = block.name().substr(0, block.name().rfind("_branch"));
     const Index frame = add(Frame{.parent = scene_.boxes[owner].frame,
-                                  .title = fmt::format("{}: {}", nn::getName(op), block.name())});
+                                  .title = fmt::format("{}: {}", nn::getName(op), role)});
     const std::vector<NodeRef>& parameters = block.parameters();
     for (Index position = 0; const NodeRef parameter : parameters) {
       sources_[parameter] = {addValue(parameter, Box::Kind::Parameter, frame)};
@@ -218,7 +219,10 @@ class Capturer {
             .mark = kind == Box::Kind::Output ? Mark::None : markOf(value),
             .frame = frame,
             .node = value,
-            .title = name,
+            // IR text numbers its values.
+            .title = !name.empty() && name.find_first_not_of("0123456789") == std::string::npos
+                         ? "%" + name
+                         : name,
             .name = name,
             .tooltip = clipped(name, 1000) + " " + toString(nn::getType(value))};
     if (kind == Box::Kind::Constant) {

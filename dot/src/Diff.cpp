@@ -56,7 +56,8 @@ std::vector<Index> mergeFrames(const Scene& before, Scene& after, const std::vec
   places[0] = 0;
   std::unordered_map<std::string, Index> scopes;
   for (Index frame = 1; frame < after.frames.size(); ++frame)
-    scopes.emplace(fmt::format("{} {}", after.frames[frame].parent, after.frames[frame].path), frame);
+    scopes.emplace(fmt::format("{} {}", after.frames[frame].parent, after.frames[frame].path),
+                   frame);
   for (Index index = 1; index < places.size(); ++index) {
     Frame frame = before.frames[index];
     frame.parent = places[frame.parent];
@@ -81,7 +82,7 @@ void mergeWires(std::vector<Wire> old, const std::vector<Index>& places, Scene& 
     scene.boxes[box].lines.push_back({how});
   };
   std::unordered_map<std::uint64_t, std::size_t> current;
-  for (std::size_t index = 0; Wire& wire : scene.wires) {
+  for (std::size_t index = 0; Wire & wire : scene.wires) {
     wire.mark = Mark::Added;
     current[endOf(wire)] = index++;
   }

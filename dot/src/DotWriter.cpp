@@ -14,12 +14,27 @@ bool isPlainName(std::string_view name) {
   });
 }
 
+bool needsNoEscape(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) {
+    return c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '&' && c != '<' && c != '>';
+  });
+}
+
+/// Graphviz expands the backslashes of a tooltip twice.
+std::string asTooltip(std::string text) {
+  if (text.find('\\') == std::string::npos) return text;
+  std::string doubled;
+  for (const char c : text) doubled.append(c == '\\' ? 2 : 1, c);
+  return doubled;
+}
+
 }  // namespace
 
 std::string quoted(std::string_view text) {
   // Graphviz refuses a longer string, but joins two.
   constexpr std::size_t kLongestPiece = 8000;
   std::string result = "\"";
+  if (text.size() < kLongestPiece && needsNoEscape(text)) return result.append(text) + '"';
   std::size_t pieceStart = 0;
   for (const char c : printable(text)) {
     if (result.size() - pieceStart > kLongestPiece) {
@@ -39,6 +54,7 @@ std::string quoted(std::string_view text) {
 }
 
 std::string escapedForHtml(std::string_view text) {
+  if (needsNoEscape(text)) return std::string(text);
   std::string result;
   for (const char c : printable(text)) {
     switch (c) {
@@ -86,8 +102,10 @@ void DotWriter::line(std::string_view start, const DotAttributes& attributes,
   if (!htmlLabel.empty())
     text_ += fmt::format("{}label=<{}>", std::exchange(separator, ", "), htmlLabel);
   for (const auto& [name, value] : attributes) {
-    text_ += fmt::format("{}{}={}", std::exchange(separator, ", "),
-                         isPlainName(name) ? name : detail::quoted(name), detail::quoted(value));
+    text_.append(std::exchange(separator, ", "))
+        .append(isPlainName(name) ? name : detail::quoted(name))
+        .append("=")
+        .append(detail::quoted(name.ends_with("tooltip") ? asTooltip(value) : value));
   }
   text_ += attributes.empty() && htmlLabel.empty() ? ";\n" : "];\n";
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "Labels.h"
+#include "Look.h"
 #include "nomnigraph/Converters/detail/DotWriter.h"
 #include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Representations/ControlFlow.h"
@@ -23,7 +24,8 @@ std::string namesOf(const std::vector<NodeRef>& values) {
   const std::string names =
       join(std::span(values).first(std::min(kMost, values.size())), ", ", [](NodeRef value) {
         if (nn::isAbsent(value)) return std::string("_");
-        return nn::getName(value).empty() ? fmt::format("%{}", value.id()) : scene::clipped(nn::getName(value), 40);
+        return nn::getName(value).empty() ? fmt::format("%{}", value.id())
+                                          : scene::clipped(nn::getName(value), 40);
       });
   return values.size() > kMost ? names + ", ..." : names;
 }
@@ -43,9 +45,7 @@ std::string statement(NodeRef op) {
 class Lister {
  public:
   Lister(const PictureOptions& options, const std::vector<NodeRef>& near)
-      : shown_(near),
-        marked_(options.marked),
-        isWhole_(options.around.empty()) {}
+      : shown_(near), marked_(options.marked), isWhole_(options.around.empty()) {}
 
   std::string list(const std::vector<NodeRef>& ops) const {
     std::string text;
@@ -84,14 +84,14 @@ std::string drawControlFlow(const NNModule& module, const PictureOptions& option
   const auto idOf = [](NNCFGraph::NodeRef block) { return fmt::format("b{}", block.id()); };
 
   detail::DotWriter dot(options.leftToRight ? "LR" : "TB");
-  dot.node("graph", {{"fontname", "Helvetica"}, {"labelloc", "t"}, {"label", options.title}});
-  dot.node("node", {{"fontname", "Helvetica"},
+  dot.node("graph", {{"fontname", scene::kFont}, {"labelloc", "t"}, {"label", options.title}});
+  dot.node("node", {{"fontname", scene::kFont},
                     {"fontsize", "10"},
                     {"shape", "box"},
                     {"style", "filled"},
                     {"color", "#555555"},
                     {"height", "0.3"}});
-  dot.node("edge", {{"fontname", "Helvetica"}, {"fontsize", "10"}, {"color", "#777777"}});
+  dot.node("edge", {{"fontname", scene::kFont}, {"fontsize", "10"}, {"color", "#777777"}});
   for (const auto block : flow.getMutableNodes()) {
     const bool isEntry = block->getInDegree() == 0, isExit = block->getOutDegree() == 0;
     std::string label =

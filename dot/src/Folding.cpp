@@ -13,8 +13,12 @@ namespace {
 /// Graphviz lays this many boxes out in about a second.
 constexpr std::size_t kMostBoxes = 500;
 /// What has to be collapsed anyway is collapsed until it can be read.
+constexpr std::size_t kBoxesAtAGlance = 40, kTooFewBoxes = 8;
+/// Among more boxes than this, a few coloured ones are hard to find.
 constexpr std::size_t kReadableBoxes = 100;
 constexpr std::size_t kRuns = 24;
+/// This many connected operators between collapsed scopes would draw the eye from those.
+constexpr std::size_t kLongStretch = 8;
 constexpr int kAnyDepth = std::numeric_limits<int>::max();
 
 bool hasMark(const Box& box) {
@@ -41,21 +45,26 @@ struct Grouping {
 class Scopes {
  public:
   Scopes(Scene& scene, const std::vector<std::string>& open)
-      : scene_(scene), isInside_(scene.frames.size(), open.empty()), isAbove_(scene.frames.size()) {
+      : scene_(scene),
+        isInside_(scene.frames.size(), open.empty()),
+        isAbove_(scene.frames.size()),
+        isNamed_(scene.frames.size()) {
     for (const std::string& name : open) markOpen(name);
     for (Index frame = 1; frame < scene.frames.size(); ++frame) {
       if (isInside_[scene.frames[frame].parent]) isInside_[frame] = true;
     }
+    measure();
   }
 
   /// Collapses the scopes of depth `inner` inside the open ones, and of depth `outer` elsewhere.
-  Grouping at(int inner, int outer) const {
+  /// Inside, also those of up to `size` boxes.
+  Grouping at(int inner, int outer, std::size_t size = 0) const {
     std::vector<Index> top(scene_.frames.size(), kNone);
     for (Index index = 1; index < top.size(); ++index) {
       const Frame& frame = scene_.frames[index];
       top[index] = top[frame.parent];
       if (top[index] == kNone && frame.kind == Frame::Kind::Scope && !isAbove_[index] &&
-          frame.depth >= (isInside_[index] ? inner : outer))
+          (isInside_[index] ? frame.depth >= inner || sizes_[index] <= size : frame.depth >= outer))
         top[index] = index;
     }
     Grouping grouping{{}, top.size()};
@@ -63,19 +72,44 @@ class Scopes {
     return grouping;
   }
 
-  /// The greatest depth that leaves a readable picture, or else the first that shows anything.
-  int readableDepth(int outer) const {
-    constexpr int kDeepest = 16;
-    constexpr std::size_t kTooFew = 8;
-    int depth = 1;
-    std::size_t boxes = at(depth, outer).boxesLeft();
-    for (int next = 2; next <= kDeepest; ++next) {
-      const std::size_t more = at(next, outer).boxesLeft();
-      if (more > (boxes < kTooFew ? kMostBoxes : std::max(boxes, kReadableBoxes))) break;
-      depth = next;
+  /// For each frame, whether it has a collapsed scope in it and was not asked for by name.
+  std::vector<bool> framesBetween(const Grouping& grouping) const {
+    std::vector<bool> holdsGroup(scene_.frames.size());
+    for (const Index group : grouping.groupOf) {
+      if (group != kNone) holdsGroup[scene_.frames[group].parent] = true;
+    }
+    for (auto frame = static_cast<Index>(holdsGroup.size()); frame-- > 1;) {
+      if (holdsGroup[frame]) holdsGroup[scene_.frames[frame].parent] = true;
+      if (isNamed_[frame]) holdsGroup[frame] = false;
+    }
+    return holdsGroup;
+  }
+
+  /// About how many boxes are left once the long stretches between scopes are collapsed too.
+  std::size_t boxesLeft(const Grouping& grouping) const {
+    const std::vector<bool> isBetween = framesBetween(grouping);
+    std::vector<std::size_t> loose(isBetween.size());
+    std::size_t boxes = grouping.boxesLeft();
+    for (Index index = 0; const Box& box : scene_.boxes) {
+      if (grouping.groupOf[index++] == kNone && isBetween[box.frame] &&
+          ++loose[box.frame] > kLongStretch)
+        --boxes;
+    }
+    return boxes;
+  }
+
+  /// Opens scopes from the largest down while the picture stays readable, or shows next to nothing.
+  Grouping readable(int inner, int outer) const {
+    Grouping best = at(inner, outer, scene_.boxes.size());
+    std::size_t boxes = boxesLeft(best);
+    for (std::size_t size = scene_.boxes.size(); size > 1; size = size * 2 / 3) {
+      Grouping finer = at(inner, outer, size);
+      const std::size_t more = boxesLeft(finer);
+      if (more > (boxes < kTooFewBoxes ? kMostBoxes : std::max(boxes, kBoxesAtAGlance))) break;
+      best = std::move(finer);
       boxes = more;
     }
-    return depth;
+    return best;
   }
 
   void collapse(const Grouping& grouping) const {
@@ -90,6 +124,25 @@ class Scopes {
   }
 
  private:
+  /// The items of a list, such as "layer.0" and "layer.1", all get the size of the largest, so that
+  /// they open together.
+  void measure() {
+    sizes_.resize(scene_.frames.size());
+    for (const Box& box : scene_.boxes) ++sizes_[box.frame];
+    for (auto frame = static_cast<Index>(sizes_.size()); frame-- > 1;)
+      sizes_[scene_.frames[frame].parent] += sizes_[frame];
+    std::map<std::pair<Index, std::string>, std::size_t> largest;
+    const auto ofList = [&](Index index) -> std::size_t& {
+      const Frame& frame = scene_.frames[index];
+      return largest[{frame.parent,
+                      frame.title.substr(0, frame.title.find_first_of("0123456789"))}];
+    };
+    for (Index frame = 1; frame < sizes_.size(); ++frame)
+      ofList(frame) = std::max(ofList(frame), sizes_[frame]);
+    for (Index frame = 1; frame < sizes_.size(); ++frame)
+      sizes_[frame] = std::max<std::size_t>(ofList(frame), 1);
+  }
+
   /// A scope answers to its whole name, and to any end of it that starts with a part.
   void markOpen(std::string name) {
     while (name.size() > 1 && name.ends_with('/')) name.pop_back();
@@ -107,17 +160,19 @@ class Scopes {
     if (whole.empty() && ends.empty())
       fail("the model has no scope '{}'{}", name, suggestions(name, paths));
     for (Index frame : whole.empty() ? ends : whole) {
-      isInside_[frame] = true;
+      isInside_[frame] = isNamed_[frame] = true;
       for (; frame != 0; frame = scene_.frames[frame].parent) isAbove_[frame] = true;
     }
   }
 
   Scene& scene_;
-  std::vector<bool> isInside_, isAbove_;
+  std::vector<bool> isInside_, isAbove_, isNamed_;
+  std::vector<std::size_t> sizes_;
 };
 
 /// The marked boxes, the ends of the model and, with `withNeighbours`, what is wired to a mark.
-std::vector<bool> boxesOfInterest(const Scene& scene, const Links& links, bool withNeighbours) {
+std::vector<bool> boxesOfInterest(const Scene& scene, bool withNeighbours) {
+  const Links links(scene);
   std::vector<bool> kept;
   for (const Box& box : scene.boxes) kept.push_back(hasMark(box) || box.isEnd());
   for (const Wire& wire : scene.wires) {
@@ -128,11 +183,10 @@ std::vector<bool> boxesOfInterest(const Scene& scene, const Links& links, bool w
   return kept;
 }
 
-/// Connected boxes of no interest. Only those that have equally many boxes of interest on the way
-/// to them are joined, so that no stretch lies both before and after one.
-Grouping quietStretches(const Scene& scene, bool withNeighbours) {
+/// Groups of at least `least` connected boxes that are not kept. Only those with equally many kept
+/// boxes on the way to them are joined, so that no stretch lies both before and after one.
+Grouping stretches(const Scene& scene, const std::vector<bool>& kept, std::size_t least) {
   const Links links(scene);
-  const std::vector<bool> kept = boxesOfInterest(scene, links, withNeighbours);
   std::vector<Index> level(kept.size()), leader(kept.size());
   const std::vector<Index> order = links.order();
   for (const Index box : order) {
@@ -158,10 +212,12 @@ Grouping quietStretches(const Scene& scene, bool withNeighbours) {
       leader[find(wire.to)] = find(wire.from);
   }
   Grouping grouping;
-  std::vector<Index> numbers(kept.size(), kNone);
+  std::vector<Index> numbers(kept.size(), kNone), sizes(kept.size());
+  for (Index box = 0; box < kept.size(); ++box) ++sizes[find(box)];
   for (Index box = 0; box < kept.size(); ++box) {
     Index& number = numbers[find(box)];
-    if (!kept[box] && number == kNone) number = static_cast<Index>(grouping.groups++);
+    if (!kept[box] && sizes[find(box)] >= least && number == kNone)
+      number = static_cast<Index>(grouping.groups++);
     grouping.groupOf.push_back(number);
   }
   return grouping;
@@ -178,25 +234,28 @@ Grouping runs(const Scene& scene) {
   return grouping;
 }
 
-/// Folds groups that have no name. Each is known by the first named operator in it.
-void foldUnnamed(Scene& scene, const Grouping& grouping, bool showsName) {
-  std::vector<Box> groups(grouping.groups, Box{.frame = kNone});
+/// Folds groups that have no name. Each is known by the first named operator in it, which a
+/// title that ends with a space goes on with.
+void foldUnnamed(Scene& scene, const Grouping& grouping, const std::string& title) {
+  const bool showsName = title.ends_with(' ');
+  std::vector<Box> groups(grouping.groups, Box{.frame = kNone, .title = showsName ? "" : title});
   for (Index index = 0; index < scene.boxes.size(); ++index) {
     const Box& box = scene.boxes[index];
     if (grouping.groupOf[index] == kNone || box.name.empty()) continue;
     Box& group = groups[grouping.groupOf[index]];
     if (!group.tooltip.empty()) continue;
     group.tooltip = box.tally ? box.tooltip : "--around " + clipped(box.name, 1000);
-    if (showsName) group.title = "from " + clippedAtStart(box.name, 40);
+    if (showsName) group.title = title + clippedAtStart(box.name, 40);
   }
   fold(scene, grouping.groupOf, std::move(groups));
 }
 
-/// How to open the largest group, or the largest of those with a mark.
+/// How to open the largest group. One with a mark comes first, and then a scope.
 std::string hintFor(const Scene& scene) {
   const auto weight = [](const Box& box) {
-    return box.tally && !box.tooltip.empty() ? std::pair(hasMark(box), box.tally->operators)
-                                             : std::pair(false, std::size_t{0});
+    const bool opens = box.tally && !box.tooltip.empty();
+    return std::tuple(opens && hasMark(box), opens && !box.name.empty(),
+                      opens ? box.tally->operators : 0);
   };
   const Box& largest = *std::ranges::max_element(scene.boxes, {}, weight);
   return largest.tally && !largest.tooltip.empty()
@@ -211,9 +270,9 @@ void collapse(Scene& scene, const PictureOptions& options, bool isDiff) {
   const bool isAsked = options.collapse > 0 || !options.open.empty();
   const auto foldsQuietly = [&] {
     for (const bool withNeighbours : {true, false}) {
-      const Grouping stretches = quietStretches(scene, withNeighbours);
-      if (stretches.boxesLeft() > kMostBoxes / 2) continue;
-      foldUnnamed(scene, stretches, false);
+      const Grouping quiet = stretches(scene, boxesOfInterest(scene, withNeighbours), 2);
+      if (quiet.boxesLeft() > kMostBoxes / 2) continue;
+      foldUnnamed(scene, quiet, isDiff ? "unchanged" : "");
       return true;
     }
     return false;
@@ -226,25 +285,34 @@ void collapse(Scene& scene, const PictureOptions& options, bool isDiff) {
 
   const Scopes scopes(scene, options.open);
   const int outer = std::max(options.collapse, 1);
-  int inner = options.open.empty() && options.collapse > 0 ? options.collapse : kAnyDepth;
+  const int inner = options.open.empty() && options.collapse > 0 ? options.collapse : kAnyDepth;
   std::string what;
-  if (scopes.at(inner, outer).boxesLeft() > kMostBoxes) {
-    inner = std::min(inner, scopes.readableDepth(outer));
-    what = fmt::format("scopes of depth {} are collapsed", inner);
+  Grouping byScope = scopes.at(inner, outer);
+  if (byScope.boxesLeft() > kMostBoxes) {
+    byScope = scopes.readable(inner, outer);
+    what = "scopes are collapsed";
   }
   const bool hasScopes = std::ranges::count(scene.frames, Frame::Kind::Scope, &Frame::kind) > 0;
-  const Grouping byScope = scopes.at(inner, outer);
   // One box for a scope that has no parts would show less than runs do.
-  const bool isFlat = !what.empty() && byScope.boxesLeft() < 8;
-  if (!isFlat) scopes.collapse(byScope);
+  const bool isFlat = !what.empty() && byScope.boxesLeft() < kTooFewBoxes;
+  if (!isFlat) {
+    const std::vector<bool> isBetween = scopes.framesBetween(byScope);
+    scopes.collapse(byScope);
+    std::vector<bool> kept;
+    for (const Box& box : scene.boxes)
+      kept.push_back(box.tally || box.isEnd() || box.isCentre || !isBetween[box.frame]);
+    foldUnnamed(scene, stretches(scene, kept, kLongStretch), "");
+    if (isDiff && !options.open.empty()) foldsQuietly();
+  }
   if (scene.boxes.size() > kMostBoxes) {
-    foldUnnamed(scene, runs(scene), true);
+    foldUnnamed(scene, runs(scene), "from ");
     what = "runs of operators are collapsed";
   }
   if (what.empty() && hasScopes) return;
   const std::vector<std::string> remarks =
       what.empty()
-          ? std::vector<std::string>{"Nothing is collapsed: no node has a name like /a/b/Op or a.b.op."}
+          ? std::vector<
+                std::string>{"Nothing is collapsed: no node has a name like /a/b/Op or a.b.op."}
           : std::vector{fmt::format("The model is too large to lay out, so {}.", what),
                         hintFor(scene)};
   std::ranges::copy(remarks, std::back_inserter(scene.remarks));

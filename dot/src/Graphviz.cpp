@@ -55,8 +55,7 @@ pid_t start(std::string format, const std::array<Scratch, 3>& streams, std::stri
   const int error =
       ::posix_spawnp(&process, program.c_str(), &actions, nullptr, arguments.data(), environ);
   ::posix_spawn_file_actions_destroy(&actions);
-  if (error == ENOENT)
-    fail("Graphviz's `dot` is not installed; install Graphviz{}", advice);
+  if (error == ENOENT) fail("Graphviz's `dot` is not installed; install Graphviz{}", advice);
   if (error != 0) fail("cannot start Graphviz's `dot`: {}", std::generic_category().message(error));
   return process;
 }

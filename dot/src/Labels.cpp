@@ -12,7 +12,7 @@ namespace {
 using namespace repr;
 
 constexpr std::int64_t kMostElements = 6;
-constexpr std::size_t kMostDetails = 16, kDeepestScope = 16;
+constexpr std::size_t kMostDetails = 16, kDeepestScope = 16, kLongestLiteral = 32;
 
 bool continuesCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
 
@@ -79,12 +79,11 @@ Family familyByName(std::string_view name, Family otherwise) {
   static const std::vector<std::pair<Family, std::vector<std::string_view>>> kStarts{
       {Family::Product,
        {"matmul", "gemm", "conv", "einsum", "attention", "mm", "bmm", "addmm", "linear"}},
-      {Family::Reduction,
-       {"reduce",        "argm",       "softmax",     "logsoftmax",   "layernorm", "batchnorm",
-        "groupnorm",     "rmsnorm",    "lpnorm",      "instancenorm", "lrn",       "global",
-        "maxpool",       "avgpool",    "averagepool", "lppool",       "cumsum",    "topk",
-        "gradsumtosize", "sumtosize",  "mean",        "sum",          "hardmax",   "adaptive",
-        "negativelog"}},
+      {Family::Reduction, {"reduce",    "argm",      "softmax", "logsoftmax",    "layernorm",
+                           "batchnorm", "groupnorm", "rmsnorm", "lpnorm",        "instancenorm",
+                           "lrn",       "global",    "maxpool", "avgpool",       "averagepool",
+                           "lppool",    "cumsum",    "topk",    "gradsumtosize", "sumtosize",
+                           "mean",      "sum",       "hardmax", "adaptive",      "negativelog"}},
       {Family::Size, {"shape", "size"}},
       {Family::Pointwise, {"autogradadd", "addc", "rsqrt", "rsub", "silu", "clamp", "dropout"}},
       {Family::Movement,
@@ -134,7 +133,7 @@ std::string typeText(NodeRef value) {
   if (const Dims* sizes = type.elements();
       sizes && std::ranges::none_of(*sizes, &Dim::isUnknown) && !dataOf(value)) {
     const std::string list = join(*sizes, ", ", [](const Dim& size) { return toString(size); });
-    return type.rank() == 0 ? list : "[" + list + "]";
+    return type.rank() > 0 ? "[" + list + "]" : list == "?" ? "" : list;
   }
   if (script::spelledType(value) == "int[]") return "int[]";
   return type.dtype() == DType::Unknown && !type.hasRank() ? "" : toString(type);
@@ -149,9 +148,9 @@ bool isWeight(NodeRef value) { return dataOf(value) && dataOf(value)->size() > k
 
 std::string literalText(NodeRef value) {
   if (const TensorData* data = dataOf(value)) {
-    const bool isSmall = !isWeight(value) && data->rank() <= 1;
-    return (isSmall ? elementsToString(*data) : toString(*data)) +
-           (nn::getConstant(value) ? "" : " by default");
+    std::string text = !isWeight(value) && data->rank() <= 1 ? elementsToString(*data) : "";
+    if (text.empty() || text.size() > kLongestLiteral) text = toString(*data);
+    return text + (nn::getConstant(value) ? "" : " by default");
   }
   const Attributes& given = nn::get<NeuralNetOperator>(nn::getProducer(value))->getAttributes();
   return given.empty() ? "None" : toString(given.front().value);
@@ -180,6 +179,9 @@ Family familyOf(NodeRef op) {
 
 std::vector<Line> attributeLines(NodeRef op) {
   std::vector<Line> lines;
+  // The same name meant something else then.
+  if (const OpDef& def = nn::getDef(op); def.inTable && def.until < kNewestOpset)
+    lines.push_back({fmt::format("as up to opset {}", def.until), mix(0, def.key)});
   for (const Attribute& attribute : nn::get<NeuralNetOperator>(op)->getAttributes()) {
     const AttributeDef* known = nn::getDef(op).findAttribute(attribute.name);
     if (!isDefault(attribute, known))

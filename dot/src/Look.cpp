@@ -1,6 +1,7 @@
 #include "Look.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "Labels.h"
 #include "nomnigraph/Internal/Text.h"
@@ -11,7 +12,7 @@ namespace {
 using detail::escapedForHtml;
 
 constexpr std::size_t kMostLines = 10, kLongestLine = 44;
-constexpr const char *kText = "#1f2933", *kSoftText = "#52606d";
+constexpr const char *kText = "#1f2933", *kSoftText = "#52606d", *kWhite = "#ffffff";
 
 struct Colours {
   const char *name, *fill, *ink;
@@ -23,23 +24,23 @@ struct Colours {
 // The hues are Okabe and Ito's, which people with colour blindness can tell apart. The common
 // families also differ in lightness, for print: products are the darkest.
 constexpr std::array<Colours, kFamilies> kFamilyColours{{
-    {"products", "#0072b2", "#005a8d", "#ffffff"},
+    {"products", "#0072b2", "#005a8d", kWhite},
     {"reductions, norms", "#f0b240", "#b07a00"},
     {"pointwise", "#a8e0cf", "#2f9678"},
     {"data movement", "#eceff2", "#9aa5b1"},
-    {"sizes", "#ffffff", "#c3cad2", kSoftText},
+    {"sizes", kWhite, "#c3cad2", kSoftText},
     {"control flow", "#dc9fc1", "#a8558a"},
     {"your own", "#f5ec7a", "#9c9200"},
-    {"unknown", "#ffffff", "#52606d"},
+    {"unknown", kWhite, "#52606d"},
 }};
 
 constexpr std::array<Colours, kMarks> kMarkColours{{
     {"", "#f5f7f9", "#aab3bd", kSoftText},
     {"in a near miss", "#fcf3b8", "#9a7b00", kText, "? "},
-    {"in the way", "#c4500a", "#a84300", "#ffffff", "× "},
-    {"matched", "#0072b2", "#005a8d", "#ffffff"},
+    {"in the way", "#c4500a", "#a84300", kWhite, "× "},
+    {"matched", "#0072b2", "#005a8d", kWhite},
     {"removed", "#fbdcc8", "#c4500a", kText, "− "},
-    {"added", "#0072b2", "#0072b2", "#ffffff", "+ "},
+    {"added", "#0072b2", "#0072b2", kWhite, "+ "},
     {"changed", "#fcf3b8", "#9a7b00", kText, "~ "},
 }};
 
@@ -56,7 +57,11 @@ std::string font(std::string_view text, int size, const char* colour = nullptr) 
 std::string wrapped(std::string_view text, std::size_t width, int size, const char* colour) {
   std::string html;
   while (!text.empty()) {
-    const std::size_t end = std::min({text.find('\n'), text.find(' ', width), text.size()});
+    std::size_t space = text.find(' ', width);
+    // A count stays with what it counts.
+    if (space < text.size() && std::isdigit(static_cast<unsigned char>(text[space - 1])))
+      space = text.find(' ', space + 1);
+    const std::size_t end = std::min({text.find('\n'), space, text.size()});
     html += font(text.substr(0, end), size, colour) + R"(<br align="left"/>)";
     text.remove_prefix(std::min(end + 1, text.size()));
   }
@@ -75,7 +80,7 @@ std::string plainLabel(const Box& box, const Colours& colours, bool isSmall) {
     lines.resize(kMostLines);
   }
   for (const Line& line : lines) {
-    const bool hasInk = line.mark != Mark::None && colours.text == kText;
+    const bool hasInk = line.mark != Mark::None && colours.text != std::string_view(kWhite);
     html += (html.empty() ? "" : "<br/>") +
             font(coloursOf(line.mark).sign + clipped(line.text, kLongestLine), isSmall ? 8 : 9,
                  hasInk ? inkOf(line.mark) : nullptr);
@@ -87,8 +92,8 @@ std::string plainLabel(const Box& box, const Colours& colours, bool isSmall) {
 std::string contentsOf(const Tally& tally, std::size_t most, std::string_view separator) {
   std::vector<std::pair<std::pair<Family, std::string>, std::size_t>> kinds(tally.kinds.begin(),
                                                                             tally.kinds.end());
-  std::ranges::stable_sort(kinds, {},
-                           [](const auto& each) { return std::pair(each.first.first, ~each.second); });
+  std::ranges::stable_sort(
+      kinds, {}, [](const auto& each) { return std::pair(each.first.first, ~each.second); });
   const std::string text =
       join(std::span(kinds).first(std::min(most, kinds.size())), separator, [](const auto& each) {
         return fmt::format("{} {}", each.second, clipped(each.first.second, 24));
@@ -98,19 +103,23 @@ std::string contentsOf(const Tally& tally, std::size_t most, std::string_view se
 
 /// A strip with each family's share of the operators.
 std::string stripOf(const Tally& tally) {
-  constexpr std::size_t kWidth = 120;
+  constexpr std::size_t kWidth = 96;
   std::array<std::size_t, kFamilies> counts{};
-  for (const auto& [kind, count] : tally.kinds) counts[static_cast<std::size_t>(kind.first)] += count;
+  for (const auto& [kind, count] : tally.kinds)
+    counts[static_cast<std::size_t>(kind.first)] += count;
   std::string cells;
+  std::size_t total = 0;
   for (std::size_t family = 0; family < kFamilies; ++family) {
     if (counts[family] == 0) continue;
-    cells += fmt::format(R"(<td width="{}" height="6" fixedsize="true" bgcolor="{}"></td>)",
-                         std::max<std::size_t>(2, counts[family] * kWidth / tally.operators),
+    const std::size_t width = std::max<std::size_t>(2, counts[family] * kWidth / tally.operators);
+    total += width;
+    cells += fmt::format(R"(<td width="{}" height="6" fixedsize="true" bgcolor="{}"></td>)", width,
                          kFamilyColours[family].fill);
   }
-  return R"(<table border="1" color="#9aa5b1" cellborder="0" cellspacing="0" cellpadding="0" )"
-         R"(fixedsize="false"><tr>)" +
-         cells + "</tr></table>";
+  return fmt::format(
+      R"(<table border="1" color="#9aa5b1" cellborder="0" cellspacing="0" cellpadding="0" )"
+      R"(fixedsize="true" width="{}" height="8"><tr>{}</tr></table>)",
+      total + 2, cells);
 }
 
 Look lookOfGroup(const Box& box, bool isMuted) {
@@ -133,18 +142,21 @@ Look lookOfGroup(const Box& box, bool isMuted) {
   }
   if (!isMuted && tally.operators > 0) row(stripOf(tally));
   return {{{"shape", "box3d"},
+           {"margin", "0.12,0.08"},
            {"style", "filled"},
-           {"fillcolor", isQuiet ? coloursOf(Mark::None).fill : "#ffffff"},
+           {"fillcolor", isQuiet ? coloursOf(Mark::None).fill : kWhite},
            {"color", isQuiet ? inkOf(Mark::None) : kSoftText},
            {"fontcolor", isQuiet ? kSoftText : kText},
            {"tooltip", box.tooltip + "\n" + contentsOf(tally, 40, "\n")}},
           R"(<table border="0" cellspacing="0" cellpadding="1">)" + rows + "</table>"};
 }
 
-std::string keyRow(const Colours& colours, const std::string& name, const std::string& more) {
+std::string keyRow(const Colours& colours, const std::string& name, const std::string& more,
+                   std::size_t width) {
   return fmt::format(
-      R"(<tr><td bgcolor="{}" border="1" color="{}">{}</td><td align="left">{}</td></tr>)",
-      colours.fill, colours.ink, font(name, 9, colours.text), more);
+      R"(<tr><td bgcolor="{}" border="1" color="{}" width="96" height="18" fixedsize="true">{})"
+      R"(</td><td align="left" width="{}">{}</td></tr>)",
+      colours.fill, colours.ink, font(name, 9, colours.text), width, more);
 }
 
 }  // namespace
@@ -152,20 +164,20 @@ std::string keyRow(const Colours& colours, const std::string& name, const std::s
 const char* inkOf(Mark mark) { return coloursOf(mark).ink; }
 
 Look lookOf(const Box& box, bool isMuted) {
-  static constexpr Colours kEnd{"", "#ffffff", kText}, kValue{"", "#ffffff", "#9aa5b1"};
+  static constexpr Colours kEnd{"", kWhite, kText}, kValue{"", kWhite, "#9aa5b1"};
   const bool isOperator = box.kind == Box::Kind::Operator;
   const bool isMarked = box.mark != Mark::None;
   const Colours& colours = isMarked || (isMuted && isOperator) ? coloursOf(box.mark)
                            : isOperator                        ? coloursOf(box.family)
                            : box.isEnd()                       ? kEnd
                                                                : kValue;
-  Look look = box.tally ? lookOfGroup(box, isMuted)
-                        : Look{{{"fillcolor", colours.fill},
-                                {"color", colours.ink},
-                                {"tooltip", box.tooltip}},
-                               plainLabel(box, colours, isOperator && box.family == Family::Size)};
+  Look look =
+      box.tally
+          ? lookOfGroup(box, isMuted)
+          : Look{{{"fillcolor", colours.fill}, {"color", colours.ink}, {"tooltip", box.tooltip}},
+                 plainLabel(box, colours, isOperator && box.family == Family::Size)};
   DotAttributes& attributes = look.attributes;
-  if (colours.text != kText) attributes["fontcolor"] = colours.text;
+  if (colours.text != std::string_view(kText)) attributes["fontcolor"] = colours.text;
   if (isOperator && box.family == Family::Size)
     attributes.insert({{"height", "0.2"}, {"width", "0.4"}, {"margin", "0.07,0.03"}});
   if (!isOperator && !box.tally)
@@ -190,6 +202,9 @@ Look lookOfNote(const Box& box) {
 std::string captionOf(const Scene& scene, bool isWide) {
   constexpr std::size_t kMostKinds = 100;
   const std::size_t width = isWide ? 100 : 50;
+  // Graphviz widens both columns under a long text, unless the second is wide enough alone.
+  const std::size_t room = std::max(scene.remarks.empty() ? 1 : 5 * width + 50,
+                                    5 * std::min<std::size_t>(scene.title.size(), 200));
   std::string rows;
   const auto addText = [&](const std::string& html) {
     rows += R"(<tr><td colspan="2" align="left">)" + html + "</td></tr>";
@@ -198,17 +213,12 @@ std::string captionOf(const Scene& scene, bool isWide) {
   for (const std::string& remark : scene.remarks) addText(wrapped(remark, width + 25, 10, kText));
 
   Tally all;
-  std::array<Tally, kMarks> byMark;
-  for (const Box& box : scene.boxes) {
-    all.add(box);
-    byMark[static_cast<std::size_t>(box.mark)].add(box);
-  }
+  for (const Box& box : scene.boxes) all.add(box);
   for (std::size_t mark = 1; mark < kMarks; ++mark) {
     if (all.marks[mark] == 0) continue;
-    // Which of the operators in a collapsed box have the mark is not kept.
-    const bool areAllShown = byMark[mark].operators == all.marks[mark];
-    rows += keyRow(kMarkColours[mark], fmt::format("{} {}", all.marks[mark], kMarkColours[mark].name),
-                   wrapped(areAllShown ? contentsOf(byMark[mark], 12, ", ") : "", width, 9, kSoftText));
+    rows +=
+        keyRow(kMarkColours[mark], fmt::format("{} {}", all.marks[mark], kMarkColours[mark].name),
+               wrapped(contentsOf(scene.marked[mark], 16, ", "), width, 9, kSoftText), room);
   }
   std::array<std::vector<std::string>, kFamilies> names;
   for (const auto& [kind, count] : all.kinds) {
@@ -219,9 +229,11 @@ std::string captionOf(const Scene& scene, bool isWide) {
   for (std::size_t family = 0; family < kFamilies && !scene.isMuted; ++family) {
     if (names[family].empty()) continue;
     rows += keyRow(kFamilyColours[family], kFamilyColours[family].name,
-                   wrapped(join(names[family], ", "), width, 9, kSoftText));
+                   wrapped(join(names[family], ", "), width, 9, kSoftText), room);
   }
-  return rows.empty() ? "" : R"(<table border="0" cellspacing="3" cellpadding="2">)" + rows + "</table>";
+  if (rows.empty()) return "";
+  addText(font("", 4));
+  return R"(<table border="0" cellspacing="3" cellpadding="2">)" + rows + "</table>";
 }
 
 }  // namespace nom::converters::scene

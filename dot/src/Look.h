@@ -8,6 +8,9 @@
 
 namespace nom::converters::scene {
 
+/// These have the same widths, so that text fits its box wherever an SVG is shown.
+inline constexpr const char* kFont = "Arial,Liberation Sans,Helvetica,sans-serif";
+
 struct Look {
   DotAttributes attributes;
   std::string label;

@@ -62,9 +62,12 @@ struct Tags {
 class Painter {
  public:
   Painter(const Scene& scene, const PaintOptions& options)
-      : scene_(scene), dot_(options.leftToRight ? "LR" : "TB"), frames_(scene.frames.size()) {
+      : scene_(scene),
+        links_(scene),
+        dot_(options.leftToRight ? "LR" : "TB"),
+        frames_(scene.frames.size()) {
     dot_.node("graph",
-              {{"fontname", "Helvetica"},
+              {{"fontname", kFont},
                {"fontsize", "10"},
                {"nodesep", "0.25"},
                {"ranksep", "0.2"},
@@ -72,13 +75,11 @@ class Painter {
                {"labeljust", "l"},
                {"labelloc", "t"},
                {"tooltip", " "},
-               // The older ranking fails on some nested clusters.
-               {"newrank", "true"},
                // Bounds on the layout's effort, which otherwise grows steeply.
                {"nslimit", "4"},
                {"nslimit1", "4"}},
               options.hasCaption ? captionOf(scene, options.leftToRight) : "");
-    dot_.node("node", {{"fontname", "Helvetica"},
+    dot_.node("node", {{"fontname", kFont},
                        {"fontsize", "11"},
                        {"fontcolor", "#1f2933"},
                        {"shape", "box"},
@@ -86,7 +87,7 @@ class Painter {
                        {"fillcolor", "white"},
                        {"height", "0.3"},
                        {"margin", "0.12,0.05"}});
-    dot_.node("edge", {{"fontname", "Helvetica"},
+    dot_.node("edge", {{"fontname", kFont},
                        {"fontsize", "8"},
                        {"color", "#7b8794"},
                        {"fontcolor", "#52606d"},
@@ -104,6 +105,7 @@ class Painter {
   }
 
  private:
+  enum class Tag : std::uint8_t { Repeated, Arriving, Shared, Leaving };
   struct Contents {
     std::vector<Index> boxes, frames;
     /// At any depth, and without the model's inputs and outputs.
@@ -115,19 +117,26 @@ class Painter {
   };
 
   void bundleWires() {
-    const Links links(scene_);
     std::unordered_map<std::uint64_t, std::size_t> places;
     places.reserve(scene_.wires.size());
-    for (const Wire& wire : scene_.wires) {
+    // A bundle is known by its first few wires, and tensors matter more than sizes.
+    std::vector<const Wire*> wires;
+    wires.reserve(scene_.wires.size());
+    for (const Wire& wire : scene_.wires) wires.push_back(&wire);
+    std::ranges::stable_partition(wires,
+                                  [](const Wire* wire) { return wire->kind != Wire::Kind::Size; });
+    for (const Wire* each : wires) {
+      const Wire& wire = *each;
       if (wire.from == kNone) {
         tags_[wire.to].arriving.add(wire);
       } else if (wire.to == kNone) {
         tags_[wire.from].leaving.add(wire);
-      } else if (links.isShared(wire)) {
+      } else if (links_.isShared(wire)) {
         tags_[wire.to].repeated.add(wire);
         tags_[wire.from].shared.add(wire);
       } else {
-        const auto [entry, isNew] = places.try_emplace(valueKey(wire.from, wire.to), bundles_.size());
+        const auto [entry, isNew] =
+            places.try_emplace(valueKey(wire.from, wire.to), bundles_.size());
         if (isNew) bundles_.emplace_back();
         bundles_[entry->second].add(wire);
       }
@@ -197,32 +206,35 @@ class Painter {
     const auto& [repeated, arriving, shared, leaving] = found->second;
     // A size says more than the name that an exporter gave it.
     const auto nameOf = [](const Wire& wire) {
-      const bool isSize = wire.kind == Wire::Kind::Size && wire.showsType;
+      const bool isSize = wire.kind == Wire::Kind::Size && wire.showsType && !wire.type.empty() &&
+                          wire.type.find('?') == std::string::npos &&
+                          wire.type.find('[', 1) == std::string::npos;
       return isSize ? clipped(wire.type, 32) : clippedAtStart(wire.name, 28);
     };
-    paintTag(id, "_repeated", repeated, repeated.lines(nameOf), true);
-    paintTag(id, "_arriving", arriving, arriving.lines(nameOf), true);
-    paintTag(id, "_leaving", leaving, plural(leaving.uses, "more use"), false);
-    if (!box.isEnd()) paintTag(id, "_shared", shared, shared.lines(nameOf), false);
+    paintTag(id, Tag::Repeated, repeated, repeated.lines(nameOf));
+    paintTag(id, Tag::Arriving, arriving, arriving.lines(nameOf));
+    paintTag(id, Tag::Leaving, leaving, plural(leaving.uses, "more use"));
+    if (!box.isEnd()) paintTag(id, Tag::Shared, shared, shared.lines(nameOf));
   }
 
-  void paintTag(const std::string& box, std::string_view role, const Bundle& bundle,
-                const std::string& text, bool isAbove) {
+  void paintTag(const std::string& box, Tag tag, const Bundle& bundle, const std::string& text) {
     if (bundle.uses == 0) return;
-    const bool isBeyond = role == "_arriving" || role == "_leaving";
-    const std::string id = box + std::string(role);
-    dot_.node(id, {{"label", !isBeyond ? text : isAbove ? "···\n" + text : text + "\n···"},
+    const bool isBeyond = tag == Tag::Arriving || tag == Tag::Leaving;
+    const bool isAbove = tag == Tag::Arriving || tag == Tag::Repeated;
+    const std::string id = fmt::format("{}_{}", box, static_cast<int>(tag));
+    dot_.node(id, {{"label", text},
                    {"tooltip", bundle.detail()},
                    {"fontsize", "8"},
                    {"fontcolor", "#52606d"},
-                   {"color", "#7b8794"},
-                   {"style", "dotted,rounded"},
-                   {"shape", isBeyond ? "plaintext" : "box"},
+                   {"fillcolor", isBeyond ? "none" : "#e4edf5"},
+                   {"penwidth", "0"},
                    {"margin", "0.06,0.03"},
                    {"width", "0.3"},
                    {"height", "0.2"}});
     DotAttributes attributes = styleOf(bundle);
     if (isBeyond) attributes["style"] = "dashed";
+    // On a rank of its own it would push frames apart, into a staircase.
+    if (tag == Tag::Repeated) attributes["minlen"] = "0";
     tagEdges_.push_back({isAbove ? id : box, isAbove ? box : id, std::move(attributes)});
   }
 
@@ -233,6 +245,14 @@ class Painter {
     if (bundle.mark() != Mark::None) attributes["color"] = inkOf(bundle.mark());
     if (bundle.mark() == Mark::Removed) attributes["style"] = "dashed";
     return attributes;
+  }
+
+  /// A pointwise operator mostly hands on the type that it gets, and saying so again is clutter.
+  bool saysSomething(const Wire& wire) const {
+    const Box& from = scene_.boxes[wire.from];
+    return wire.showsType && !wire.type.empty() &&
+           (from.family != Family::Pointwise ||
+            std::ranges::count(links_.into(wire.from), wire.type, &Wire::type) == 0);
   }
 
   void paintWire(const Bundle& bundle) {
@@ -249,19 +269,20 @@ class Painter {
     const bool isNew = labelled_.insert(first.value).second || bundle.wires.size() > 1;
     std::vector<std::string> types;
     for (const Wire* wire : bundle.wires) {
-      if (wire->showsType && !wire->type.empty() && std::ranges::count(types, wire->type) == 0)
+      if ((wire->kind != Wire::Kind::Size || bundle.areSizes()) && saysSomething(*wire) &&
+          std::ranges::count(types, wire->type) == 0)
         types.push_back(wire->type);
     }
     if (isNew && !types.empty()) {
       attributes["label"] =
-          join(types, "\n", [](const std::string& type) { return " " + clipped(type, 48) + " "; }) +
-          (bundle.hasMore ? "\n..." : "");
+          join(types, "\n", [](const std::string& type) { return " " + clipped(type, 48) + " "; });
       attributes["labeltooltip"] = attributes["tooltip"];
     }
     dot_.edge(idOf(first.from), idOf(first.to), attributes);
   }
 
   const Scene& scene_;
+  Links links_;
   detail::DotWriter dot_;
   std::vector<Contents> frames_;
   std::vector<Bundle> bundles_;

@@ -79,7 +79,8 @@ class Pairing {
   std::vector<Index> run() {
     pairEnds();
     for (Side& side : sides_) hashSurroundings(side);
-    pairAll(Ties::InOrder, [](const Side& s, Index box) { return mix(s.past[box], s.future[box]); });
+    pairAll(Ties::InOrder,
+            [](const Side& s, Index box) { return mix(s.past[box], s.future[box]); });
     pairAll(Ties::Leave, [](const Side& s, Index box) {
       return s.scene.boxes[box].hasWeights ? s.content[box] : kSkip;
     });
@@ -165,7 +166,8 @@ class Pairing {
           const Side& side = sides_[index];
           const auto offer = [&](const Wire& wire, Index other, Hash direction) {
             if (side.partner[other] == kNone)
-              keyed[index].emplace_back(mix(mix((side.*by)[other], portOf(wire)), direction), other);
+              keyed[index].emplace_back(mix(mix((side.*by)[other], portOf(wire)), direction),
+                                        other);
           };
           for (const Wire* wire : side.links.into(boxes[index])) offer(*wire, wire->from, 0);
           for (const Wire* wire : side.links.outOf(boxes[index])) offer(*wire, wire->to, 1);

@@ -38,7 +38,8 @@ NodeRef nodeNamed(std::initializer_list<const NNModule*> modules, const std::str
     for (const NodeRef node : module->dataFlow.getMutableNodes()) {
       if (!ownName(node).empty()) (nn::is<Tensor>(node) ? values : names).push_back(ownName(node));
       if (!nn::is<NeuralNetOperator>(node) || nn::getName(node) != name) continue;
-      const NodeRef named = ownName(node).empty() && nn::getOutput(node) ? nn::getOutput(node) : node;
+      const NodeRef named =
+          ownName(node).empty() && nn::getOutput(node) ? nn::getOutput(node) : node;
       if (!ownName(named).empty()) ofKind.push_back(ownName(named));
     }
   }
@@ -88,7 +89,8 @@ Scene markedScene(const NNModule& module, const PictureOptions& options) {
   std::unordered_map<NodeRef, std::string> notes;
   for (const auto& [kind, nodes, note] : options.highlights) {
     for (const NodeRef node : nodes) {
-      if (!module.dataFlow.hasNode(node)) fail("drawModel: a highlight has a node of no such module");
+      if (!module.dataFlow.hasNode(node))
+        fail("drawModel: a highlight has a node of no such module");
       const bool isLine = nn::is<Tensor>(node) && isLiteral(node);
       Mark& mark = how.marks[isLine ? node : shownAs(node)];
       mark = std::max(mark, markFor(kind));
@@ -110,6 +112,9 @@ Scene markedScene(const NNModule& module, const PictureOptions& options) {
 
 std::string finish(Scene& scene, const PictureOptions& options, bool isDiff) {
   scene.title = options.title;
+  for (const Box& box : scene.boxes) {
+    if (box.mark != Mark::None) scene.marked[static_cast<std::size_t>(box.mark)].add(box);
+  }
   collapse(scene, options, isDiff);
   return paint(scene, {.leftToRight = options.leftToRight});
 }
@@ -129,7 +134,8 @@ std::string drawModel(const NNModule& module, const PictureOptions& options) {
 }
 
 DiffPicture drawDiff(const NNModule& before, const NNModule& after, const PictureOptions& options) {
-  if (options.view != View::Operators) fail("drawDiff: a diff is drawn only in the view of operators");
+  if (options.view != View::Operators)
+    fail("drawDiff: a diff is drawn only in the view of operators");
   Scene old = capture(before, {.hashesConstants = true});
   Scene current = capture(after, {.hashesConstants = true});
   int steps = 0;
@@ -148,6 +154,9 @@ DiffPicture drawDiff(const NNModule& before, const NNModule& after, const Pictur
   }
   if (std::ranges::count(scene.boxes, Mark::None, &Box::mark) == std::ssize(scene.boxes))
     scene.remarks.emplace_back("Names aside, the two graphs are the same.");
+  if (before.opset != after.opset)
+    scene.remarks.push_back(
+        fmt::format("The opset goes from {} to {}.", before.opset, after.opset));
   if (!options.around.empty()) crop(scene, steps);
   picture.dot = finish(scene, options, true);
   return picture;

@@ -121,6 +121,8 @@ struct Scene {
   bool isMuted = false;
   std::string title;
   std::vector<std::string> remarks;
+  /// What has each mark, counted before any of it was collapsed.
+  std::array<Tally, kMarks> marked;
 
   /// The innermost frame around both.
   Index commonFrame(Index a, Index b) const;

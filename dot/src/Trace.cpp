@@ -116,11 +116,13 @@ std::string draw(Nodes changed, Mark mark, const Nodes& values, const Nodes& aro
 
 std::string summaryOf(const Step& step) {
   if (step.erased) return "erases " + clipped(nn::describe(step.erased), 200);
-  const NodeRef from = step.replacements.front().from;
+  const auto [from, to] = step.replacements.front();
+  const auto about = [](NodeRef value) {
+    return clipped(nn::describe(nn::hasProducer(value) ? nn::getProducer(value) : value), 200);
+  };
   const std::size_t others = step.replacements.size() - 1;
-  return "replaces " +
-         clipped(nn::describe(nn::hasProducer(from) ? nn::getProducer(from) : from), 200) +
-         (others > 0 ? " and " + plural(others, "more value") : "");
+  return fmt::format("replaces {} by {}{}", about(from), about(to),
+                     others > 0 ? ", and " + plural(others, "more value") : "");
 }
 
 /// The `<svg>` elements in Graphviz's output. A name cannot hold a tag, as it is escaped.
@@ -220,14 +222,15 @@ void Trace::save(const std::filesystem::path& page, std::chrono::milliseconds ti
     fail("Graphviz drew {} of a trace's {} pictures", pictures.size(), 2 * record.drawn.size());
 
   std::vector<std::pair<std::string, Record::Rule>> rules(record.rules.begin(), record.rules.end());
-  std::erase_if(rules, [](const auto& each) { return each.second.count == 0 && !each.second.listIfIdle; });
+  std::erase_if(rules,
+                [](const auto& each) { return each.second.count == 0 && !each.second.listIfIdle; });
   std::ranges::stable_sort(rules, {}, [](const auto& each) {
     return std::pair(!each.second.listIfIdle, ~each.second.count);
   });
   // All that comes from a model or a rule is text in these elements, and the script only moves it.
-  std::string text = fmt::format(
-      "{}<title>{}</title>\n<nav><h1>{}</h1><p>{}, {} drawn</p>\n", kTracePage, html(record.title),
-      html(record.title), plural(record.steps, "rewrite"), record.drawn.size());
+  std::string text = fmt::format("{}<title>{}</title>\n<nav><h1>{}</h1><p>{}, {} drawn</p>\n",
+                                 kTracePage, html(record.title), html(record.title),
+                                 plural(record.steps, "rewrite"), record.drawn.size());
   for (const auto& [name, rule] : rules) {
     text += fmt::format(
         R"(<button data-rule="{0}" data-count="{1}" data-place="{2}" data-source="{3}">)"

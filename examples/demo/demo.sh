@@ -22,8 +22,8 @@ title "A rule changes a transformer block"
 show cat swish.rules
 show nom opt transformer.onnx --rules swish.rules -o swish.onnx
 
-title "Pictures: the block with its new operator, and the kernels of an LSTM cell"
-show nom dot transformer.onnx --rules swish.rules -o swish.svg
+title "Pictures: what changed, and the kernels of an LSTM cell"
+show nom dot transformer.onnx --diff swish.onnx -o swish.svg
 show nom dot lstm_cell.onnx --fused -o lstm_cell.svg
 
 title "The result runs, with each group in brackets as one SIMD kernel"

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "nomnigraph/Converters/Files.h"
+#include "nomnigraph/Internal/Text.h"
 #include "support/Branching.h"
 #include "support/Scratch.h"
 
@@ -29,6 +30,122 @@ class OnlyOnPath {
   std::string before_;
 };
 
+std::size_t countOf(const std::string& text, const std::string& part) {
+  std::size_t count = 0;
+  for (auto at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
+  return count;
+}
+
+/// Layers of `length` Tanh, a Softmax and an Add of one mask. `pattern` makes each node's name
+/// from its layer, its part of that and its number.
+NNModule layered(int layers, int length, const char* pattern) {
+  NNModule module;
+  Builder b(module);
+  const NodeRef mask = b.op("Neg", {b.input("mask", type("f32[N,4]"))});
+  nn::get<Tensor>(mask)->setName("minus_mask");
+  NodeRef value = b.input("x", type("f32[N,4]"));
+  for (int layer = 0; layer < layers; ++layer) {
+    for (int index = 0; index < length + 2; ++index) {
+      value = index <= length ? b.op(index < length ? "Tanh" : "Softmax", {value})
+                              : b.op("Add", {value, mask});
+      nn::get<NeuralNetOperator>(nn::getProducer(value))
+          ->setLabel(
+              fmt::format(fmt::runtime(pattern), layer, index < length ? "mlp" : "att", index));
+    }
+  }
+  b.output(value, "y");
+  return module;
+}
+
+TEST_CASE("a box has the attributes that matter and its constants, and an edge its type") {
+  NNModule module;
+  Builder b(module);
+  const NodeRef product = b.op("Gemm",
+                               {b.input("x", type("f32[N,4]")),
+                                b.constant(randomTensor(DType::Float32, {8, 4}, 1), "weight")},
+                               {{"transB", std::int64_t{1}}, {"alpha", 1.0}});
+  b.output(b.op("Tanh", {Val(b, product) * 0.5}));
+  const std::string dot = drawModel(module);
+  for (const char* part : {">transB=1<", ">B: f32[8,4]<", ">B: 0.5<", "label=\" f32[N,8] \"",
+                           ">products<", ">Mul, Tanh<", "\\nalpha=1", "B: weight f32[8,4] = ["}) {
+    CHECK_HAS(dot, part);
+  }
+  CHECK(countOf(dot, ">alpha=") == 0);
+  CHECK(countOf(dot, " -> ") == 4);
+}
+
+TEST_CASE("a shared value is drawn beside each user, and no neighbourhood spreads through it") {
+  const NNModule module = layered(6, 6, "/net/layer.{}/{}/op_{}");
+  CHECK(countOf(drawModel(module), "label=\"minus_mask\"") == 7);
+  CHECK(countOf(drawModel(layered(5, 6, "{}{}{}")), "label=\"minus_mask\"") == 0);
+
+  const std::string near = drawModel(module, {.around = "/net/layer.2/att/op_6"});
+  CHECK(countOf(near, "<b>Add") == 1);
+  CHECK(countOf(near, "<b>Neg") == 0);
+  CHECK_HAS(near, "label=\"minus_mask\"");
+  CHECK_HAS(near, "1 more use");
+  CHECK(countOf(drawModel(module, {.around = "minus_mask", .depth = 1}), "<b>Add") == 6);
+  CHECK_FAILS(drawModel(module, {.around = "Softmax"}),
+              "did you mean '/net/layer.0/att/op_6', '/net/layer.1/att/op_6' or");
+}
+
+TEST_CASE("scopes collapse to a depth and open by name, however they are spelled") {
+  for (const char* pattern : {"/net/layer.{}/{}/op_{}", "net.layer.{}.{}.op_{}"}) {
+    const NNModule module = layered(3, 4, pattern);
+    // The mask's Neg has no name, and joins the scope of its users.
+    CHECK_HAS(drawModel(module, {.collapse = 1}), ">19 operators<");
+    const std::string layers = drawModel(module, {.collapse = 2});
+    CHECK(countOf(layers, "<b>layer.") == 3);
+    CHECK(countOf(layers, ">6 operators<") == 3);
+    CHECK(countOf(drawModel(module, {.collapse = 3}), "<b>mlp</b>") == 3);
+
+    const std::string opened = drawModel(module, {.open = {"layer.1"}});
+    CHECK(countOf(opened, "<b>layer.") == 2);
+    CHECK(countOf(opened, "<b>Tanh") == 4);
+    CHECK_FAILS(drawModel(module, {.open = {"layer"}}), "has no scope 'layer'; did you mean");
+  }
+  CHECK_FAILS(drawModel(layered(1, 1, "op{}{}.{}"), {.open = {"a"}}), "no node has a name like");
+}
+
+TEST_CASE("a model too large to lay out is collapsed, with a note that opens a part") {
+  std::string note;
+  const auto listen = [&](std::string_view text) { note = text; };
+  const NNModule scoped = layered(12, 48, "/net/layer.{}/{}/op_{}");
+  const std::string dot = drawModel(scoped, {.onCollapse = listen});
+  CHECK(countOf(dot, "<b>layer.") == 12);
+  CHECK_HAS(note, "--open /net/layer.0,");
+  CHECK_HAS(dot, "--open /net/layer.0,");
+  CHECK(countOf(drawModel(scoped, {.open = {"/net/layer.0"}}), "<b>Tanh") == 48);
+  CHECK(countOf(drawModel(scoped, {.whole = true}), "<b>Tanh") == 12 * 48);
+
+  for (const char* pattern : {"op_{}_{}_{}", "/net/op_{}_{}_{}"}) {
+    CHECK(countOf(drawModel(layered(12, 48, pattern), {.onCollapse = listen}), "<b>from ") == 24);
+    CHECK_HAS(note, "runs of operators are collapsed. See a part with --around ");
+  }
+}
+
+TEST_CASE("blocks and groups are frames, and a loop hands its values on") {
+  const std::string loop = drawModel(branchInLoop());
+  for (const char* part : {"Loop: body", "If: then", "If: else", "next trip"})
+    CHECK_HAS(loop, part);
+
+  const Scratch scratch;
+  scratch.write("g.ir", R"(graph(%dy : Tensor):
+  %two : int = prim::Constant[value=2]()
+  %dx : Tensor = prim::GradOf[name="aten::mul"](%dy)
+    block0():
+      %1 : Tensor = aten::mul(%dy, %two), scope: __module.a/__module.a.b # m.py:1:0
+      -> (%1)
+  %2 : Tensor = aten::neg(%dx), scope: __module.a/__module.a.c # m.py:2:0
+  %3 : Tensor = aten::exp(%2), scope: __module.a/__module.a.c # m.py:3:0
+  return (%3)
+)");
+  const std::string gradient = scratch.run("nom dot g.ir --collapse 2").out;
+  for (const char* part : {"label=\"GradOf aten::mul\"", ">#1: 2<", "<b>c</b>"})
+    CHECK_HAS(gradient, part);
+  CHECK(countOf(gradient, " -> ") == 3);
+}
+
 TEST_CASE("awkward names reach the rendered picture as they are") {
   const std::string name = R"(<b>"a"&amp;\N{x|y}];)";
   NNModule module;
@@ -36,12 +153,22 @@ TEST_CASE("awkward names reach the rendered picture as they are") {
   const NodeRef x = b.input(name, type("f32[2]")),
                 huge = b.input(std::string(30'000, '"') + "\xff\x01", type("f32[2]"));
   b.output(b.op(*unknownOperator("acme::</b>\\"), std::array{x, huge}), "\n");
+  nn::get<NeuralNetOperator>(module.opsInOrder()[0])->setLabel(name + "/" + name);
   const Scratch scratch;
   for (const View view : kViews) {
     savePicture(drawModel(module, {.view = view}), scratch / "m.svg");
     CHECK_HAS(scratch.read("m.svg"), R"(&lt;b&gt;&quot;a&quot;&amp;amp;\N{x|y}];)");
     CHECK_HAS(scratch.read("m.svg"), R"(acme::&lt;/b&gt;\)");
   }
+}
+
+TEST_CASE("awkward names stay text in scopes, titles and what hovering shows") {
+  const Scratch scratch;
+  const NNModule module = layered(2, 1, R"(<i>\N&lt;"{}/{}{})");
+  savePicture(drawModel(module, {.collapse = 1, .title = "]]><x>"}), scratch / "m.svg");
+  CHECK_HAS(scratch.read("m.svg"), R"(>&lt;i&gt;\N&amp;lt;&quot;0<)");
+  CHECK_HAS(scratch.read("m.svg"), R"(open &lt;i&gt;\N&amp;lt;&quot;0)");
+  CHECK_HAS(scratch.read("m.svg"), "]]&gt;&lt;x&gt;");
 }
 
 TEST_CASE("a neighbourhood shows only the operators near a name") {

@@ -181,7 +181,8 @@ class Dot final : public Command {
  private:
   void checkFlags() const {
     const auto refuse = [](bool isWrong, const char* flags) {
-      if (isWrong) throw UsageError(fmt::format("{} do not go together\nSee `nom dot --help`.", flags));
+      if (isWrong)
+        throw UsageError(fmt::format("{} do not go together\nSee `nom dot --help`.", flags));
     };
     const bool collapses = options_.collapse > 0 || !options_.open.empty();
     refuse(!rule_.empty() && (!other_.empty() || fused_), "--match and --diff or --fused");
@@ -227,7 +228,8 @@ class Dot final : public Command {
                                  areAlike ? other_ : fileName(other_));
     auto [dot, removed, added, changed] = converters::drawDiff(before, after, options_);
     console.json.set("removed", removed).set("added", added).set("changed", changed);
-    if (!output_.empty()) console.print("{} removed, {} added, {} changed", removed, added, changed);
+    if (!output_.empty())
+      console.print("{} removed, {} added, {} changed", removed, added, changed);
     return std::move(dot);
   }
 
