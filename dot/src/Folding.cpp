@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "Labels.h"
 #include "nomnigraph/Internal/Fail.h"
@@ -12,6 +13,8 @@ namespace {
 
 /// Graphviz lays this many boxes out in about a second.
 constexpr std::size_t kMostBoxes = 500;
+/// Scopes collapse so well that they do it sooner.
+constexpr std::size_t kMostBoxesWithScopes = 300;
 /// What has to be collapsed anyway is collapsed until it can be read.
 constexpr std::size_t kBoxesAtAGlance = 40, kTooFewBoxes = 8;
 /// Among more boxes than this, a few coloured ones are hard to find.
@@ -196,11 +199,11 @@ Grouping stretches(const Scene& scene, const std::vector<bool>& kept, std::size_
     }
   }
   // What is needed only later, such as a prepared weight, moves down to its users.
-  for (auto box = order.rbegin(); box != order.rend(); ++box) {
-    if (kept[*box] || links.outOf(*box).empty()) continue;
+  for (const Index box : order | std::views::reverse) {
+    if (kept[box] || links.outOf(box).empty()) continue;
     Index latest = kNone;
-    for (const Wire* wire : links.outOf(*box)) latest = std::min(latest, level[wire->to]);
-    level[*box] = std::max(level[*box], latest);
+    for (const Wire* wire : links.outOf(box)) latest = std::min(latest, level[wire->to]);
+    level[box] = std::max(level[box], latest);
   }
   std::iota(leader.begin(), leader.end(), 0);
   const auto find = [&](Index box) {
@@ -281,21 +284,23 @@ void collapse(Scene& scene, const PictureOptions& options, bool isDiff) {
       options.around.empty() && (isDiff || (scene.boxes.size() > kReadableBoxes && scene.isMuted &&
                                             std::ranges::any_of(scene.boxes, hasMark)));
   if (!isAsked && isAboutMarks && foldsQuietly()) return;
-  if (!isAsked && scene.boxes.size() <= kMostBoxes) return;
+  const std::size_t most = isAsked || !options.around.empty() ? kMostBoxes : kMostBoxesWithScopes;
+  if (!isAsked && scene.boxes.size() <= most) return;
 
   const Scopes scopes(scene, options.open);
   const int outer = std::max(options.collapse, 1);
   const int inner = options.open.empty() && options.collapse > 0 ? options.collapse : kAnyDepth;
   std::string what;
   Grouping byScope = scopes.at(inner, outer);
-  if (byScope.boxesLeft() > kMostBoxes) {
+  const bool hasScopes = std::ranges::count(scene.frames, Frame::Kind::Scope, &Frame::kind) > 0;
+  if (hasScopes && byScope.boxesLeft() > most) {
     byScope = scopes.readable(inner, outer);
     what = "scopes are collapsed";
   }
-  const bool hasScopes = std::ranges::count(scene.frames, Frame::Kind::Scope, &Frame::kind) > 0;
   // One box for a scope that has no parts would show less than runs do.
-  const bool isFlat = !what.empty() && byScope.boxesLeft() < kTooFewBoxes;
-  if (!isFlat) {
+  if (!what.empty() && byScope.boxesLeft() < kTooFewBoxes) {
+    what.clear();
+  } else {
     const std::vector<bool> isBetween = scopes.framesBetween(byScope);
     scopes.collapse(byScope);
     std::vector<bool> kept;
@@ -308,7 +313,7 @@ void collapse(Scene& scene, const PictureOptions& options, bool isDiff) {
     foldUnnamed(scene, runs(scene), "from ");
     what = "runs of operators are collapsed";
   }
-  if (what.empty() && hasScopes) return;
+  if (what.empty() && (hasScopes || !isAsked)) return;
   const std::vector<std::string> remarks =
       what.empty()
           ? std::vector<

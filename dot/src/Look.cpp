@@ -88,16 +88,24 @@ std::string plainLabel(const Box& box, const Colours& colours, bool isSmall) {
   return html.empty() ? font("", 9) : html;
 }
 
-/// "8 MatMul, 12 Add": the costly families first, and in each the commonest.
-std::string contentsOf(const Tally& tally, std::size_t most, std::string_view separator) {
-  std::vector<std::pair<std::pair<Family, std::string>, std::size_t>> kinds(tally.kinds.begin(),
-                                                                            tally.kinds.end());
-  std::ranges::stable_sort(
-      kinds, {}, [](const auto& each) { return std::pair(each.first.first, ~each.second); });
-  const std::string text =
-      join(std::span(kinds).first(std::min(most, kinds.size())), separator, [](const auto& each) {
-        return fmt::format("{} {}", each.second, clipped(each.first.second, 24));
-      });
+/// "8 MatMul, 12 Add": the commonest first or, `byFamily`, the costly families first.
+std::string contentsOf(const Tally& tally, std::size_t most, std::string_view separator,
+                       bool byFamily = false) {
+  struct Kind {
+    std::string name;
+    Family family;
+    std::size_t count = 0;
+  };
+  std::map<std::string, Kind> named;
+  for (const auto& [key, count] : tally.kinds)
+    named.try_emplace(key.second, Kind{key.second, key.first}).first->second.count += count;
+  std::vector<Kind> kinds;
+  for (const auto& entry : named) kinds.push_back(entry.second);
+  std::ranges::stable_sort(kinds, std::greater(), &Kind::count);
+  if (byFamily) std::ranges::stable_sort(kinds, {}, &Kind::family);
+  const std::string text = join(
+      std::span(kinds).first(std::min(most, kinds.size())), separator,
+      [](const Kind& each) { return fmt::format("{} {}", each.count, clipped(each.name, 24)); });
   return kinds.size() > most ? fmt::format("{}{}...", text, separator) : text;
 }
 
@@ -138,7 +146,7 @@ Look lookOfGroup(const Box& box, bool isMuted) {
   if (!marks.empty()) {
     row(marks);
   } else if (tally.operators > 0) {
-    row(font(contentsOf(tally, 2, ", "), 9, kSoftText));
+    row(font(contentsOf(tally, 2, ", ", true), 9, kSoftText));
   }
   if (!isMuted && tally.operators > 0) row(stripOf(tally));
   return {{{"shape", "box3d"},

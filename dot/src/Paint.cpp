@@ -1,6 +1,7 @@
 #include "Paint.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -65,12 +66,13 @@ class Painter {
       : scene_(scene),
         links_(scene),
         dot_(options.leftToRight ? "LR" : "TB"),
-        frames_(scene.frames.size()) {
+        frames_(scene.frames.size()),
+        isLeftToRight_(options.leftToRight) {
     dot_.node("graph",
               {{"fontname", kFont},
                {"fontsize", "10"},
                {"nodesep", "0.25"},
-               {"ranksep", "0.2"},
+               {"ranksep", "0.25"},
                {"pad", "0.15"},
                {"labeljust", "l"},
                {"labelloc", "t"},
@@ -79,6 +81,8 @@ class Painter {
                {"nslimit", "4"},
                {"nslimit1", "4"}},
               options.hasCaption ? captionOf(scene, options.leftToRight) : "");
+    // A PNG takes as long as it has pixels, and its usual 96 to the inch would make too many.
+    if (scene.boxes.size() > kMostBoxesInScopes) dot_.node("graph", {{"dpi", "72"}});
     dot_.node("node", {{"fontname", kFont},
                        {"fontsize", "11"},
                        {"fontcolor", "#1f2933"},
@@ -157,8 +161,7 @@ class Painter {
 
   void paintInside(Index frame, const std::string& prefix) {
     for (const Index box : frames_[frame].boxes) paintBox(box);
-    const std::vector<Index>& inner = frames_[frame].frames;
-    for (auto each = inner.rbegin(); each != inner.rend(); ++each) paintFrame(*each, prefix);
+    for (const Index inner : frames_[frame].frames | std::views::reverse) paintFrame(inner, prefix);
   }
 
   void paintFrame(Index index, const std::string& prefix) {
@@ -186,13 +189,16 @@ class Painter {
                     {"fontcolor", "#52606d"}};
     }
     dot_.beginCluster(attributes);
+    ++openFrames_;
     paintInside(index, "");
+    --openFrames_;
     dot_.endCluster();
   }
 
   void paintBox(Index index) {
     const Box& box = scene_.boxes[index];
     const std::string id = idOf(index);
+    nesting_[index] = openFrames_;
     const Look look = lookOf(box, scene_.isMuted);
     dot_.node(id, look.attributes, look.label);
     if (!box.note.empty()) {
@@ -273,8 +279,18 @@ class Painter {
           std::ranges::count(types, wire->type) == 0)
         types.push_back(wire->type);
     }
-    if (isNew && !types.empty()) {
-      attributes["label"] =
+    if (!isNew) types.clear();
+    const bool isOperand = scene_.boxes[first.to].kind == Box::Kind::Operator;
+    if (isOperand && bundle.wires.size() == 1 && bundle.uses > 1 && !scene_.isMuted)
+      types.push_back(bundle.uses == 2 ? "twice" : fmt::format("{} times", bundle.uses));
+    if (!types.empty()) {
+      // In nested frames Graphviz bends a wire to make room for its label. One without neighbours
+      // has room anyway, for a label that is placed afterwards.
+      const bool isAlone = links_.outOf(first.from).size() == 1 &&
+                           links_.into(first.to).size() == 1 && nesting_[first.from] > 1 &&
+                           nesting_[first.from] == nesting_[first.to] &&
+                           !scene_.boxes[first.from].tally && !isLeftToRight_;
+      attributes[isAlone ? "xlabel" : "label"] =
           join(types, "\n", [](const std::string& type) { return " " + clipped(type, 48) + " "; });
       attributes["labeltooltip"] = attributes["tooltip"];
     }
@@ -285,6 +301,10 @@ class Painter {
   Links links_;
   detail::DotWriter dot_;
   std::vector<Contents> frames_;
+  /// How many drawn frames are around each box, and around what is being painted.
+  std::vector<int> nesting_ = std::vector<int>(scene_.boxes.size());
+  int openFrames_ = 0;
+  bool isLeftToRight_;
   std::vector<Bundle> bundles_;
   std::unordered_map<Index, Tags> tags_;
   std::vector<Edge> tagEdges_;

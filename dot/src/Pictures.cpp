@@ -69,6 +69,8 @@ int markCentre(Scene& scene, NodeRef centre, int depth) {
     box.isCentre = nodes.contains(box.node);
     if (box.node == named) box.isOutlined = true;
   }
+  if (std::ranges::none_of(scene.boxes, &Box::isCentre))
+    fail("there is nothing to draw around {}, as no operator uses it", nn::describe(centre));
   return isValue ? std::max(depth - 1, 0) : depth;
 }
 
@@ -90,7 +92,7 @@ Scene markedScene(const NNModule& module, const PictureOptions& options) {
   for (const auto& [kind, nodes, note] : options.highlights) {
     for (const NodeRef node : nodes) {
       if (!module.dataFlow.hasNode(node))
-        fail("drawModel: a highlight has a node of no such module");
+        fail("drawModel: a highlight has a node that is not in this module");
       const bool isLine = nn::is<Tensor>(node) && isLiteral(node);
       Mark& mark = how.marks[isLine ? node : shownAs(node)];
       mark = std::max(mark, markFor(kind));

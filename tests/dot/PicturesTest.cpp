@@ -72,6 +72,7 @@ TEST_CASE("a box has the attributes that matter and its constants, and an edge i
   }
   CHECK(countOf(dot, ">alpha=") == 0);
   CHECK(countOf(dot, " -> ") == 4);
+  CHECK_HAS(drawModel(moduleOf("x f32[2]", "x * x")), "label=\" twice \"");
 }
 
 TEST_CASE("a shared value is drawn beside each user, and no neighbourhood spreads through it") {
@@ -185,6 +186,10 @@ TEST_CASE("a neighbourhood shows only the operators near a name") {
   CHECK(shown(View::Operators, "x", 0) == Names{"Exp"});
   CHECK(shown(View::Operators, "x", 1000).size() == 5);
   CHECK_FAILS(shown(View::Operators, "y00", 1), "no node or value 'y00'; did you mean 'y0'?");
+
+  NNModule idle;
+  Builder(idle).constant(TensorData::scalar(DType::Float32, 1), "spare");
+  CHECK_FAILS(drawModel(idle, {.around = "spare"}), "nothing to draw around 'spare'");
 }
 
 TEST_CASE("the control-flow view shortens a long block, but not what is marked") {
