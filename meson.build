@@ -1,7 +1,7 @@
 project(
   'nomnigraph',
   'cpp',
-  version: '0.1.0',
+  version: '1.0.0',
   license: 'MIT',
   meson_version: '>=1.0',
   default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'],
@@ -27,34 +27,32 @@ endif
 
 fmt = dependency('fmt', include_type: 'system')
 threads = dependency('threads')
+precompiled = {'cpp_pch': meson.project_source_root() / 'pch/Standard.h'}
 
 # Each folder is one library. It sees the headers of the layers that it uses, and no others:
 # `include` is public, `internal` is for the layers above, and `src` is its own.
 layers = {}
 archives = []
-subdir('nomnigraph')
-subdir('algorithms')
-subdir('representations')
-subdir('converters')
-subdir('dot')
-subdir('kernels')
-subdir('transforms')
-subdir('runtime')
-subdir('cli')
-
-# What a user's program needs: the public headers alone.
+layer_folders = ['nomnigraph', 'algorithms', 'representations', 'converters', 'dot', 'kernels', 'transforms', 'runtime', 'cli']
 public_headers = []
-foreach folder : ['nomnigraph', 'algorithms', 'representations', 'converters', 'dot', 'kernels', 'transforms', 'runtime', 'cli']
+foreach folder : layer_folders
+  subdir(folder)
   public_headers += include_directories(folder / 'include')
 endforeach
+
+# What a user's program needs: the public headers alone.
 nomnigraph_dep = declare_dependency(include_directories: public_headers, link_with: archives)
 meson.override_dependency('nomnigraph', nomnigraph_dep)
-shared_library('nomnigraph', link_whole: archives, dependencies: [fmt, highway, openblas, threads])
+meson.override_find_program('nom', nom)
+if meson.is_subproject()
+  subdir_done()
+endif
 
-if not meson.is_subproject()
+subdir('packaging')
+if get_option('examples') or get_option('tests')
   subdir('examples')
-  if get_option('tests')
-    subdir('tests')
-    subdir('benchmarks')
-  endif
+endif
+if get_option('tests')
+  subdir('tests')
+  subdir('benchmarks')
 endif

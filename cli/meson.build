@@ -25,10 +25,11 @@ archive = static_library(
   sources,
   include_directories: [headers, include_directories('src')],
   dependencies: [fmt, uses, cli11, json, version, threads],
+  kwargs: precompiled,
 )
 archives += archive
 layers += {
   'cli': declare_dependency(include_directories: headers, link_with: archive, dependencies: uses),
 }
 
-nom = executable('nom', 'main.cpp', dependencies: layers['cli'])
+nom = executable('nom', 'main.cpp', dependencies: layers['cli'], install: not meson.is_subproject())

@@ -10,5 +10,7 @@ foreach name : ['analysis_pass', 'text_rule', 'weights_rule']
   examples += executable(name + '_example', name / 'main.cpp', dependencies: nomnigraph_dep)
 endforeach
 
+examples += executable('own_project_example', 'own_project/main.cpp', dependencies: nomnigraph_dep)
+
 boost = dependency('boost', include_type: 'system')
 examples += executable('critical_path', 'graphs/CriticalPath.cpp', dependencies: [nomnigraph_dep, boost])

@@ -57,6 +57,21 @@ if host_machine.cpu_family() == 'x86_64' and host_machine.system() != 'windows'
 else
   sources += files('src/native/NoNative.cpp')
 endif
+# For the test under ThreadSanitizer: all that shares state between threads.
+threaded_sources = files(
+  'src/Arena.cpp',
+  'src/BufferPool.cpp',
+  'src/Kernel.cpp',
+  'src/Run.cpp',
+  'src/ThreadPool.cpp',
+  'src/cpu/Group.cpp',
+  'src/cpu/Interpreter.cpp',
+  'src/cpu/Tiling.cpp',
+  'src/dense/Convolutions.cpp',
+  'src/dense/MatMul.cpp',
+  'src/dense/Multiply.cpp',
+  'src/dense/Winograd.cpp',
+)
 headers = include_directories('include', 'internal')
 uses = [layers['representations']]
 
@@ -75,6 +90,7 @@ archive = static_library(
   include_directories: [headers, include_directories('src')],
   dependencies: [fmt, uses, highway, openblas, threads, dl],
   link_whole: [simd, cuda],
+  kwargs: precompiled,
 )
 archives += archive
 layers += {

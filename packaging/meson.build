@@ -2,7 +2,7 @@
 
 # Programs keep compiling against later releases, but must be linked anew for each minor one.
 version_parts = meson.project_version().split('.')
-library = shared_library(
+shared_library(
   'nomnigraph',
   link_whole: archives,
   dependencies: [fmt, highway, openblas, threads],

@@ -46,6 +46,7 @@ archive = static_library(
   sources,
   include_directories: [headers, include_directories('src')],
   dependencies: [fmt, uses],
+  kwargs: precompiled,
 )
 archives += archive
 layers += {

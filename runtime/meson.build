@@ -1,6 +1,7 @@
 sources = files(
   'src/Executable.cpp',
 )
+threaded_sources += files('src/Executable.cpp')
 headers = include_directories('include')
 uses = [layers['transforms'], layers['converters']]
 
@@ -9,6 +10,7 @@ archive = static_library(
   sources,
   include_directories: [headers, include_directories('src')],
   dependencies: [fmt, uses],
+  kwargs: precompiled,
 )
 archives += archive
 layers += {

@@ -16,6 +16,7 @@ subdir('transforms')
 subdir('runtime')
 subdir('cli')
 subdir('cuda')
+subdir('threads')
 
 tests = executable(
   'nom_tests',
@@ -25,5 +26,6 @@ tests = executable(
   link_depends: [nom, stand_in] + examples,
   # The libraries are what has to be fast; this way the tests compile in half the time.
   override_options: ['optimization=0'],
+  kwargs: precompiled,
 )
 test('unit', tests, timeout: 600)

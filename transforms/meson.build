@@ -74,6 +74,7 @@ archive = static_library(
   sources,
   include_directories: [headers, include_directories('src')],
   dependencies: [fmt, uses],
+  kwargs: precompiled,
 )
 archives += archive
 layers += {

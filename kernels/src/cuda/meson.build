@@ -43,4 +43,5 @@ cuda = static_library(
   cuda_sources,
   include_directories: [headers, include_directories('..')],
   dependencies: [fmt, layers['representations'].partial_dependency(includes: true), cuda_headers, dl],
+  kwargs: precompiled,
 )
