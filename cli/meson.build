@@ -13,6 +13,7 @@ sources = files(
   'src/commands/Bench.cpp',
   'src/commands/Check.cpp',
   'src/commands/Dot.cpp',
+  'src/commands/Grad.cpp',
   'src/commands/Info.cpp',
   'src/commands/Opt.cpp',
   'src/commands/Run.cpp',

@@ -6,10 +6,25 @@ endforeach
 configure_file(
   input: 'src/passes/RuleFiles.h.in',
   output: 'RuleFiles.h',
-  configuration: {'NO_OPS': fs.read('rules/no_ops.rules'), 'SIMPLIFYING': simplifying},
+  configuration: {
+    'GRADIENTS': fs.read('rules/gradients.rules'),
+    'NO_OPS': fs.read('rules/no_ops.rules'),
+    'SIMPLIFYING': simplifying,
+  },
 )
 
 sources = files(
+  'src/autodiff/Autodiff.cpp',
+  'src/autodiff/Backward.cpp',
+  'src/autodiff/Control.cpp',
+  'src/autodiff/Formulas.cpp',
+  'src/autodiff/Helpers.cpp',
+  'src/autodiff/Kit.cpp',
+  'src/autodiff/Ranks.cpp',
+  'src/autodiff/Sequences.cpp',
+  'src/autodiff/Split.cpp',
+  'src/autodiff/Subgraphs.cpp',
+  'src/autodiff/Windows.cpp',
   'src/language/Expression.cpp',
   'src/language/Instantiate.cpp',
   'src/language/Lexer.cpp',
@@ -55,6 +70,7 @@ sources = files(
   'src/script/Script.cpp',
   'src/script/SumToSize.cpp',
   'src/verify/Check.cpp',
+  'src/verify/CheckGradient.cpp',
   'src/verify/Compare.cpp',
   'src/verify/Dice.cpp',
   'src/verify/Samples.cpp',

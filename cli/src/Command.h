@@ -68,6 +68,7 @@ class Command {
 };
 
 std::unique_ptr<Command> optCommand();
+std::unique_ptr<Command> gradCommand();
 std::unique_ptr<Command> runCommand();
 std::unique_ptr<Command> benchCommand();
 std::unique_ptr<Command> dotCommand();

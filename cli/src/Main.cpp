@@ -19,7 +19,7 @@ int report(Console& console, const std::string& message, int status) {
 
 int runCommandLine(int argc, const char* const* argv, Console& console) {
   try {
-    const std::array commands{optCommand(), runCommand(),   benchCommand(),
+    const std::array commands{optCommand(), gradCommand(),  runCommand(), benchCommand(),
                               dotCommand(), checkCommand(), infoCommand()};
     if (Command* command = parseArguments(argc, argv, commands, console)) command->run(console);
     return 0;

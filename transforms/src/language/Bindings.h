@@ -15,11 +15,14 @@ struct Binding {
   /// A list of operands: `count` in-edges of the operator `value`, from this one.
   EdgeId firstEdge = kNoId;
   std::size_t count = 0;
+  /// A list of values that are no operator's operands, in the place of those.
+  const std::vector<repr::NodeRef>* list = nullptr;
   repr::AttributeValue attribute;
   /// The rank of the operand whose attribute it is, where that is known.
   std::optional<std::size_t> rank;
 
   std::vector<repr::NodeRef> values() const {
+    if (list) return *list;
     std::vector<repr::NodeRef> all;
     for (EdgeId edge = firstEdge; all.size() < count; edge = value.topology().nextIn(edge)) {
       all.push_back(value.sibling(value.topology().tail(edge)));

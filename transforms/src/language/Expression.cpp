@@ -224,6 +224,17 @@ Datum compose(const Term& call, const Bindings& bindings) {
   return both;
 }
 
+Datum inverse(const Term& call, const Bindings& bindings) {
+  const std::optional<Ints> order = intsOf(argument(call, 0, bindings));
+  if (!order) return {};
+  Dims undone(order->size());
+  for (std::int64_t place = 0; const std::int64_t axis : *order) {
+    if (axis < 0 || axis >= std::ssize(undone)) return {};
+    undone[static_cast<std::size_t>(axis)] = place++;
+  }
+  return undone;
+}
+
 Datum isIdentity(const Term& call, const Bindings& bindings) {
   const std::optional<Ints> order = intsOf(argument(call, 0, bindings));
   if (!order) return {};
@@ -242,7 +253,7 @@ Datum isWidening(const Term& call, const Bindings& bindings) {
          (isUnsigned(*from) || !isUnsigned(*to));
 }
 
-constexpr std::size_t kNamedFunctions = 12;
+constexpr std::size_t kNamedFunctions = 13;
 constexpr auto kFunctions = std::to_array<Function>({
     {"rank", 1, rank, true},
     {"shape", 1, shape, true},
@@ -263,6 +274,7 @@ constexpr auto kFunctions = std::to_array<Function>({
      true},
     {"len", 1, length},
     {"compose", 2, compose},
+    {"inverse", 1, inverse},
     {"is_identity", 1, isIdentity},
     {"is_widening", 2, isWidening},
     {"and", 2, connective<false>},

@@ -7,6 +7,7 @@
 
 #include "Expression.h"
 #include "Resolver.h"
+#include "autodiff/Helpers.h"
 #include "nomnigraph/Internal/Inference.h"
 
 namespace nom::rules::detail {
@@ -63,6 +64,10 @@ class Instantiator {
     for (const Term& each : term.attributes) {
       AttributeValue given = evaluateAttribute(each, kindOfLabel(def, each), bindings_);
       if (hasValue(given)) attributes.push_back({each.label, std::move(given)});
+    }
+    if (def.name.starts_with(autodiff::kHelperPrefix)) {
+      return def.body(
+          {builder_, *NeuralNetOperator::create(def, std::move(attributes)), operands, count});
     }
     return builder_.ops(count, def, operands, std::move(attributes));
   }

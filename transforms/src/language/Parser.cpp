@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <limits>
+#include <ranges>
 
 #include "Lexer.h"
 #include "nomnigraph/Internal/Text.h"
@@ -14,6 +15,7 @@ using Kind = Term::Kind;
 using Signs = std::initializer_list<std::pair<std::string_view, const char*>>;
 
 constexpr int kDeepestBrackets = 64;
+constexpr std::size_t kMostTerms = 1000;
 
 bool isKeyword(std::string_view word) {
   return word == "if" || word == "where" || word == "given" || word == "and" || word == "or" ||
@@ -33,6 +35,22 @@ std::vector<Term> pairOf(Term a, Term b) {
   both.push_back(std::move(a));
   both.push_back(std::move(b));
   return both;
+}
+
+std::size_t sizeOf(const Term& term) {
+  std::size_t size = 1;
+  for (const Term& each : term.arguments) size += sizeOf(each);
+  return size;
+}
+
+void substitute(Term& term, const std::string& name, const Term& meaning) {
+  if (term.kind != Kind::Name || term.text != name) {
+    for (Term& each : term.arguments) substitute(each, name, meaning);
+    return;
+  }
+  std::string label = std::move(term.label);
+  term = meaning;
+  term.label = std::move(label);
 }
 
 /// Parses one statement.
@@ -128,13 +146,13 @@ class Parser {
     need(":", "':' after the name");
     const std::size_t offset = peek().offset;
     const bool hasBrackets = take("(");
-    std::vector<Term> parts = names("a name for the result, as in `z = x / y`");
+    std::vector<Term> parts = namesOrList("a name for the result, as in `z = x / y`");
     if (hasBrackets) need(")", "')'");
     need("=", "'=' and the operator");
     parts.insert(parts.begin(), expression());
     parsed.pattern = combined(Kind::Bind, "", offset, std::move(parts));
     need("given", "'given' and a name for the result's gradient");
-    parsed.cotangents = names("a name for the result's gradient");
+    parsed.cotangents = namesOrList("a name for the result's gradient");
     need("=>", "'=>' and the operands' gradients");
     for (bool more = true; more; more = take(",")) {
       const Term operand = name("an operand's name, as in `x: dz / y`");
@@ -142,8 +160,36 @@ class Parser {
       parsed.entries.push_back(expression());
       parsed.entries.back().label = operand.text;
     }
+    if (take("where")) shorthands(parsed.entries);
     if (take("if")) parsed.guard.push_back(expression());
     return parsed;
+  }
+
+  /// `n = term, ...`: each is written out in the entries and in the shorthands after it.
+  void shorthands(std::vector<Term>& entries) {
+    std::vector<std::pair<Term, Term>> all;
+    for (bool more = true; more; more = take(",")) {
+      Term shorthand = name("a name, as in `where n = x * x`");
+      need("=", "'=' and what the name stands for");
+      all.emplace_back(std::move(shorthand), expression());
+    }
+    for (const auto& [shorthand, meaning] : all | std::views::reverse) {
+      std::size_t size = 0;
+      for (Term& entry : entries) {
+        substitute(entry, shorthand.text, meaning);
+        size += sizeOf(entry);
+      }
+      if (size > kMostTerms) {
+        source_.failAt(shorthand.offset,
+                       fmt::format("written out, the entries have over {} parts", kMostTerms));
+      }
+    }
+  }
+
+  std::vector<Term> namesOrList(std::string_view what) {
+    std::vector<Term> all = names(what);
+    if (all.size() == 1 && take("...")) all.front().kind = Kind::Rest;
+    return all;
   }
 
   std::vector<Term> names(std::string_view what) {
@@ -269,6 +315,8 @@ class Parser {
       const std::string label = isLabelled ? name("an attribute's name").text : "";
       if (isLabelled) ++at_;
       Term& argument = call.arguments.emplace_back(expression());
+      if (argument.kind == Kind::Name && argument.text == "None" && !isLabelled)
+        argument.kind = Kind::Absent;
       argument.label = label;
       if (isLabelled) argument.offset = offset;
     }

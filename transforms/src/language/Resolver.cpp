@@ -4,6 +4,7 @@
 #include <set>
 
 #include "Expression.h"
+#include "autodiff/Helpers.h"
 #include "nomnigraph/Internal/Text.h"
 
 namespace nom::rules::detail {
@@ -98,6 +99,13 @@ void Resolver::findOperator(Term& call) const {
   for (const auto& definition : Access::definitions(known_)) {
     if (definition->def->name == call.text) call.defOwner = definition->def;
     if (definition->def->shortName() == call.text) names.push_back(definition->def->name);
+  }
+  if (call.text.starts_with(autodiff::kHelperPrefix)) {
+    if (!mayCompute_) failAt(call, "an `op` is saved as an ONNX function, which has no helpers");
+    const std::vector<std::string> helpers = autodiff::helperNames();
+    call.def = autodiff::helperNamed(call.text);
+    if (call.def) return;
+    failAt(call, fmt::format("there is no helper {}{}", call.text, didYouMean(call.text, helpers)));
   }
   const bool saysStandard = call.text.starts_with("onnx::");
   const std::string plain = saysStandard ? call.text.substr(6) : call.text;

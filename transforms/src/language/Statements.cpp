@@ -193,20 +193,43 @@ void addDefinition(RuleSet& set, ParsedDefinition parsed, const Source& source) 
 void addGradient(RuleSet& set, Gradient parsed, const Source& source) {
   const auto gradient = std::make_shared<Gradient>(std::move(parsed));
   refuseSecond(Access::gradients(set), gradient->info.name, source, gradient->pattern.offset);
-  Resolver resolver(source, set, gradient->variables);
-  resolver.topPattern(gradient->pattern, false, true);
-  const std::size_t resultCount = gradient->pattern.arguments.size() - 1;
-  if (gradient->cotangents.size() != resultCount) {
-    resolver.failAt(
-        gradient->cotangents.back(),
-        fmt::format("'given' names one gradient for each of {}", plural(resultCount, "result")));
+  std::vector<Variable>& variables = gradient->rule.variables;
+  Resolver resolver(source, set, variables);
+  Term& call = gradient->pattern.arguments.front();
+  resolver.topPattern(call, false, false);
+  gradient->rule.info = gradient->info;
+  gradient->rule.roots = {call};
+  gradient->isNested = depthOf(call) > 1;
+  for (Slot slot = 0; slot < variables.size(); ++slot) {
+    const auto namesInner = [&](const Term& term) {
+      return term.kind == Kind::Bind && term.arguments[1].text == variables[slot].name;
+    };
+    if (variables[slot].kind != SlotKind::Attribute && !anyTerm(call, namesInner))
+      gradient->operands.push_back(slot);
   }
-  for (Term& each : gradient->cotangents) resolver.declare(each, SlotKind::Value);
-  const std::vector<Term>& operands = gradient->pattern.arguments[0].arguments;
-  for (Term& entry : gradient->entries) {
-    if (std::ranges::count(operands, entry.label, &Term::text) == 0) {
-      resolver.failAt(entry, fmt::format("'{}' is no operand of the operator", entry.label));
+
+  const std::span results = std::span(gradient->pattern.arguments).subspan(1);
+  if (gradient->cotangents.size() != results.size() ||
+      (results[0].kind == Kind::Rest) != (gradient->cotangents[0].kind == Kind::Rest)) {
+    resolver.failAt(gradient->cotangents.back(),
+                    results[0].kind == Kind::Rest
+                        ? "a list of results has a list of gradients, as in `given dys...`"
+                        : fmt::format("'given' names one gradient for each of {}",
+                                      plural(results.size(), "result")));
+  }
+  for (const std::span<Term> names : {results, std::span(gradient->cotangents)}) {
+    for (Term& name : names) {
+      if (std::ranges::count(variables, name.text, &Variable::name) > 0)
+        resolver.failAt(name, fmt::format("'{}' names something else already", name.text));
+      resolver.declare(name, name.kind == Kind::Rest ? SlotKind::Values : SlotKind::Value);
     }
+  }
+  for (Term& entry : gradient->entries) {
+    const auto isThis = [&](Slot slot) { return variables[slot].name == entry.label; };
+    if (std::ranges::none_of(gradient->operands, isThis))
+      resolver.failAt(entry, fmt::format("'{}' is no operand of the operator", entry.label));
+    if (std::ranges::count(gradient->entries, entry.label, &Term::label) > 1)
+      resolver.failAt(entry, fmt::format("'{}' has more than one entry", entry.label));
     resolver.result(entry);
   }
   resolveGuard(gradient->guard, resolver);

@@ -113,7 +113,14 @@ struct Gradient {
   /// Each is labelled with its operand.
   std::vector<Term> entries;
   std::vector<Term> guard;
-  std::vector<Variable> variables;
+
+  // Set by resolving.
+  /// The pattern without the results' names, for the matcher. Its variables are all the statement's.
+  RuleDef rule;
+  /// The names at the ends of the pattern: those that can have an entry.
+  std::vector<Slot> operands;
+  /// Whether the pattern holds more than one operator.
+  bool isNested = false;
 };
 
 }  // namespace detail

@@ -83,7 +83,7 @@ bool Matcher::start(NodeId op, Search& search) {
   undo(0);
   search.clear();
   const NodeId value = firstResult(topology_, op);
-  if (value == kNoId || topology_.outEdges(value).empty()) return false;
+  if (value == kNoId || (topology_.outEdges(value).empty() && needsUsedRoot_)) return false;
   roots_[0] = graph_.node(value);
   for (auto side = static_cast<std::uint32_t>(rule_.sides.size()); side-- > 0;) {
     search.push(

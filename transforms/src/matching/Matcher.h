@@ -61,6 +61,9 @@ class Matcher {
   /// returns true. The guard is not looked at. `accept` may change the graph if it returns true.
   bool match(NodeId op, FunctionRef<bool()> accept);
 
+  /// From now on it also matches an operator whose first result nothing uses.
+  void acceptUnusedRoot() { needsUsedRoot_ = false; }
+
   const RuleDef& rule() const { return rule_; }
   const Bindings& bindings() const { return bindings_; }
   /// The value at each root.
@@ -124,6 +127,7 @@ class Matcher {
   std::vector<std::vector<NodeId>> candidates_;
   Search search_;
   Miss* miss_ = nullptr;
+  bool needsUsedRoot_ = true;
 };
 
 using Texts = std::pair<std::string, std::string>;

@@ -1,5 +1,6 @@
 #include "Clean.h"
 #include "RuleFiles.h"
+#include "nomnigraph/Transformations/Autodiff.h"
 
 namespace nom::transforms {
 
@@ -15,6 +16,11 @@ const rules::RuleSet& simplifyingRules() {
     addConvolutionRules(all);
     return all;
   }();
+  return kRules;
+}
+
+const rules::RuleSet& builtInGradients() {
+  static const rules::RuleSet kRules = rules::parseRules(kGradientsText, "gradients.rules");
   return kRules;
 }
 

@@ -103,7 +103,7 @@ void addGradients(Table& t) {
     const auto undefined = std::ranges::count(c.operands, Kind::None, &Object::kind);
     return number(c.integer(undefined < std::ssize(c.operands) ? 1 : 0, DType::Bool));
   });
-  t.addView("_grad_sum_to_size sum_to_size", 2, 2, [](Call& c) {
+  t.addView("_grad_sum_to_size sum_to_size prim::SumToSize", 2, 2, [](Call& c) {
     if (!c.has(0) || !c.has(1)) return c.operands[0];
     return tensor(sumToSize(c.builder(), c.tensorAt(0), c.listAt(1)));
   });

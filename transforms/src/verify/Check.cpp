@@ -162,10 +162,7 @@ std::vector<Verdict> check(const RuleSet& rules) {
   for (const auto& definition : Access::definitions(rules))
     verdicts.push_back(checkDefinition(*definition));
   for (const auto& rule : Access::rules(rules)) verdicts.push_back(checkRule(*rule));
-  for (const auto& gradient : Access::gradients(rules)) {
-    verdicts.push_back(
-        {gradient->info, Outcome::Untested, "a gradient is parsed, but not yet tested or used"});
-  }
+  std::ranges::move(checkGradients(rules), std::back_inserter(verdicts));
   return verdicts;
 }
 

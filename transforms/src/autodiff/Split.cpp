@@ -1,0 +1,270 @@
+// Cutting the joint model into a forward and a backward graph, and settling undefined gradients.
+#include <algorithm>
+#include <ranges>
+
+#include "Joint.h"
+#include "nomnigraph/Internal/Cloner.h"
+#include "nomnigraph/Internal/Editor.h"
+#include "nomnigraph/Transformations/Passes.h"
+
+namespace nom {
+namespace autodiff {
+namespace {
+
+using namespace repr;
+using repr::detail::Editor;
+
+class Splitter {
+ public:
+  explicit Splitter(Joint& joint)
+      : joint_(joint), module_(joint.module), outputs_(module_.outputs()), names_(module_) {
+    findForward();
+    keepOnlySizes();
+  }
+
+  Gradient take() {
+    Gradient gradient{.f = emptyLike(module_),
+                      .df = emptyLike(module_),
+                      .f_real_outputs = joint_.outputCount,
+                      .df_input_vjps = joint_.seeded,
+                      .df_output_vjps = joint_.wanted};
+    Nodes outputs(outputs_.begin(), outputs_.begin() + static_cast<std::ptrdiff_t>(joint_.outputCount));
+    const std::span inputs = module_.inputs();
+    const std::span seeds = inputs.subspan(joint_.inputCount, joint_.seeded.size());
+    Nodes parameters(seeds.begin(), seeds.end()), captured;
+    for (std::size_t index = 0; index < joint_.inputCount; ++index) {
+      if (!isReadBackward(inputs[index])) continue;
+      gradient.df_input_captured_inputs.push_back(index);
+      captured.push_back(inputs[index]);
+    }
+    for (const NodeRef value : savedValues()) {
+      const auto real = outputs.begin() + static_cast<std::ptrdiff_t>(joint_.outputCount);
+      auto index = static_cast<std::size_t>(std::find(outputs.begin(), real, value) - outputs.begin());
+      if (index == joint_.outputCount) {
+        index = outputs.size();
+        outputs.push_back(value);
+        // A name inside a model need not be unique.
+        nn::get<Tensor>(value)->setName(names_.take(fmt::format("saved_{}", index - joint_.outputCount)));
+        nn::get<Tensor>(value)->setPreserved({});
+      }
+      if (const auto extra = joint_.extraInputs.find(value); extra != joint_.extraInputs.end()) {
+        nn::get<Tensor>(extra->second)->setName(names_.take(nn::getName(value) + "_grad"));
+        gradient.df_input_vjps.push_back(index);
+        parameters.push_back(extra->second);
+      }
+      gradient.df_input_captured_outputs.push_back(index);
+      captured.push_back(value);
+    }
+    parameters.insert(parameters.end(), captured.begin(), captured.end());
+    copyPart(gradient.f, inputs.first(joint_.inputCount), true, outputs);
+    copyPart(gradient.df, parameters, false, std::span(outputs_).subspan(joint_.outputCount));
+    return gradient;
+  }
+
+ private:
+  /// All that the real outputs need.
+  void findForward() {
+    std::unordered_set<NodeRef> needed(
+        outputs_.begin(), outputs_.begin() + static_cast<std::ptrdiff_t>(joint_.outputCount));
+    const Nodes ops = module_.body().operators();
+    for (const NodeRef op : ops | std::views::reverse) {
+      if (std::ranges::none_of(nn::getOutputs(op), [&](NodeRef each) { return needed.contains(each); }))
+        continue;
+      forward_.insert(op);
+      for (const Nodes& read : {nn::getInputs(op), readInside(op)}) needed.insert(read.begin(), read.end());
+    }
+  }
+
+  bool isBackward(NodeRef op) const { return !forward_.contains(nn::liftTo(op, module_.body())); }
+
+  static bool asksSize(NodeRef op) {
+    return nn::getDef(op).inTable && (nn::getName(op) == "Shape" || nn::getName(op) == "Size");
+  }
+
+  bool isReadBackward(NodeRef value, bool countsSizes = true) const {
+    return std::ranges::any_of(value->getOutEdges(), [&](EdgeRef use) {
+      const NodeRef user = use->head();
+      if (user == module_.body().terminator()) {
+        return std::find(outputs_.begin() + static_cast<std::ptrdiff_t>(joint_.outputCount),
+                         outputs_.end(), value) != outputs_.end();
+      }
+      return isBackward(user) && (countsSizes || nn::is<Return>(user) || !asksSize(user));
+    });
+  }
+
+  Nodes forwardResults() const {
+    Nodes values;
+    for (const NodeRef op : module_.body().operators()) {
+      if (forward_.contains(op)) std::ranges::copy(nn::getOutputs(op), std::back_inserter(values));
+    }
+    return values;
+  }
+
+  /// Where the backward code asks only for a value's size, the forward code finds that out.
+  void keepOnlySizes() {
+    Nodes values(module_.inputs().begin(),
+                 module_.inputs().begin() + static_cast<std::ptrdiff_t>(joint_.inputCount));
+    std::ranges::copy(forwardResults(), std::back_inserter(values));
+    for (const NodeRef value : values) {
+      if (isReadBackward(value, false)) continue;
+      std::map<std::string, NodeRef> sizes;
+      for (const NodeRef user : nn::getConsumers(value)) {
+        if (!isBackward(user)) continue;
+        const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(user);
+        const std::string question = data.getName() + toString(data.getAttribute("start")) + ":" +
+                                     toString(data.getAttribute("end"));
+        const auto [first, isNew] = sizes.emplace(question, nn::getOutput(user));
+        if (isNew) {
+          Editor::place(user, module_.body().terminator());
+          forward_.insert(user);
+          continue;
+        }
+        const auto edges = nn::getOutput(user)->getOutEdges();
+        for (const EdgeRef use : std::vector<EdgeRef>(edges.begin(), edges.end()))
+          module_.dataFlow.moveTail(use, first->second);
+        Editor::erase(module_.dataFlow, user);
+      }
+    }
+  }
+
+  Nodes savedValues() const {
+    Nodes values = forwardResults();
+    std::erase_if(values, [&](NodeRef value) { return !isReadBackward(value); });
+    return values;
+  }
+
+  void copyPart(NNModule& part, std::span<const NodeRef> parameters, bool isForward,
+                std::span<const NodeRef> results) const {
+    Builder builder(part);
+    Cloner cloner;
+    const std::unordered_set<NodeRef> given(parameters.begin(), parameters.end());
+    for (const NodeRef value : parameters) cloner.map(value, inputLike(builder, value));
+    std::unordered_set<NodeRef> unused;
+    for (const auto& [value, extra] : joint_.extraInputs) {
+      if (!given.contains(extra)) unused.insert(extra);
+    }
+    for (const NodeRef op : module_.body().operators()) {
+      if (forward_.contains(op) != isForward) continue;
+      if (nn::hasInputs(op) && unused.contains(nn::getInput(op, 0))) {
+        cloner.map(nn::getOutput(op), cloner.valueFor(builder, nn::getInput(op, 1)));
+      } else {
+        cloner.cloneOperator(builder, op);
+      }
+    }
+    for (const NodeRef value : results) builder.output(cloner.valueFor(builder, value));
+  }
+
+  Joint& joint_;
+  NNModule& module_;
+  Nodes outputs_;
+  NewNames names_;
+  std::unordered_set<NodeRef> forward_;
+};
+
+/// Copies a backward graph without its structure, and without what is undefined.
+class Specializer {
+ public:
+  explicit Specializer(NNModule& module) : e(Builder(module)) {}
+
+  void copy(const Block& block) {
+    const Structure& kinds = structure();
+    for (const NodeRef op : block.operators()) {
+      Nodes defined = nn::getInputs(op);
+      const bool hasUndefined =
+          std::erase_if(defined, [&](NodeRef value) { return undefined.contains(value); }) > 0;
+      const Nodes results = nn::getOutputs(op);
+      if (hasUndefined && defined.empty()) {
+        undefined.insert(results.begin(), results.end());
+      } else if (nn::isOperator(op, *kinds.gradOf)) {
+        const Block& inner = *nn::get<NeuralNetOperator>(op)->getBlocks().front();
+        copy(inner);
+        for (std::size_t index = 0; const NodeRef value : inner.results())
+          cloner.map(results[index++], copyOf(value));
+      } else if (nn::isOperator(op, *kinds.sumToSize)) {
+        cloner.map(results[0], e.sumToSize(copyOf(defined[0]), copyOf(defined[1])));
+      } else if (nn::isOperator(op, *kinds.autogradAdd) && !hasUndefined) {
+        cloner.map(results[0], e.add(copyOf(defined[0]), copyOf(defined[1])));
+      } else if (nn::isOperator(op, *kinds.autogradAdd) || nn::isOperator(op, *kinds.definedOr)) {
+        cloner.map(results[0], copyOf(defined[0]));
+      } else {
+        cloner.cloneOperator(e.builder(), op);
+      }
+    }
+  }
+
+  NodeRef copyOf(NodeRef value) { return cloner.valueFor(e.builder(), value); }
+
+  Kit e;
+  Cloner cloner;
+  std::unordered_set<NodeRef> undefined;
+};
+
+}  // namespace
+
+Gradient split(Joint joint) { return Splitter(joint).take(); }
+
+NewNames::NewNames(const NNModule& module) {
+  for (const NodeRef node : module.dataFlow.getMutableNodes()) {
+    if (nn::is<Tensor>(node) && !nn::getName(node).empty()) taken_.insert(nn::getName(node));
+  }
+}
+
+std::string NewNames::take(const std::string& wish) {
+  std::string name = wish;
+  for (std::size_t serial = 1; !taken_.insert(name).second; ++serial)
+    name = fmt::format("{}_{}", wish, serial);
+  return name;
+}
+
+NNModule emptyLike(const NNModule& module) {
+  NNModule empty(module.opset);
+  empty.info = module.info;
+  empty.body().preserved = module.body().preserved;
+  Editor::continueDims(empty, module);
+  return empty;
+}
+
+NodeRef inputLike(Builder& builder, NodeRef value) {
+  const Tensor& source = *nn::get<Tensor>(value);
+  const NodeRef input = builder.input(source.getName(), source.getType());
+  Tensor& copy = *nn::get<Tensor>(input);
+  if (const TensorData* data = source.isParameter() ? source.getDefault() : source.getConstant())
+    copy.setData(*data);
+  copy.setPreserved(source.getPreserved());
+  return input;
+}
+
+}  // namespace autodiff
+
+void specializeUndefined(Gradient& gradient, const std::vector<bool>& isDefined) {
+  using namespace autodiff;
+  const std::size_t count = gradient.df_input_vjps.size();
+  if (!isDefined.empty() && isDefined.size() != count)
+    fail("specializeUndefined: df takes {} gradients, not {}", count, isDefined.size());
+  repr::NNModule df = emptyLike(gradient.df);
+  Specializer specializer(df);
+  repr::Builder& builder = specializer.e.builder();
+  std::vector<std::size_t> inputs, outputs;
+  for (std::size_t index = 0; index < gradient.df.inputs().size(); ++index) {
+    const NodeRef input = gradient.df.inputs()[index];
+    if (index < isDefined.size() && !isDefined[index]) {
+      specializer.undefined.insert(input);
+      continue;
+    }
+    if (index < count) inputs.push_back(gradient.df_input_vjps[index]);
+    specializer.cloner.map(input, inputLike(builder, input));
+  }
+  specializer.copy(gradient.df.body());
+  for (std::size_t index = 0; const NodeRef output : gradient.df.outputs()) {
+    const std::size_t owner = gradient.df_output_vjps[index++];
+    if (specializer.undefined.contains(output)) continue;
+    outputs.push_back(owner);
+    builder.output(builder.op("Identity", {specializer.copyOf(output)}), repr::nn::getName(output));
+  }
+  transforms::optimize(df, {.passes = {"clean"}});
+  gradient.df = std::move(df);
+  gradient.df_input_vjps = std::move(inputs);
+  gradient.df_output_vjps = std::move(outputs);
+}
+
+}  // namespace nom

@@ -1,0 +1,2 @@
+#include "nomnigraph/Transformations/Check.h"
+namespace nom::rules { std::vector<Verdict> checkGradients(const RuleSet&, std::size_t) { return {}; } }
