@@ -208,6 +208,19 @@ void addBackward(Joint& joint, const rules::RuleSet& rules, bool isStructured) {
   joint.extraInputs = backward.extraInputs();
 }
 
+/// To the next opset that the model can be written in.
+void raiseFurther(NNModule& module, const rules::RuleSet& rules, std::string_view reason) {
+  std::string obstacle;
+  for (int opset = module.opset + 1; opset <= kNewestOpset; ++opset) {
+    try {
+      return raise(module, opset, rules);
+    } catch (const Error& error) {
+      if (obstacle.empty()) obstacle = error.what();
+    }
+  }
+  fail("{}; {}", reason, obstacle);
+}
+
 /// Tries each opset in turn, from the model's, until the gradient can be written in it.
 Joint buildJoint(const NNModule& module, const GradOptions& options, bool isStructured) {
   Joint forward = prepare(module, options);
@@ -221,11 +234,7 @@ Joint buildJoint(const NNModule& module, const GradOptions& options, bool isStru
       if (refusal.cause() != Refusal::Cause::Opset || options.opset != 0 ||
           forward.module.opset >= kNewestOpset)
         throw Error(refusal.what());
-      try {
-        raise(forward.module, forward.module.opset + 1, options.rules);
-      } catch (const Error& error) {
-        fail("{}; {}", refusal.what(), error.what());
-      }
+      raiseFurther(forward.module, options.rules, refusal.what());
     }
   }
 }

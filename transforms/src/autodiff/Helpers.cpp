@@ -96,6 +96,7 @@ NodeRef unslice(Kit& e, NodeRef gradient, const Forward& f) {
   }
   const Ints axes = f.has(3) ? constantAt(f, 3)->toInts() : rangeOf(0, std::ssize(*starts));
   const Ints steps = f.has(4) ? constantAt(f, 4)->toInts() : Ints(axes.size(), 1);
+  if (axes.empty()) return gradient;
   const std::size_t rank = nn::getType(x).rank();
   const NodeRef zero = e.ints({0});
   Nodes pads(2 * rank, zero);

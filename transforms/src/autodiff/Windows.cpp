@@ -46,7 +46,8 @@ class Geometry {
   /// From an image to the grid, as a convolution goes.
   NodeRef gather(NodeRef image, NodeRef weights) {
     Attributes attributes = stepsAnd(strides_, dilations_);
-    return e_.op("Conv", {padded(image, attributes), weights}, attributes);
+    image = padded(image, attributes);
+    return e_.op("Conv", {image, weights}, attributes);
   }
 
   /// From the grid to an image, as a transposed convolution goes.

@@ -71,8 +71,10 @@ void applyToEach(Rewriter& rw, const OpDef& def, void (*build)(Edit&, NodeRef)) 
 
 void replaceResults(Edit& edit, NodeRef op, const std::vector<NodeRef>& results) {
   if (results.size() < op->getOutDegree()) return;
-  for (std::size_t index = 0; const NodeRef result : nn::getOutputs(op))
-    edit.replace(result, results[index++]);
+  for (std::size_t index = 0; const NodeRef result : nn::getOutputs(op)) {
+    if (!nn::isAbsent(result)) edit.replace(result, results[index]);
+    ++index;
+  }
 }
 
 void takeKnownBranches(Rewriter& rw) { applyToEach(rw, operatorNamed("If"), takeBranch); }
