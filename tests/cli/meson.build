@@ -1,1 +1,1 @@
-test_sources += files('CommandsTest.cpp', 'TutorialTest.cpp')
+test_sources += files('CommandsTest.cpp', 'GradTest.cpp', 'TutorialTest.cpp')

@@ -117,7 +117,7 @@ TEST_CASE("what cannot be tested is never passed") {
   CHECK_HAS(checked("rule r: x * x => acme::Square(x)").detail, "acme::Square cannot be run");
   CHECK_HAS(checked("rule r: Neg(x) => x if rank(x) == 40").detail, "its guard did not hold");
   for (const char* statement :
-       {"rule r: acme::Square(x) => x * x", "grad g: z = Exp(x) given dz => x: dz * z"}) {
+       {"rule r: acme::Square(x) => x * x", "grad g: z = acme::Exp(x) given dz => x: dz * z"}) {
     CHECK(checked(statement).outcome == Outcome::Untested);
   }
 }

@@ -1,1 +1,1 @@
-test_sources += files('PassesTest.cpp', 'PatternsTest.cpp', 'RulesTest.cpp', 'SimplifyTest.cpp', 'VerifyTest.cpp')
+test_sources += files('AutodiffTest.cpp', 'PassesTest.cpp', 'PatternsTest.cpp', 'RulesTest.cpp', 'SimplifyTest.cpp', 'VerifyTest.cpp')

@@ -23,7 +23,8 @@ void listValues(Console& console, const char* title, const std::string& key,
     }
     names.push_back(nn::getName(values[index]));
   }
-  if (names.size() > kMostShown) console.print("  {:<12} and {} more", "", names.size() - kMostShown);
+  if (names.size() > kMostShown)
+    console.print("  {:<12} and {} more", "", names.size() - kMostShown);
   console.json.set(key, names);
 }
 
@@ -45,7 +46,8 @@ class Grad final : public Command {
              .help = "Where to write the result; it may be IN",
              .isRequired = true},
             {"--wrt", &options_.wrt, "NAME",
-             "An input or weight, or a glob; may repeat. The default is every floating-point input"},
+             "An input or weight, or a glob; may repeat. The default is every floating-point "
+             "input"},
             {"--weights", &options_.wrtWeights, "", "With respect to all weights"},
             {"--of", &options_.of, "NAME",
              "An output that gets a cotangent, or a glob; may repeat. The default is all"},
@@ -62,7 +64,9 @@ class Grad final : public Command {
   }
 
   void run(Console& console) override {
-    const auto place = [](const std::string& path) { return std::filesystem::weakly_canonical(std::filesystem::absolute(path)); };
+    const auto place = [](const std::string& path) {
+      return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+    };
     if (!backward_.empty() && place(backward_) == place(output_))
       throw UsageError("--split needs a file other than OUT");
     options_.rules = readRules(rulesFiles_, console);

@@ -62,7 +62,8 @@ bool isWeight(NodeRef value) {
     const std::string& name = nn::getName(user);
     const std::size_t trained = name == "BatchNormalization" ? 3 : name == "Resize" ? 1 : SIZE_MAX;
     const Nodes operands = nn::getInputs(user);
-    return static_cast<std::size_t>(std::ranges::find(operands, value) - operands.begin()) < trained;
+    return static_cast<std::size_t>(std::ranges::find(operands, value) - operands.begin()) <
+           trained;
   });
 }
 
@@ -85,7 +86,9 @@ Nodes pickWanted(const NNModule& module, const GradOptions& options,
     });
   }
   if (wanted.empty())
-    fail("the model has no floating-point input; name weights with --wrt, or take all with --weights");
+    fail(
+        "the model has no floating-point input; name weights with --wrt, or take all with "
+        "--weights");
   return wanted;
 }
 
@@ -160,7 +163,8 @@ Joint prepare(const NNModule& given, const GradOptions& options) {
 
   if (options.opset != 0 && options.opset < kOldestForGradients)
     fail("gradients need opset {} or later, not {}", kOldestForGradients, options.opset);
-  raise(joint.module, options.opset != 0 ? options.opset : std::max(source.opset, kOldestForGradients),
+  raise(joint.module,
+        options.opset != 0 ? options.opset : std::max(source.opset, kOldestForGradients),
         options.rules);
   Rewriter rw(joint.module);
   transforms::optimize(rw, passesFor(options));
@@ -187,7 +191,8 @@ void addBackward(Joint& joint, const rules::RuleSet& rules, bool isStructured) {
   const auto nameFor = [&](NodeRef value, const char* fallback) {
     return names.take((nn::getName(value).empty() ? fallback : nn::getName(value)) + "_grad");
   };
-  if (isStructured) std::erase_if(joint.seeded, [&](std::size_t at) { return !backward.isActive(outputs[at]); });
+  if (isStructured)
+    std::erase_if(joint.seeded, [&](std::size_t at) { return !backward.isActive(outputs[at]); });
   Gradients gradients;
   for (const std::size_t index : joint.seeded) {
     const NodeRef output = outputs[index];
@@ -197,11 +202,14 @@ void addBackward(Joint& joint, const rules::RuleSet& rules, bool isStructured) {
   }
   backward.sweep(e, ops, gradients);
 
-  if (isStructured) std::erase_if(joint.wanted, [&](std::size_t at) { return !gradients.contains(module.inputs()[at]); });
+  if (isStructured)
+    std::erase_if(joint.wanted,
+                  [&](std::size_t at) { return !gradients.contains(module.inputs()[at]); });
   for (const std::size_t index : joint.wanted) {
     const NodeRef input = module.inputs()[index];
     NodeRef gradient = gradientOrZeros(e, gradients, input);
-    if (!isStructured || !nn::hasProducer(gradient)) gradient = e.builder().op("Identity", {gradient});
+    if (!isStructured || !nn::hasProducer(gradient))
+      gradient = e.builder().op("Identity", {gradient});
     nn::get<Tensor>(gradient)->setType(gradientType(input));
     e.builder().output(gradient, nameFor(input, "input"));
   }
@@ -275,12 +283,14 @@ NNModule withGradients(const NNModule& module, const GradOptions& options) {
   }
   for (const NodeRef weight : inputs.subspan(own, joint.weightCount)) {
     const Tensor& tensor = *nn::get<Tensor>(weight);
-    const NodeRef copy = options.feedWeights ? inputLike(builder, weight)
-                                             : builder.constant(*tensor.getDefault(), tensor.getName());
+    const NodeRef copy = options.feedWeights
+                             ? inputLike(builder, weight)
+                             : builder.constant(*tensor.getDefault(), tensor.getName());
     nn::get<Tensor>(copy)->setPreserved(tensor.getPreserved());
     cloner.map(weight, copy);
   }
-  for (const NodeRef value : cloner.cloneOperators(builder, joint.module.body())) builder.output(value);
+  for (const NodeRef value : cloner.cloneOperators(builder, joint.module.body()))
+    builder.output(value);
   return result;
 }
 

@@ -56,7 +56,8 @@ NodeRef fitted(Kit& e, NodeRef part, NodeRef value) {
   }
   if (dtypeOf(part) != DType::Unknown && dtypeOf(value) != DType::Unknown)
     part = e.cast(part, dtypeOf(value));
-  if (wanted.hasRank() && nn::hasProducer(part)) nn::get<Tensor>(part)->setType(gradientType(value));
+  if (wanted.hasRank() && nn::hasProducer(part))
+    nn::get<Tensor>(part)->setType(gradientType(value));
   return part;
 }
 
@@ -77,7 +78,9 @@ void completeResults(Kit& e, NodeRef op, std::size_t count) {
   if (isChanged) inferTypes(e.builder().module(), op);
 }
 
-bool isZero(const Term& entry) { return entry.kind == Term::Kind::Number && entry.number.value == 0; }
+bool isZero(const Term& entry) {
+  return entry.kind == Term::Kind::Number && entry.number.value == 0;
+}
 
 /// A Max or Min of any number of operands, as PyTorch would chain them.
 void chain(Edit& edit, NodeRef op) {
@@ -86,6 +89,21 @@ void chain(Edit& edit, NodeRef op) {
   for (const NodeRef next : operands | std::views::drop(1))
     result = edit.op(nn::getName(op), {result, next});
   edit.replace(nn::getOutput(op), result);
+}
+
+/// A body may broadcast operands whose sizes the operator takes to be equal. The operator's types
+/// are the ones that hold.
+void inlineBody(Edit& edit, NodeRef op) {
+  const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
+  const Nodes operands = nn::getInputs(op), results = nn::getOutputs(op);
+  const Nodes made = data.getDef().body({edit, data, operands, results.size()});
+  for (std::size_t index = 0; index < std::min(made.size(), results.size()); ++index) {
+    const Type& type = nn::getType(results[index]);
+    if (nn::hasProducer(made[index]) && type.hasRank() &&
+        nn::getType(made[index]).differsFrom(type))
+      nn::get<Tensor>(made[index])->setType(type);
+  }
+  transforms::replaceResults(edit, op, made);
 }
 
 /// Returns whether it was replaced.
@@ -97,9 +115,7 @@ bool expand(Rewriter& rw, NodeRef op) {
   try {
     // The body of an old Softmax is in terms of the new one.
     if (def.until < 13) throw Refusal(Refusal::Cause::Opset, "its gradient needs opset 13");
-    const auto build = [&](Edit& edit) {
-      isChain ? chain(edit, op) : transforms::expandComposite(edit, op);
-    };
+    const auto build = [&](Edit& edit) { isChain ? chain(edit, op) : inlineBody(edit, op); };
     if (rw.apply("expand", op, build)) return true;
     if (rw.lastRefusal() && rw.lastRefusal()->cause() == Refusal::Cause::Opset)
       throw Refusal(*rw.lastRefusal());
@@ -176,7 +192,8 @@ void Backward::accumulate(Kit& e, Gradients& gradients, NodeRef value, NodeRef p
   const auto [entry, isFirst] = gradients.emplace(value, part);
   if (isFirst) return;
   const std::array both{entry->second, part};
-  entry->second = e.builder().op(isStructured(e) ? *structure().autogradAdd : operatorNamed("Add"), both);
+  entry->second =
+      e.builder().op(isStructured(e) ? *structure().autogradAdd : operatorNamed("Add"), both);
 }
 
 void Backward::sweep(Kit& e, const Nodes& ops, Gradients& gradients) {
@@ -261,7 +278,8 @@ Backward::Parts Backward::byFormula(Kit& e, NodeRef op, Formula& formula, Nodes 
   for (std::size_t index = 0; index < cotangents.size(); ++index) {
     const auto bind = [&](const Term& name, const Nodes& values) {
       if (name.text == "_") return;
-      formula.bindings[name.slot] = {.value = values[index], .count = values.size(), .list = &values};
+      formula.bindings[name.slot] = {
+          .value = values[index], .count = values.size(), .list = &values};
     };
     const Term& name = statement.cotangents[isList ? 0 : index];
     if (!cotangents[index] && name.text != "_") cotangents[index] = e.zerosLike(results[index]);
@@ -279,8 +297,9 @@ Backward::Parts Backward::byFormula(Kit& e, NodeRef op, Formula& formula, Nodes 
     entriesUsed_.insert(&entry);
     if (isZero(entry)) continue;
     const bool hasOneForEach = entry.def && entry.def->maxResults > 1;
-    const Nodes made = rules::detail::instantiate(std::span(&entry, 1), formula.bindings, e.builder(),
-                                                  Nodes(hasOneForEach ? values.size() : 1, like));
+    const Nodes made =
+        rules::detail::instantiate(std::span(&entry, 1), formula.bindings, e.builder(),
+                                   Nodes(hasOneForEach ? values.size() : 1, like));
     for (std::size_t index = 0; index < values.size(); ++index) {
       const NodeRef value = values[index];
       if (!isActive(value)) continue;
@@ -288,7 +307,8 @@ Backward::Parts Backward::byFormula(Kit& e, NodeRef op, Formula& formula, Nodes 
       const bool mayBeSum = keepsSums || !nn::getType(part).hasSameShape(nn::getType(value));
       if (mayBeSum && !isSequence(value) && (statement.isNested || mayBroadcast(op, value))) {
         const std::array both{part, NodeRef(e.builder().op("Shape", {value}))};
-        part = keepsSums ? e.builder().op(*structure().sumToSize, both) : e.sumToSize(part, both[1]);
+        part =
+            keepsSums ? e.builder().op(*structure().sumToSize, both) : e.sumToSize(part, both[1]);
       }
       parts.emplace_back(value, fitted(e, part, value));
     }

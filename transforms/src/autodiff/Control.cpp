@@ -95,7 +95,8 @@ class Tape {
       Dims dims{Dim()};
       dims.insert(dims.end(), nn::getType(value).dims().begin(), nn::getType(value).dims().end());
       // Of an empty stack, only the constant sizes are certain.
-      for (Dim& dim : dims) dim = dim.isConstant() ? dim : Editor::freshDim(inside.builder().module());
+      for (Dim& dim : dims)
+        dim = dim.isConstant() ? dim : Editor::freshDim(inside.builder().module());
       type = {type.dtype(), std::move(dims)};
     }
     return Editor::addResult(inside.builder(), loop_, std::make_unique<Tensor>("", type));
@@ -132,7 +133,8 @@ class Tape {
     Nodes values{trip, e.integer(1, DType::Bool)};
     for (std::size_t index = 0; index < values.size(); ++index) {
       const Type& type = nn::getType(body_.parameters()[index]);
-      if (type.hasRank()) values[index] = e.unsqueeze(values[index], rangeOf(0, std::ssize(type.dims())));
+      if (type.hasRank())
+        values[index] = e.unsqueeze(values[index], rangeOf(0, std::ssize(type.dims())));
     }
     return values;
   }
@@ -190,7 +192,8 @@ Backward::Parts Backward::ofLoop(Kit& e, NodeRef op, const Nodes& cotangents) {
   const Nodes outer = activeInside(op);
   const std::size_t carried = body.parameters().size() - 2;
 
-  // The backward loop carries the gradients of the active state, and then a sum for each outer value.
+  // The backward loop carries the gradients of the active state, and then a sum for each outer
+  // value.
   std::vector<std::size_t> state;
   Nodes initial, owners;
   std::vector<Type> types;

@@ -83,7 +83,8 @@ bool guardHolds(Formula& formula, const Nodes& results) {
   if (statement.guard.empty()) return true;
   for (std::size_t index = 0; index < statement.cotangents.size(); ++index) {
     const NodeRef result = results[std::min(index, results.size() - 1)];
-    for (const Term* name : {&statement.cotangents[index], &statement.pattern.arguments[index + 1]}) {
+    for (const Term* name :
+         {&statement.cotangents[index], &statement.pattern.arguments[index + 1]}) {
       if (name->kind == Term::Kind::Name) formula.bindings[name->slot].value = result;
     }
   }
@@ -145,7 +146,8 @@ void Activity::spread(const Block& block) {
       for (const auto& branch : nn::get<NeuralNetOperator>(op)->getBlocks()) {
         spread(*branch);
         const Nodes given = branch->results();
-        if (given.size() != results.size()) fail("a branch of {} does not fit it", nn::describe(op));
+        if (given.size() != results.size())
+          fail("a branch of {} does not fit it", nn::describe(op));
         for (std::size_t index = 0; index < results.size(); ++index) {
           if (has(given[index])) add(results[index]);
         }
@@ -231,7 +233,8 @@ std::optional<Formula> Formulas::find(NodeRef op, const Activity& active,
 
 std::string Formulas::adviceFor(NodeRef op, const Activity& active) const {
   const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
-  if (!data.getBlocks().empty()) return "of the operators with blocks, only If and Loop have a gradient";
+  if (!data.getBlocks().empty())
+    return "of the operators with blocks, only If and Loop have a gradient";
   const Nodes operands = nn::getInputs(op);
   const auto lacksRank = [](NodeRef value) {
     return nn::getType(value).kind() == Type::Kind::Tensor && !nn::getType(value).hasRank();

@@ -267,19 +267,18 @@ const std::vector<std::shared_ptr<const OpDef>>& helpers() {
 }  // namespace
 
 OpDef& HelperTable::add(const char* name, std::vector<OperandDef> operands, General body) {
-  return rows.emplace_back(
-      OpDef{.name = std::string(kHelperPrefix) + name,
-            .operands = std::move(operands),
-            .body = [build = std::move(body)](const BodyCall& call) {
-              checkSignature(call.op, call.operands);
-              Kit e(call.builder);
-              Nodes results = build(e, call);
-              if (results.size() != call.resultCount) {
-                fail("{} has {} results here, not {}", call.op.getName(), results.size(),
-                     call.resultCount);
-              }
-              return results;
-            }});
+  return rows.emplace_back(OpDef{.name = std::string(kHelperPrefix) + name,
+                                 .operands = std::move(operands),
+                                 .body = [build = std::move(body)](const BodyCall& call) {
+                                   checkSignature(call.op, call.operands);
+                                   Kit e(call.builder);
+                                   Nodes results = build(e, call);
+                                   if (results.size() != call.resultCount) {
+                                     fail("{} has {} results here, not {}", call.op.getName(),
+                                          results.size(), call.resultCount);
+                                   }
+                                   return results;
+                                 }});
 }
 
 void HelperTable::add(const char* name, const char* kind, OfForward body) {

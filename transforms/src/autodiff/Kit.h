@@ -37,7 +37,9 @@ class Kit : public transforms::lowering::Emitter {
   NodeRef count(NodeRef x);
   NodeRef flat(NodeRef x) { return op("Reshape", {x, ints({-1})}); }
   NodeRef unsqueeze(NodeRef x, const Ints& axes);
-  NodeRef transpose(NodeRef x, const Ints& order) { return op("Transpose", {x}, {{"perm", order}}); }
+  NodeRef transpose(NodeRef x, const Ints& order) {
+    return op("Transpose", {x}, {{"perm", order}});
+  }
   NodeRef slice(NodeRef x, NodeRef starts, NodeRef ends, const Ints& axes);
   /// 0, 1, ... up to an extent.
   NodeRef positions(NodeRef end);

@@ -108,14 +108,15 @@ class RankFinder {
         Nodes given;
         for (const auto& branch : data.getBlocks())
           given.push_back(nn::getInput(branch->terminator(), index));
-        if (isSequence(result) && std::ranges::count(given, NodeRef()) == 0) set(result, commonTo(given));
+        if (isSequence(result) && std::ranges::count(given, NodeRef()) == 0)
+          set(result, commonTo(given));
         ++index;
       }
       return;
     }
     const NodeRef result = nn::getOutput(op), first = nn::getInput(op, 0);
     if (!result || !(isSequence(result) || (first && isSequence(first)))) return;
-    if (name == "SequenceEmpty" || name == "SequenceConstruct" || name == "Identity" ) {
+    if (name == "SequenceEmpty" || name == "SequenceConstruct" || name == "Identity") {
       set(result, commonTo(nn::getInputs(op)));
     } else if (name == "SequenceInsert") {
       set(result, commonTo({first, nn::getInput(op, 1)}));
@@ -126,7 +127,8 @@ class RankFinder {
       const bool dropsAxis = (!sizes || nn::isAbsent(sizes)) && data.getInt("keepdims") == 0;
       set(result, withAxis(contentOf(first), data.getInt("axis"), dropsAxis ? -1 : 0));
     } else if (name == "ConcatFromSequence") {
-      set(result, withAxis(contentOf(first), data.getInt("axis"), data.getInt("new_axis") != 0 ? 1 : 0));
+      set(result,
+          withAxis(contentOf(first), data.getInt("axis"), data.getInt("new_axis") != 0 ? 1 : 0));
     }
   }
 
@@ -136,7 +138,8 @@ class RankFinder {
     constexpr int kDeepestGuess = 8;
     const Block& body = nn::get<NeuralNetOperator>(op)->getBlockNamed("body");
     const Nodes operands = nn::getInputs(op), results = nn::getOutputs(op), given = body.results();
-    if (body.depth() > kDeepestGuess || body.parameters().size() != std::max<std::size_t>(operands.size(), 2) ||
+    if (body.depth() > kDeepestGuess ||
+        body.parameters().size() != std::max<std::size_t>(operands.size(), 2) ||
         given.size() != results.size() + 1 || results.size() + 2 < operands.size())
       return;
     std::vector<Type> types;

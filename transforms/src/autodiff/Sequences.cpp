@@ -29,7 +29,8 @@ NodeRef sequenceWith(Kit& e, NodeRef gradient, const Forward& f) {
   const NodeRef after =
       e.sub(e.sub(elementsInSequence(e, f.operands[0]), before), e.count(gradient));
   const NodeRef zero = e.number(0, gradient);
-  return e.concat({e.op("Expand", {zero, before}), e.flat(gradient), e.op("Expand", {zero, after})});
+  return e.concat(
+      {e.op("Expand", {zero, before}), e.flat(gradient), e.op("Expand", {zero, after})});
 }
 
 NodeRef startOfInserted(Kit& e, NodeRef gradient, const Forward& f) {
@@ -72,7 +73,8 @@ NodeRef joinPieces(Kit& e, NodeRef sequence, NodeRef first, std::int64_t axis,
 NodeRef unsplit(Kit& e, NodeRef gradient, const Forward& f) {
   const std::int64_t axis = f.op->getInt("axis");
   const bool dropsAxis = !f.has(1) && f.op->getInt("keepdims") == 0;
-  const NodeRef noPiece = e.op("ScatterElements", {e.shape(f.operands[0]), e.ints({axis}), e.ints({0})});
+  const NodeRef noPiece =
+      e.op("ScatterElements", {e.shape(f.operands[0]), e.ints({axis}), e.ints({0})});
   return joinPieces(e, f.result, e.op("Expand", {e.number(0, gradient), noPiece}), axis,
                     [&](Kit& inner, NodeRef tensor, NodeRef start) {
                       const NodeRef part = partAt(inner, gradient, start, tensor);

@@ -28,7 +28,8 @@ class Splitter {
                       .f_real_outputs = joint_.outputCount,
                       .df_input_vjps = joint_.seeded,
                       .df_output_vjps = joint_.wanted};
-    Nodes outputs(outputs_.begin(), outputs_.begin() + static_cast<std::ptrdiff_t>(joint_.outputCount));
+    Nodes outputs(outputs_.begin(),
+                  outputs_.begin() + static_cast<std::ptrdiff_t>(joint_.outputCount));
     const std::span inputs = module_.inputs();
     const std::span seeds = inputs.subspan(joint_.inputCount, joint_.seeded.size());
     Nodes parameters(seeds.begin(), seeds.end()), captured;
@@ -39,12 +40,14 @@ class Splitter {
     }
     for (const NodeRef value : savedValues()) {
       const auto real = outputs.begin() + static_cast<std::ptrdiff_t>(joint_.outputCount);
-      auto index = static_cast<std::size_t>(std::find(outputs.begin(), real, value) - outputs.begin());
+      auto index =
+          static_cast<std::size_t>(std::find(outputs.begin(), real, value) - outputs.begin());
       if (index == joint_.outputCount) {
         index = outputs.size();
         outputs.push_back(value);
         // A name inside a model need not be unique.
-        nn::get<Tensor>(value)->setName(names_.take(fmt::format("saved_{}", index - joint_.outputCount)));
+        nn::get<Tensor>(value)->setName(
+            names_.take(fmt::format("saved_{}", index - joint_.outputCount)));
         nn::get<Tensor>(value)->setPreserved({});
       }
       if (const auto extra = joint_.extraInputs.find(value); extra != joint_.extraInputs.end()) {
@@ -68,10 +71,12 @@ class Splitter {
         outputs_.begin(), outputs_.begin() + static_cast<std::ptrdiff_t>(joint_.outputCount));
     const Nodes ops = module_.body().operators();
     for (const NodeRef op : ops | std::views::reverse) {
-      if (std::ranges::none_of(nn::getOutputs(op), [&](NodeRef each) { return needed.contains(each); }))
+      if (std::ranges::none_of(nn::getOutputs(op),
+                               [&](NodeRef each) { return needed.contains(each); }))
         continue;
       forward_.insert(op);
-      for (const Nodes& read : {nn::getInputs(op), readInside(op)}) needed.insert(read.begin(), read.end());
+      for (const Nodes& read : {nn::getInputs(op), readInside(op)})
+        needed.insert(read.begin(), read.end());
     }
   }
 

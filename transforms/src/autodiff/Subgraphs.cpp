@@ -49,7 +49,8 @@ class Grouper {
     }
     for (Nodes& members : findGroups(block, ops)) {
       if (members.empty() || members.size() < threshold_) continue;
-      std::ranges::sort(members, {}, [](NodeRef op) { return nn::get<Instruction>(op)->getOrderKey(); });
+      std::ranges::sort(members, {},
+                        [](NodeRef op) { return nn::get<Instruction>(op)->getOrderKey(); });
       made.push_back(outline(block, members));
     }
   }
@@ -59,13 +60,15 @@ class Grouper {
 
   bool isDifferentiable(NodeRef op) const {
     const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
-    if (!data.getBlocks().empty() || data.getDef().has(Trait::Effectful | Trait::Random)) return false;
+    if (!data.getBlocks().empty() || data.getDef().has(Trait::Effectful | Trait::Random))
+      return false;
     const bool isScript = script::isScript(module_);
     const auto isFloatTensor = [&](NodeRef value) {
       const bool isTensor = nn::getType(value).kind() == Type::Kind::Tensor;
       const std::string& spelled = script::spelledType(value);
       return autodiff::mayHaveGradient(value) &&
-             (!isScript || spelled == "Tensor" || (isTensor && spelled != "float" && !spelled.ends_with(']')));
+             (!isScript || spelled == "Tensor" ||
+              (isTensor && spelled != "float" && !spelled.ends_with(']')));
     };
     if (std::ranges::none_of(nn::getOutputs(op), isFloatTensor) ||
         std::ranges::none_of(nn::getInputs(op), isFloatTensor))
@@ -130,8 +133,9 @@ class Grouper {
     Builder builder(module_, block);
     const NodeRef made = Editor::addOperator(
         builder,
-        NeuralNetOperator::create(script::isScript(module_) ? *script::defineScriptOperator(kGroupName)
-                                                            : ordinaryGroup()),
+        NeuralNetOperator::create(script::isScript(module_)
+                                      ? *script::defineScriptOperator(kGroupName)
+                                      : ordinaryGroup()),
         operands);
     Editor::place(made, members.back());
 
@@ -147,7 +151,8 @@ class Grouper {
         if (value->getOutDegree() == 0) continue;
         inner.output(cloner.valueFor(inner, value));
         const NodeRef result = describedLike(
-            Editor::addResult(builder, made, std::make_unique<Tensor>("", nn::getType(value))), value);
+            Editor::addResult(builder, made, std::make_unique<Tensor>("", nn::getType(value))),
+            value);
         const auto edges = value->getOutEdges();
         for (const EdgeRef use : std::vector<EdgeRef>(edges.begin(), edges.end()))
           module_.dataFlow.moveTail(use, result);
@@ -162,12 +167,15 @@ class Grouper {
 
   /// Equal ones are copied once.
   static void copyConstants(Builder& inner, Cloner& cloner, const Nodes& constants) {
-    const auto valueOf = [](NodeRef op) { return nn::get<NeuralNetOperator>(op)->getAttribute("value"); };
+    const auto valueOf = [](NodeRef op) {
+      return nn::get<NeuralNetOperator>(op)->getAttribute("value");
+    };
     for (const NodeRef constant : constants) {
       const NodeRef first = *std::ranges::find_if(constants, [&](NodeRef other) {
         return other == constant ||
                (hasValue(valueOf(other)) && valueOf(other) == valueOf(constant) &&
-                script::spelledType(nn::getOutput(other)) == script::spelledType(nn::getOutput(constant)));
+                script::spelledType(nn::getOutput(other)) ==
+                    script::spelledType(nn::getOutput(constant)));
       });
       if (first == constant) {
         cloner.cloneOperator(inner, constant);
@@ -187,8 +195,9 @@ class Grouper {
 
 std::vector<NodeRef> createAutodiffSubgraphs(NNModule& module, std::size_t threshold) {
   if (script::isScript(module) && script::changesAnyValue(module)) {
-    fail("createAutodiffSubgraphs: the script changes a value in place, so its operators cannot be "
-         "moved; call lowerScript first");
+    fail(
+        "createAutodiffSubgraphs: the script changes a value in place, so its operators cannot be "
+        "moved; call lowerScript first");
   }
   Nodes made;
   Grouper(module, threshold).group(module.body(), made);

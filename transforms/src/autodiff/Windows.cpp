@@ -97,7 +97,9 @@ class Geometry {
                         swapped);
   }
 
-  NodeRef pixelsOf(NodeRef x) { return e_.op("Gather", {e_.shape(x), e_.ints(rangeOf(2, count_ + 2))}); }
+  NodeRef pixelsOf(NodeRef x) {
+    return e_.op("Gather", {e_.shape(x), e_.ints(rangeOf(2, count_ + 2))});
+  }
 
   /// The image with just the pixels that the windows cover.
   NodeRef covered(NodeRef image) {
@@ -114,7 +116,9 @@ class Geometry {
     return e_.add(e_.mul(count, e_.ints({step})), e_.ints({last - step}));
   }
 
-  NodeRef imageExtent(std::size_t at) { return e_.extent(image_, static_cast<std::int64_t>(at) + 2); }
+  NodeRef imageExtent(std::size_t at) {
+    return e_.extent(image_, static_cast<std::int64_t>(at) + 2);
+  }
   NodeRef paddingAfter(std::size_t at) {
     return e_.sub(e_.sub(covered_[at], before_[at]), imageExtent(at));
   }
@@ -192,8 +196,8 @@ NodeRef unpoolAverage(Kit& e, NodeRef gradient, const Forward& f) {
     const NodeRef sums = e.op("Conv", {geometry.covered(ones), box}, geometry.steps());
     share = e.div(e.op("AveragePool", {ones}, f.op->getAttributes()), e.op("Max", {sums, one}));
   }
-  const NodeRef planes = e.concat({e.mul(e.extent(x, 0), e.extent(x, 1)), e.ints({1}),
-                                   geometry.pixelsOf(f.result)});
+  const NodeRef planes =
+      e.concat({e.mul(e.extent(x, 0), e.extent(x, 1)), e.ints({1}), geometry.pixelsOf(f.result)});
   return e.reshape(geometry.spread(e.reshape(e.mul(gradient, share), planes), box), e.shape(x));
 }
 
@@ -248,7 +252,8 @@ class Resampling {
 
   bool stays(std::size_t place) const {
     if (hasSizes_)
-      return nn::getType(x_).dims()[listed_[place]] == nn::getType(f_.result).dims()[listed_[place]];
+      return nn::getType(x_).dims()[listed_[place]] ==
+             nn::getType(f_.result).dims()[listed_[place]];
     const TensorData* scales = nn::getConstant(f_.operands[2]);
     return scales && scales->doubleAt(static_cast<std::int64_t>(place)) == 1;
   }

@@ -115,7 +115,8 @@ struct Gradient {
   std::vector<Term> guard;
 
   // Set by resolving.
-  /// The pattern without the results' names, for the matcher. Its variables are all the statement's.
+  /// The pattern without the results' names, for the matcher. Its variables are all the
+  /// statement's.
   RuleDef rule;
   /// The names at the ends of the pattern: those that can have an entry.
   std::vector<Slot> operands;

@@ -24,17 +24,21 @@ struct Example {
 
 /// Operators whose operands chance rarely fits together.
 constexpr auto kExamples = std::to_array<Example>({
-    {"x 2 4 5 4 w 6 2 2 3 b 6", "Conv(x, w, b, group=2, strides=[2, 1], dilations=[2, 1], pads=[1, 0, 2, 1])"},
+    {"x 2 4 5 4 w 6 2 2 3 b 6",
+     "Conv(x, w, b, group=2, strides=[2, 1], dilations=[2, 1], pads=[1, 0, 2, 1])"},
     {"x 1 2 6 w 3 2 3", R"(Conv(x, w, strides=[2], auto_pad="SAME_LOWER"))"},
-    {"x 2 2 3 w 2 2 3 b 4", "ConvTranspose(x, w, b, group=2, strides=[2], pads=[1, 0], output_padding=[1])"},
+    {"x 2 2 3 w 2 2 3 b 4",
+     "ConvTranspose(x, w, b, group=2, strides=[2], pads=[1, 0], output_padding=[1])"},
     {"x 1 2 3 w 2 1 3", "ConvTranspose(x, w, strides=[2], output_shape=[6])"},
-    {"x 2 2 5 4", "AveragePool(x, kernel_shape=[3, 2], strides=[2, 2], pads=[1, 0, 0, 1], ceil_mode=1)"},
+    {"x 2 2 5 4",
+     "AveragePool(x, kernel_shape=[3, 2], strides=[2, 2], pads=[1, 0, 0, 1], ceil_mode=1)"},
     {"x 1 2 7", "AveragePool(x, kernel_shape=[2], strides=[3], dilations=[2])"},
     {"x 2 2 5 4", "MaxPool(x, kernel_shape=[3, 2], strides=[1, 2], pads=[1, 0, 0, 1])"},
     {"x 1 2 4 3", "MaxPool(x, kernel_shape=[2, 2], storage_order=1)"},
     {"x 2 2 3 2", "GlobalMaxPool(x)"},
     {"x 1 2 3 4", R"(Resize(x, scales=[1, 1, 1.5, 0.75], mode="cubic"))"},
-    {"x 1 2 3 4", R"(Resize(x, sizes=[7, 3], axes=[2, 3], mode="linear", keep_aspect_ratio_policy="not_smaller"))"},
+    {"x 1 2 3 4",
+     R"(Resize(x, sizes=[7, 3], axes=[2, 3], mode="linear", keep_aspect_ratio_policy="not_smaller"))"},
     {"x 1 2 3 4", "Resize(x, sizes=[1, 2, 5, 3])"},
     {"x 2 3 4 w 4 b 4", "LayerNormalization(x, w, b, stash_type=float64)"},
     {"x 2 3 w 1", "LayerNormalization(x, w, stash_type=float64)"},
@@ -57,12 +61,18 @@ constexpr auto kExamples = std::to_array<Example>({
     {"x 3 2", "GatherElements(x, Reshape([2, -1, 2, 0], [2, 2]))"},
     {"x 2 3 2", "GatherND(x, Reshape([2, 2, 0, -1], [2, 2, 1]), batch_dims=1)"},
     {"x 2 4 u 2 2", R"(ScatterElements(x, Reshape([3, 0, -1, 1], [2, 2]), u, axis=1))"},
-    {"x 4 u 3", R"(ScatterElements(x, [1, 1, 3], u, reduction="add"), ScatterElements(x, [1, 1, 3], u, reduction="mul"), ScatterElements(x, [1, 1, 3], u, reduction="max"))"},
-    {"x 3 2 u 2 2", R"(ScatterND(x, Reshape([2, 0], [2, 1]), u), ScatterND(x, Reshape([2, 2], [2, 1]), u, reduction="add"))"},
-    {"x 3 2 u 2 2", R"(ScatterND(x, Reshape([2, 2], [2, 1]), u, reduction="mul"), ScatterND(x, Reshape([2, 2], [2, 1]), u, reduction="min"))"},
-    {"x 2 5 y 2 1", "ConcatFromSequence(SequenceInsert(SplitToSequence(x, 2, axis=1), y, 1), axis=1)"},
-    {"x 3 2 y 2", "ConcatFromSequence(SequenceInsert(SplitToSequence(x, keepdims=0), y), axis=-1, new_axis=1)"},
-    {"x 2 3 y 4", "SequenceAt(SequenceConstruct(x, y, x), -2), SequenceAt(SequenceConstruct(x, y), 0)"},
+    {"x 4 u 3",
+     R"(ScatterElements(x, [1, 1, 3], u, reduction="add"), ScatterElements(x, [1, 1, 3], u, reduction="mul"), ScatterElements(x, [1, 1, 3], u, reduction="max"))"},
+    {"x 3 2 u 2 2",
+     R"(ScatterND(x, Reshape([2, 0], [2, 1]), u), ScatterND(x, Reshape([2, 2], [2, 1]), u, reduction="add"))"},
+    {"x 3 2 u 2 2",
+     R"(ScatterND(x, Reshape([2, 2], [2, 1]), u, reduction="mul"), ScatterND(x, Reshape([2, 2], [2, 1]), u, reduction="min"))"},
+    {"x 2 5 y 2 1",
+     "ConcatFromSequence(SequenceInsert(SplitToSequence(x, 2, axis=1), y, 1), axis=1)"},
+    {"x 3 2 y 2",
+     "ConcatFromSequence(SequenceInsert(SplitToSequence(x, keepdims=0), y), axis=-1, new_axis=1)"},
+    {"x 2 3 y 4",
+     "SequenceAt(SequenceConstruct(x, y, x), -2), SequenceAt(SequenceConstruct(x, y), 0)"},
 });
 
 Specimen specimenOf(const Example& example, Dice& dice) {
@@ -80,13 +90,15 @@ Specimen specimenOf(const Example& example, Dice& dice) {
   for (const auto& [name, shape] : inputs) {
     const TensorData& data = specimen.feeds[name] = dice.tensor(DType::Float64, shape, 1, false);
     builder.input(name, Type::of(data));
-    specimen.facts.push_back(fmt::format("{} = {} {}", name, nom::toString(data), elementsToString(data, 16)));
+    specimen.facts.push_back(
+        fmt::format("{} = {} {}", name, nom::toString(data), elementsToString(data, 16)));
   }
   const Nodes operands = specimen.module.inputs();
   const RuleSet set = parseRules(
       fmt::format("op check::Case({}) = {}", join(operands, ", ", nn::getName), example.outputs));
   const OpDef& def = set.operatorNamed("check::Case");
-  for (const NodeRef result : def.body({builder, *NeuralNetOperator::create(def), operands, def.maxResults}))
+  for (const NodeRef result :
+       def.body({builder, *NeuralNetOperator::create(def), operands, def.maxResults}))
     builder.output(result);
   return specimen;
 }
@@ -95,7 +107,8 @@ void requireRepeatable(const NNModule& module) {
   for (const NodeRef op : module.opsInOrder()) {
     if (const std::string why = whyNotRunnable(op); !why.empty()) fail("{} cannot be run", why);
     const bool isSeeded = nn::get<NeuralNetOperator>(op)->hasAttribute("seed");
-    if (nn::hasTrait(op, Trait::Random) && !isSeeded && !(nn::getDef(op).inTable && op->getInDegree() < 3))
+    if (nn::hasTrait(op, Trait::Random) && !isSeeded &&
+        !(nn::getDef(op).inTable && op->getInDegree() < 3))
       fail("{} is random", nn::getName(op));
   }
 }
@@ -140,8 +153,10 @@ class GradientChecker {
     const Hints hints = hintsIn(use_);
     Dice dice(hashName(statement_.info.name), hints.numbers);
     // Small cases come first, so the first counter-example is a small one.
-    for (std::size_t trial = 0; cases_ < wanted && trial < 20 * wanted && failure_.empty(); ++trial) {
-      SpecimenOptions options{.dtype = DType::Float64, .limit = cases_ < wanted / 5 ? 2 : dice.between(2, 3)};
+    for (std::size_t trial = 0; cases_ < wanted && trial < 20 * wanted && failure_.empty();
+         ++trial) {
+      SpecimenOptions options{.dtype = DType::Float64,
+                              .limit = cases_ < wanted / 5 ? 2 : dice.between(2, 3)};
       if (!hints.ranks.empty() && dice.percent(70)) options.rank = dice.oneOf(hints.ranks);
       options.scale = dice.oneOf<double>({1, 1, 0.3, 3});
       attempt([&] { return withoutRivalUpdates(makeSpecimen(use_, options, dice)); }, dice);
@@ -155,8 +170,11 @@ class GradientChecker {
 
  private:
   static bool mentionsOperator(const Example& example, const Term& pattern) {
-    if (pattern.def) return std::string_view(example.outputs).find(pattern.def->name + "(") != std::string_view::npos;
-    return std::ranges::any_of(pattern.arguments, [&](const Term& each) { return mentionsOperator(example, each); });
+    if (pattern.def)
+      return std::string_view(example.outputs).find(pattern.def->name + "(") !=
+             std::string_view::npos;
+    return std::ranges::any_of(pattern.arguments,
+                               [&](const Term& each) { return mentionsOperator(example, each); });
   }
 
   Verdict verdict() const {
@@ -164,7 +182,8 @@ class GradientChecker {
     for (const Term& entry : statement_.entries) {
       // An operand that is said to have no gradient may be one that is always a constant.
       if (tested_.contains(&entry) || (cases_ > 0 && entry.kind == Term::Kind::Number)) continue;
-      const auto commonest = std::ranges::max_element(obstacles_, {}, &decltype(obstacles_)::value_type::second);
+      const auto commonest =
+          std::ranges::max_element(obstacles_, {}, &decltype(obstacles_)::value_type::second);
       return {statement_.info, Outcome::Untested,
               fmt::format("no case could be made for '{}'{}", entry.label,
                           obstacles_.empty() ? "" : "; most often: " + commonest->first)};
@@ -182,13 +201,14 @@ class GradientChecker {
   }
 
   /// Of the specimen's outputs, those that the statement takes a gradient for.
-  std::vector<TensorData> cotangentsFor(const NNModule& module, const std::vector<TensorData>& results,
-                                        Dice& dice) const {
+  std::vector<TensorData> cotangentsFor(const NNModule& module,
+                                        const std::vector<TensorData>& results, Dice& dice) const {
     std::vector<TensorData> cotangents;
     for (const NodeRef output : module.outputs()) {
       const TensorData& result = results[cotangents.size()];
       const std::size_t place = nn::getResultIndex(output);
-      const bool isLeftOut = place < statement_.cotangents.size() && statement_.cotangents[place].text == "_";
+      const bool isLeftOut =
+          place < statement_.cotangents.size() && statement_.cotangents[place].text == "_";
       if (isLeftOut || !isFloating(result.dtype())) {
         cotangents.emplace_back();
         continue;
@@ -199,7 +219,8 @@ class GradientChecker {
     return cotangents;
   }
 
-  static Dot lossOf(const std::vector<TensorData>& results, const std::vector<TensorData>& cotangents) {
+  static Dot lossOf(const std::vector<TensorData>& results,
+                    const std::vector<TensorData>& cotangents) {
     Dot loss;
     for (std::size_t index = 0; index < results.size(); ++index) {
       if (cotangents[index]) loss.add(results[index], cotangents[index]);
@@ -209,18 +230,21 @@ class GradientChecker {
   }
 
   /// The gradient of each float64 input, and an empty tensor for any other. Adds to `used`.
-  std::vector<TensorData> gradientsOf(const Specimen& specimen, const std::vector<TensorData>& cotangents,
+  std::vector<TensorData> gradientsOf(const Specimen& specimen,
+                                      const std::vector<TensorData>& cotangents,
                                       std::set<const Term*>& used) const {
     NNModule module = specimen.module.copy();
     Nodes wanted = module.inputs();
-    std::erase_if(wanted, [](NodeRef input) { return nn::getType(input).dtype() != DType::Float64; });
+    std::erase_if(wanted,
+                  [](NodeRef input) { return nn::getType(input).dtype() != DType::Float64; });
     autodiff::findRanks(module);
     autodiff::Backward backward(module, wanted, alone_);
     const Nodes ops = module.body().operators(), outputs = module.outputs();
     autodiff::Kit e{Builder(module)};
     autodiff::Gradients gradients;
     for (std::size_t index = 0; index < outputs.size(); ++index) {
-      if (cotangents[index]) backward.accumulate(e, gradients, outputs[index], e.constant(cotangents[index]));
+      if (cotangents[index])
+        backward.accumulate(e, gradients, outputs[index], e.constant(cotangents[index]));
     }
     const auto noteUsed = [&] {
       for (const Term& entry : statement_.entries) {
@@ -250,7 +274,8 @@ class GradientChecker {
     const auto blame = [&](const std::string& why) {
       failure_ = join(specimen.facts, "\n");
       for (const TensorData& each : cotangents) {
-        if (each) failure_ += fmt::format("\ngiven {} {}", nom::toString(each), elementsToString(each, 16));
+        if (each)
+          failure_ += fmt::format("\ngiven {} {}", nom::toString(each), elementsToString(each, 16));
       }
       failure_ += "\n" + why;
     };
@@ -266,7 +291,8 @@ class GradientChecker {
       const std::string& name = nn::getName(input);
       const TensorData& gradient = gradients[index++];
       if (gradient.dtype() != DType::Float64) continue;
-      if (const std::string why = mismatch(specimen, name, gradient, cotangents, loss, dice); !why.empty())
+      if (const std::string why = mismatch(specimen, name, gradient, cotangents, loss, dice);
+          !why.empty())
         return blame(fmt::format("the gradient of {} is {}, {}", name.substr(0, name.find('#')),
                                  elementsToString(gradient, 16), why));
     }
@@ -275,8 +301,9 @@ class GradientChecker {
   }
 
   /// Empty if the gradient gives the slope along a random direction. Throws at a kink.
-  static std::string mismatch(const Specimen& specimen, const std::string& name, const TensorData& gradient,
-                              const std::vector<TensorData>& cotangents, const Dot& loss, Dice& dice) {
+  static std::string mismatch(const Specimen& specimen, const std::string& name,
+                              const TensorData& gradient, const std::vector<TensorData>& cotangents,
+                              const Dot& loss, Dice& dice) {
     constexpr double kStep = 1e-6, kTolerance = 1e-4;
     const TensorData& point = specimen.feeds.at(name);
     if (gradient.shape() != point.shape()) return "which has another shape";
@@ -294,9 +321,11 @@ class GradientChecker {
       fail("the made-up values lie at a kink");
     Dot claimed;
     claimed.add(gradient, direction);
-    if (std::abs(claimed.value - numeric) <= kTolerance * claimed.size + noise && std::isfinite(claimed.size)) return "";
-    return fmt::format("which has the slope {:.6g} along {}; finite differences give {:.6g}", claimed.value,
-                       elementsToString(direction, 16), numeric);
+    if (std::abs(claimed.value - numeric) <= kTolerance * claimed.size + noise &&
+        std::isfinite(claimed.size))
+      return "";
+    return fmt::format("which has the slope {:.6g} along {}; finite differences give {:.6g}",
+                       claimed.value, elementsToString(direction, 16), numeric);
   }
 
   const Gradient& statement_;
