@@ -143,7 +143,9 @@ def main() -> None:
     print("| model | nodes | ratio | ONNX Runtime | ratio | nom | ratio |")
     print("|---|---:|---:|---:|---:|---:|---:|")
     for folder in options.folders:
-        measure(options.nom, folder.name, folder / "model.onnx", stored_feeds(folder), options.repeat)
+        measure(
+            options.nom, folder.name, folder / "model.onnx", stored_feeds(folder), options.repeat
+        )
     if options.layers > 0:
         with tempfile.TemporaryDirectory() as scratch:
             model, feeds = encoder(options.layers, options.width, options.tokens)

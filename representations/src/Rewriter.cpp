@@ -212,7 +212,10 @@ class Rewriter::Transaction {
       handOver(from, to);
     }
     if (isNew && oldMaker && nn::get<NeuralNetOperator>(maker)->getLabel().empty()) {
-      nn::get<NeuralNetOperator>(maker)->setLabel(nn::get<NeuralNetOperator>(oldMaker)->getLabel());
+      // It moves, as ONNX Runtime refuses two nodes of one name.
+      NeuralNetOperator& old = *nn::get<NeuralNetOperator>(oldMaker);
+      nn::get<NeuralNetOperator>(maker)->setLabel(old.getLabel());
+      old.setLabel("");
     }
     for (const EdgeId use : graph_.topology().outEdges(from.id())) {
       const NodeRef target = graph_.topology().head(use) == exit ? result : to;

@@ -173,6 +173,31 @@ TEST_CASE("a body may broadcast sizes that its operator takes to be equal") {
                           {doubles({1, 2, 3}, 1), doubles({2}, 2)});
 }
 
+TEST_CASE("a permutation gives the rank that a batched product needs") {
+  checkAgainstDifferences(
+      moduleOf("x f64[...]; w f64[2,3,2]", "MatMul(Transpose(x, perm=[1, 0]), w)"),
+      {doubles({3, 2}, 1), doubles({2, 3, 2}, 2)});
+  CHECK_FAILS(withGradients(moduleOf("x f64[...]; w f64[2,3,2]", "MatMul(x, w)")),
+              "needs the rank of 'x'");
+}
+
+TEST_CASE("the mean of more 16-bit floats than one can count has a gradient") {
+  const NNModule joint = withGradients(moduleOf("x f16[70000]", "ReduceMean(x)"));
+  const Tensors got =
+      runOn(joint, {tensor("f16[70000]", std::vector<double>(70000)), tensor("f16[1]", {35000})});
+  CHECK(got.at(1).doubleAt(0) == doctest::Approx(0.5).epsilon(1e-3));
+}
+
+TEST_CASE("no two nodes get one name when a composite with several results is replaced") {
+  const NNModule joint = withGradients(parseIrText(R"(graph(%x : Float(2, 3), %w : Float(3)):
+    %y, %mean, %scale = onnx::LayerNormalization(%x, %w), scope: norm
+    return (%y, %mean, %scale))"));
+  const auto isNamed = [](NodeRef op) {
+    return nn::get<NeuralNetOperator>(op)->getLabel() == "norm";
+  };
+  CHECK(std::ranges::count_if(joint.opsInOrder(), isNamed) == 1);
+}
+
 TEST_CASE("gradients follow branches and loops") {
   const NNModule module = parseIrText(R"(graph(%x : Double(T, 2), %w : Double(2, 2), %n : Long()):
     %go = onnx::Constant[value=Bool(){1}]()

@@ -158,8 +158,8 @@ OpDef globalPool(const char* name, const char* reduction) {
               [reduction](const BodyCall& call) {
                 const Val x = operand(call, 0);
                 const Ints axes = axisRange(2, static_cast<std::int64_t>(knownRank(x)));
-                return Results{
-                    make(reduction, x, {call.builder.ints(axes)}, {{"noop_with_empty_axes", 1}})};
+                return Results{make(reduction, x, {call.builder.ints(axes)},
+                                    {{"noop_with_empty_axes", axes.empty() ? 1 : 0}})};
               }};
 }
 

@@ -27,6 +27,15 @@ void requireRepeatable(const Block& block) {
   }
 }
 
+/// The names of nodes stay with the forward code, even if both blocks are inlined one day.
+void dropLabels(const Block& block) {
+  for (const NodeRef op : block.operators()) {
+    NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
+    data.setLabel("");
+    for (const auto& inner : data.getBlocks()) dropLabels(*inner);
+  }
+}
+
 /// Returns the block's results.
 Nodes copyBlock(Kit& e, const Block& block, const Nodes& arguments) {
   Cloner cloner;
@@ -169,6 +178,7 @@ Gradients Backward::replay(Kit& e, const Block& block, const Nodes& arguments,
     if (cotangents[index]) accumulate(e, gradients, results[index], cotangents[index]);
   }
   sweep(e, {all.begin() + earlier, all.end()}, gradients);
+  dropLabels(e.builder().block());
   return gradients;
 }
 

@@ -36,7 +36,7 @@ NodeRef reduceAlike(Kit& e, const char* reduction, NodeRef x, const Forward& f) 
               {{"noop_with_empty_axes", f.op->getInt("noop_with_empty_axes")}});
 }
 
-NodeRef reducedCount(Kit& e, const Forward& f) {
+NodeRef share(Kit& e, NodeRef gradient, const Forward& f) {
   const NodeRef x = f.operands[0];
   const TensorData* axes = constantAt(f, 1);
   NodeRef count = e.integer(1);
@@ -50,7 +50,9 @@ NodeRef reducedCount(Kit& e, const Forward& f) {
     const NodeRef results = e.op("Size", {f.result});
     count = e.div(e.op("Size", {x}), e.ifLess(results, count, count, results));
   }
-  return e.cast(count, dtypeOf(x));
+  // A 16-bit float cannot hold the count.
+  const DType dtype = dtypeOf(x), wide = isHalf(dtype) ? DType::Float32 : dtype;
+  return e.cast(e.div(e.cast(gradient, wide), e.cast(count, wide)), dtype);
 }
 
 // Movement.
@@ -197,9 +199,7 @@ void addOfReductions(HelperTable& table) {
             [](Kit& e, NodeRef x, const Forward& f) { return reduceAlike(e, "ReduceSum", x, f); });
   table.add("ProductOver", "Reduce",
             [](Kit& e, NodeRef x, const Forward& f) { return reduceAlike(e, "ReduceProd", x, f); });
-  table.add("Count", {"result"}, [](Kit& e, const BodyCall& call) {
-    return Nodes{reducedCount(e, {call.operands[0], "Reduce"})};
-  });
+  table.add("Share", "Reduce", share);
 }
 
 void addOfMovement(HelperTable& table) {

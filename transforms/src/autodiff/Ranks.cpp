@@ -38,6 +38,17 @@ bool widen(Type& type, const Type& other) {
   return isChanged;
 }
 
+/// The rank that an operator's result has whatever is known of its first operand.
+std::optional<std::size_t> rankByAttributes(NodeRef op) {
+  const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
+  std::optional<std::size_t> rank;
+  if (data.hasAttribute("perm")) rank = data.getInts("perm").size();
+  if (data.hasAttribute("kernel_shape")) rank = data.getInts("kernel_shape").size() + 2;
+  if (data.hasAttribute("group") && nn::getType(nn::getInput(op, 1)).hasRank())
+    rank = nn::getType(nn::getInput(op, 1)).rank();
+  return rank <= kMaxRank ? rank : std::nullopt;
+}
+
 class RankFinder {
  public:
   explicit RankFinder(NNModule& module) : module_(module) {}
@@ -57,7 +68,11 @@ class RankFinder {
       }
       for (const auto& inner : data.getBlocks()) visit(*inner, forgets);
       tryInferTypes(module_, op);
-      if (def.inTable) followSequences(op);
+      if (!def.inTable) continue;
+      followSequences(op);
+      if (const NodeRef result = nn::getOutput(op); result && !nn::getType(result).hasRank()) {
+        if (const auto rank = rankByAttributes(op)) set(result, {dtypeOf(result), Dims(*rank)});
+      }
     }
   }
 
