@@ -12,3 +12,5 @@ endforeach
 
 boost = dependency('boost', include_type: 'system')
 examples += executable('critical_path', 'graphs/CriticalPath.cpp', dependencies: [nomnigraph_dep, boost])
+examples += executable('fit_curve_example', 'arrays/FitCurve.cpp', dependencies: nomnigraph_dep)
+examples += executable('lstm_example', 'arrays/Lstm.cpp', dependencies: nomnigraph_dep)

@@ -12,6 +12,7 @@ sources = files(
   'src/Strides.cpp',
   'src/ThreadPool.cpp',
   'src/cpu/CpuBackend.cpp',
+  'src/cpu/Elementwise.cpp',
   'src/cpu/Interpreter.cpp',
   'src/plain/Convolutions.cpp',
   'src/plain/Dropout.cpp',

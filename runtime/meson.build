@@ -1,5 +1,16 @@
 sources = files(
   'src/Executable.cpp',
+  'src/eager/Addc.cpp',
+  'src/eager/Array.cpp',
+  'src/eager/Compute.cpp',
+  'src/eager/Derivatives.cpp',
+  'src/eager/Jit.cpp',
+  'src/eager/Operations.cpp',
+  'src/eager/Promotion.cpp',
+  'src/eager/Recorder.cpp',
+  'src/eager/Stack.cpp',
+  'src/eager/Tape.cpp',
+  'src/eager/Tracer.cpp',
 )
 headers = include_directories('include')
 uses = [layers['transforms'], layers['converters']]

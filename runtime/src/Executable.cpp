@@ -68,6 +68,13 @@ std::vector<TensorData> Executable::run(const Feeds& feeds) const {
   return parts_->schedule.run(feeds, {parts_->buffers.get(), &parts_->threads});
 }
 
+std::vector<kernels::RunValue> Executable::runValues(std::vector<kernels::RunValue> inputs,
+                                                     const kernels::Context& context) const {
+  std::vector<kernels::RunValue> outputs = parts_->schedule.run(std::move(inputs), context);
+  if (parts_->cuda) parts_->cuda->wait();
+  return outputs;
+}
+
 std::vector<KernelTime> Executable::profile(const Feeds& feeds) const {
   const std::vector<NodeRef>& ops = parts_->schedule.stepOperators();
   std::vector<double> seconds(ops.size());

@@ -16,7 +16,8 @@ constexpr std::array kScalarTypes{UInt8,   Int8,    Int16,   Int32,   Int64,   F
                                   Float32, Float64, Unknown, Unknown, Unknown, Bool,
                                   Unknown, Unknown, Unknown, BFloat16};
 
-/// Tensors with axes count first, then those without, then numbers.
+}  // namespace
+
 DType promoteInTiers(const std::array<DType, 3>& tiers) {
   DType result = Unknown;
   for (const DType tier : tiers) {
@@ -26,8 +27,6 @@ DType promoteInTiers(const std::array<DType, 3>& tiers) {
   }
   return result;
 }
-
-}  // namespace
 
 int categoryOf(DType dtype) { return isFloating(dtype) ? 2 : dtype == Bool ? 0 : 1; }
 

@@ -10,6 +10,7 @@
 
 #include "Objects.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Promotion.h"
 
 namespace nom::transforms::lowering {
 
@@ -95,14 +96,6 @@ void addContainers(Table& table);
 /// Joins two int[], or two lists of which the second has a known length.
 Item joinLists(Call& c);
 
-/// PyTorch's promote_types.
-DType promoteTypes(DType a, DType b);
-/// 0 for bool, 1 for an integer, 2 for a float.
-int categoryOf(DType dtype);
-/// float32 for what is not floating.
-inline DType floating(DType dtype) { return isFloating(dtype) ? dtype : DType::Float32; }
-/// The type in which PyTorch computes, which is wider for 16-bit floats and for bool.
-DType working(DType dtype);
 /// PyTorch's number for an element type.
 std::int64_t scalarTypeOf(DType dtype);
 

@@ -15,6 +15,14 @@
 
 namespace nom {
 
+namespace kernels {
+struct Context;
+struct RunValue;
+}  // namespace kernels
+namespace eager {
+struct Access;
+}
+
 enum class Device : std::uint8_t { Cpu, Cuda };
 
 struct CompileOptions {
@@ -62,6 +70,11 @@ class Executable {
   friend Executable compile(const repr::NNModule& module, const CompileOptions& options);
   struct Parts;
   explicit Executable(std::unique_ptr<Parts> parts);
+
+  friend eager::Access;
+  /// By position and unchecked. Values may be on the device, where all work is done on return.
+  std::vector<kernels::RunValue> runValues(std::vector<kernels::RunValue> inputs,
+                                           const kernels::Context& context) const;
 
   std::unique_ptr<Parts> parts_;
 };

@@ -1,0 +1,253 @@
+// The stack of transformations, the Tracer, and jit.
+#include "Arrays.h"
+#include "nomnigraph/Converters/Files.h"
+#include "support/Scratch.h"
+
+namespace nom::test {
+namespace {
+
+using namespace repr;
+
+/// Notes each operator, and answers for Relu itself.
+struct Spy : Transformation {
+  std::vector<Array> apply(const Operation& operation, std::span<const Array> operands) override {
+    seen.push_back(operation.def.name);
+    if (operation.def.name == "Relu") return {abs(operands[0])};
+    return Transformation::apply(operation, operands);
+  }
+  Names seen;
+};
+
+/// A letter for each value's kind, followed by "s" and "v" for what was read of it.
+std::string kindsOf(const Tracer& tracer) {
+  std::string text;
+  for (const TracedValue& value : tracer.values()) {
+    text += "ECI"[static_cast<int>(value.kind)];
+    text += std::string(value.isShapeRead ? "s" : "") + (value.isValueRead ? "v" : "");
+  }
+  return text;
+}
+
+TEST_SUITE_BEGIN("arrays");
+
+TEST_CASE("an operation goes down the stack from the top") {
+  const Array x = array<float>({-1});
+  Spy lower;
+  lower.start();
+  {
+    Spy upper;
+    upper.start();
+    CHECK_IS(relu(x) + x, "f32[1] [0]");
+    CHECK(upper.seen == Names{"Relu", "Add"});
+    CHECK_FAILS(lower.stop(), "started later must stop first");
+    CHECK_FAILS(upper.start(), "started already");
+  }
+  CHECK(lower.seen == Names{"Abs", "Add"});
+  lower.stop();
+  CHECK_FAILS(lower.stop(), "has not been started");
+  CHECK_IS(relu(x), "f32[1] [0]");
+}
+
+TEST_CASE("a trace tells external, constant and internal values apart") {
+  const Array outside = array<float>({3});
+  for (const bool bakes : {false, true}) {
+    Tracer tracer({.captureAsConstant = bakes});
+    tracer.start();
+    const Array x = tracer.input("x", outside), y = (x + 1) * outside;
+    CHECK(y.toVector<float>() == std::vector<float>{12});
+    CHECK(x.rank() == 1);
+    tracer.stop();
+    CHECK(kindsOf(tracer) == (bakes ? "EsCICIv" : "EsCIEIv"));
+    const NNModule module = tracer.module({{"y", y}});
+    CHECK(module.inputs().size() == (bakes ? 1 : 2));
+    CHECK_IS(Array(evaluate(module, {{"x", tensor("f32[1]", {1})}})[0]), "f32[1] [6]");
+  }
+}
+
+TEST_CASE("an untraced array is cut off from how it was made") {
+  Tracer tracer({.ignoreReadings = true});
+  tracer.start();
+  const Array x = tracer.input("x", array<float>({2})), y = x - untraced(x * x);
+  CHECK(kindsOf(tracer) == "EIvEI");
+  CHECK(show(tracer.module({{"y", y}})) == "Sub(x, captured)");
+}
+
+TEST_CASE("scopes name operators, values and inputs, and the model can be saved") {
+  Tracer tracer;
+  tracer.start();
+  const Scope net("net");
+  const Array x = tracer.input("x", ones({2}));
+  Array y = x;
+  for (int turn = 0; turn < 2; ++turn) {
+    const Scope block("block");
+    y = call("Swish", {y});
+    tracer.name(y, "hidden");
+  }
+  y = addcmul(y, y, x, 2);
+  const Scratch folder;
+  converters::saveModel(tracer.module({{"y", y}, {"same", x}}), folder / "net.onnx");
+  const NNModule module = converters::loadModel(folder / "net.onnx");
+  const std::vector<NodeRef> ops = module.opsInOrder();
+  CHECK(nn::describe(ops[0]) == "Swish 'net.block.Swish[0]'");
+  CHECK(nn::describe(ops[1]) == "Swish 'net.block.Swish[1]'");
+  CHECK(nn::getName(nn::getOutput(ops[0])) == "net.block.hidden");
+  CHECK(nn::getName(nn::getOutput(ops[1])) == "net.block.hidden[1]");
+  CHECK(difference(evaluate(module, {{"net.x", x.data()}}), {y.data(), x.data()}, 1e-6) == "");
+
+  CHECK_FAILS(tracer.input("x", x), "there is an input 'net.x' already");
+  CHECK_FAILS(tracer.module({{"y", y}, {"y", x}}), "a name of its own");
+  tracer.stop();
+  CHECK_FAILS(tracer.module({{"y", y + 1}}), "no array of this trace");
+  CHECK_FAILS(tracer.input("z", x), "call start()");
+}
+
+TEST_CASE("a trace gives no module that a reading could have steered") {
+  Tracer tracer;
+  tracer.start();
+  const Array x = tracer.input("x", array<float>({1, 0})), before = -x;
+  const Array fixed = before * before.size() * (scalar(2) * 3).item<int>();
+  CHECK(tracer.module({{"y", fixed}}).opsInOrder().size() == 3);
+  const Array counted = x * call("NonZero", {x}).size();
+  CHECK_FAILS(tracer.module({{"y", counted}}), "read the shape of the result of NonZero");
+  CHECK(show(tracer.module({{"y", before}})) == "Neg(x)");
+
+  Tracer other;
+  other.start();
+  const Array flag = other.input("flag", scalar(true)), chosen = flag ? -x : x;
+  CHECK_FAILS(other.module({{"y", chosen}}), "read the value of 'flag'");
+}
+
+TEST_CASE("jit traces once for each signature") {
+  int runs = 0;
+  const auto f = [&](const Array& x, const std::vector<Array>& terms, double scale) {
+    ++runs;
+    return std::tuple(x * scale + terms.back(), std::vector{x, x, zeros({1})}, x.rank());
+  };
+  const auto compiled = jit(f);
+  const auto check = [&](const Array& x, const std::vector<Array>& terms, double scale) {
+    const auto [y, list, rank] = compiled(x, terms, scale);
+    CHECK(gap(y, x * scale + terms.back()) == "");
+    CHECK(gap(list.at(1), x) + gap(list.at(2), zeros({1})) == "");
+    CHECK(rank == x.rank());
+  };
+  for (std::uint64_t seed = 0; seed < 3; ++seed) {
+    const Array x = noise({2}, seed);
+    check(x, {noise({2}, 9)}, 2);
+    check(x, {x}, 2);
+    check(x, {x}, 3);
+    check(x, {x, -x}, 2);
+    check(noise({3, 2}, seed), {x}, 2);
+    check(x.to(DType::Float32), {x}, 2);
+  }
+  CHECK(runs == 5);
+  CHECK(compiled.traceCount() == 5);
+}
+
+TEST_CASE("jit never replays a trace whose readings would differ") {
+  const auto branch = jit([](const Array& x) { return sum(x) > 0 ? x * 2 : x - 1; });
+  const auto count = jit([](const Array& x) { return x * call("NonZero", {x}).size(); });
+  const auto scale = jit([](const Array& x) { return x * x[0].item<double>(); });
+  const auto guarded = jit([](const Array& n) { return n == 0 ? n : call("Div", {6, n}); });
+  for (const double value : {1, 2, 0, -3, 4, 0, 5, 6, 7, 8, 9, 10, 11, 1}) {
+    const Array x = array({value, 0.0});
+    CHECK(branch(x)[0].item<double>() == (value > 0 ? value * 2 : value - 1));
+    CHECK(count(x + array({0.0, 1.0}))[1].item<double>() == (value != 0 ? 2 : 1));
+    CHECK(scale(x)[0].item<double>() == value * value);
+    const int whole = static_cast<int>(value);
+    CHECK(guarded(scalar(whole)).item<int>() == (whole == 0 ? 0 : 6 / whole));
+  }
+  CHECK(branch.traceCount() == 2);
+  CHECK(count.traceCount() == 2);
+  CHECK(guarded.traceCount() == 2);
+  CHECK(scale.traceCount() == 9);
+}
+
+TEST_CASE("jit reads what it captured at each call") {
+  Array w = scalar(2.0);
+  const Array original = w, flag = scalar(true);
+  double memory = 0;
+  const Array wrapped = wrap(&memory, {});
+  const auto f = jit([&](const Array& x) {
+    Array state = w;
+    state = state * x;
+    return flag ? state + wrapped : -state;
+  });
+  CHECK_IS(f(w), "f64[] 4");
+  CHECK_IS(f(w), "f64[] 4");
+  w += 1;
+  memory = 100;
+  CHECK_IS(f(scalar(10.0)), "f64[] 130");
+  CHECK(f.traceCount() == 1);
+  w = scalar(5.0);
+  CHECK_IS(f(original), "f64[] 115");
+  flag.assign(false);
+  CHECK_IS(f(original), "f64[] -15");
+  addcmulOut(w, ones({2}, DType::Float64), 1, 1);
+  CHECK_IS(f(original), "f64[2] [-6, -6]");
+}
+
+TEST_CASE("jit repeats changes in place, of arguments and of what it captured") {
+  std::vector<float> memory{1};
+  const Array total = zeros({1}), last = zeros({1}), x = wrap(memory.data(), {1});
+  const auto step = jit([&](const Array& each) {
+    last.assign(each);
+    each *= 2;
+    total += each;
+  });
+  for (int turn = 0; turn < 3; ++turn) step(x);
+  CHECK(memory[0] == 8);
+  CHECK_IS(concat({total, last}), "f32[2] [14, 4]");
+  CHECK(step.traceCount() == 1);
+  CHECK_FAILS(step(total), "also given a second time");
+}
+
+TEST_CASE("a function that keeps or wraps an array is not replayed") {
+  Array state = scalar(1.0), lazy;
+  const auto assigns = jit([&](const Array& x) { state = state + x; });
+  const auto wraps = jit([](const Array& x) {
+    const double local = 3;
+    return x * wrap(&local, {});
+  });
+  const auto initialises = jit([&](const Array& x) {
+    if (lazy.isNull()) lazy = scalar(0.0) + 1;
+    return x * lazy;
+  });
+  for (int turn = 1; turn <= 4; ++turn) {
+    assigns(scalar(1.0));
+    CHECK(state.item<int>() == turn + 1);
+    CHECK(wraps(state).item<int>() == 3 * (turn + 1));
+    CHECK(initialises(scalar(2.0)).item<int>() == 2 * turn);
+    lazy += 1;
+  }
+  CHECK(wraps.traceCount() == 4);
+  CHECK(initialises.traceCount() == 2);
+}
+
+TEST_CASE("a jit inside another sees what the outer one traces") {
+  Array seen;
+  const auto inner = jit([&](const Array& y) { return y * seen; });
+  const auto outer = jit([&](const Array& x) {
+    seen = x + 1;
+    const Array result = inner(x);
+    seen = Array();
+    return result;
+  });
+  seen = scalar(10.0);
+  for (int turn = 0; turn < 2; ++turn) CHECK_IS(inner(scalar(1.0)), "f64[] 10");
+  for (const double x : {1, 2, 3}) CHECK(outer(scalar(x)).item<double>() == x * (x + 1));
+  CHECK(outer.traceCount() == 1);
+}
+
+TEST_CASE("an error under jit comes from its line, and leaves the stack empty") {
+  const auto pick = jit([](const Array& index) { return take(arange(3), index); });
+  for (const int index : {1, 2}) CHECK(pick(scalar(index)).item<int>() == index);
+  CHECK_FAILS(pick(scalar(3)), "Gather(i64[3], i32[]): ");
+  CHECK(pick(scalar(0)).item<int>() == 0);
+  CHECK(pick.traceCount() == 1);
+  CHECK_FAILS(pick(Array()), "null");
+}
+
+TEST_SUITE_END();
+
+}  // namespace
+}  // namespace nom::test
