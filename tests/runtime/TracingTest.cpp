@@ -68,7 +68,7 @@ TEST_CASE("an untraced array is cut off from how it was made") {
   Tracer tracer({.ignoreReadings = true});
   tracer.start();
   const Array x = tracer.input("x", array<float>({2})), y = x - untraced(x * x);
-  CHECK(kindsOf(tracer) == "EIvEI");
+  CHECK(kindsOf(tracer) == "CEIvEI");
   CHECK(show(tracer.module({{"y", y}})) == "Sub(x, captured)");
 }
 

@@ -109,6 +109,9 @@ class WithoutLayers {
 
 /// The bottom of the stack.
 std::vector<Array> compute(const Operation& operation, std::span<const Array> operands);
+/// Its short way, for one or two small operands of one type, and of one shape or rank 0. Null where
+/// it does not apply.
+Array computeSmall(const repr::OpDef& def, std::size_t arity, const Array& first, const Array& last);
 /// What the meta function makes of these operands, of which only the `known` ones' elements count.
 std::vector<Type> inferResults(const Operation& operation, std::span<const Array> operands,
                                const std::vector<bool>& known);

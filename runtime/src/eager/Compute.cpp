@@ -30,43 +30,6 @@ const kernels::Elementwise& elementwise(const OpDef& def, DType dtype) {
   return *entry;
 }
 
-/// For operands of one shape, or of rank 0. Null where that is not the way.
-Array computeSmall(const Operation& operation, std::span<const Array> operands) {
-  constexpr std::size_t kMostElements = 16384, kTile = 128;
-  if (!operation.def.inTable || operation.resultCount != 1 || !operation.attributes.empty() ||
-      operation.device || operands.empty() || operands.size() > 2 ||
-      std::ranges::any_of(operands, &Array::isNull))
-    return {};
-  const Cell &left = cellOf(operands.front()), &right = cellOf(operands.back());
-  const TensorData &a = left.value.tensor, &b = right.value.tensor;
-  if (!a || a.dtype() != b.dtype() || left.device != Device::Cpu || right.device != Device::Cpu)
-    return {};
-  const TensorData& whole = a.rank() == 0 ? b : a;
-  const auto count = static_cast<std::size_t>(whole.size());
-  if (count > kMostElements || (b.rank() > 0 && b.shape() != whole.shape())) return {};
-  const kernels::Elementwise& kernel = elementwise(operation.def, a.dtype());
-  if (!kernel.loop || kernel.arity != operands.size()) return {};
-
-  const std::size_t width = sizeOf(a.dtype()), resultWidth = sizeOf(kernel.result);
-  // One allocation, where TensorData::allocate makes two and aligns them.
-  const auto memory = std::make_shared_for_overwrite<double[]>(count * resultWidth / 8 + 1);
-  auto* const out = reinterpret_cast<std::byte*>(memory.get());
-  if (a.size() == b.size()) {
-    kernel.loop(out, a.bytes().data(), b.bytes().data(), nullptr, count);
-  } else {
-    alignas(8) std::array<std::byte, kTile * 8> tile;
-    for (std::size_t at = 0; at < std::min(count, kTile); ++at)
-      std::memcpy(&tile[at * width], (&whole == &a ? b : a).bytes().data(), width);
-    for (std::size_t at = 0; at < count; at += kTile) {
-      const std::byte* part = whole.bytes().data() + at * width;
-      kernel.loop(out + at * resultWidth, &whole == &a ? part : tile.data(),
-                  &whole == &a ? tile.data() : part, nullptr, std::min(kTile, count - at));
-    }
-  }
-  return arrayOf({TensorData(kernel.result, whole.shape(), {out, count * resultWidth}, memory)},
-                 Device::Cpu);
-}
-
 /// Runs `work`, and has its errors name the operator and its operands.
 template <typename Work>
 auto explained(const Operation& operation, std::span<const Array> operands, const Work& work) {
@@ -178,18 +141,22 @@ class CompiledOperation {
     executable_ = compile(source_, {.device = device});
   }
 
-  /// A body does not check all that its operator's meta function does.
+  /// Compiling takes a module's inputs for right, and may leave out what would find them wrong.
   void check(std::span<const Array> operands, std::size_t resultCount) const {
-    if (!op_->getDef().meta || !op_->getDef().body) return;
-    std::vector<Type> types;
+    const OpDef& def = op_->getDef();
+    // The signature says all about a broadcast.
+    if (!def.meta || def.has(Trait::Pointwise)) return;
+    std::vector<Type> types(operands.size(), Type::absent());
+    std::vector<TensorData> settings(operands.size());
     std::vector<Operand> facts;
-    types.reserve(operands.size());
-    for (const Array& operand : operands) {
-      const RunValue* value = operand.isNull() ? nullptr : &valueOf(operand);
-      types.push_back(value ? value->type() : Type::absent());
-      facts.push_back({&types.back(), value && value->tensor ? &value->tensor : nullptr});
+    for (std::size_t index = 0; index < operands.size(); ++index) {
+      if (const Array& operand = operands[index]; !operand.isNull()) {
+        types[index] = valueOf(operand).type();
+        settings[index] = isSetting(def, index) ? hostData(operand) : valueOf(operand).tensor;
+      }
+      facts.push_back({&types[index], settings[index] ? &settings[index] : nullptr});
     }
-    op_->getDef().meta({*op_, facts, resultCount});
+    def.meta({*op_, facts, resultCount});
   }
 
   std::vector<RunValue> run(std::span<const Array> operands) const {
@@ -274,6 +241,39 @@ void upload(RunValue& value) {
 
 }  // namespace
 
+Array computeSmall(const OpDef& def, std::size_t arity, const Array& first, const Array& last) {
+  constexpr std::size_t kMostElements = 16384, kTile = 128;
+  if (!def.inTable || first.isNull() || last.isNull()) return {};
+  const Cell &left = cellOf(first), &right = cellOf(last);
+  const TensorData &a = left.value.tensor, &b = right.value.tensor;
+  if (!a || a.dtype() != b.dtype() || left.device != Device::Cpu || right.device != Device::Cpu)
+    return {};
+  const TensorData& whole = a.rank() == 0 ? b : a;
+  const auto count = static_cast<std::size_t>(whole.size());
+  if (count > kMostElements || (b.rank() > 0 && b.shape() != whole.shape())) return {};
+  const kernels::Elementwise& kernel = elementwise(def, a.dtype());
+  if (!kernel.loop || kernel.arity != arity) return {};
+
+  const std::size_t width = sizeOf(a.dtype()), resultWidth = sizeOf(kernel.result);
+  // One allocation, where TensorData::allocate makes two and aligns them.
+  const auto memory = std::make_shared_for_overwrite<double[]>(count * resultWidth / 8 + 1);
+  auto* const out = reinterpret_cast<std::byte*>(memory.get());
+  if (a.size() == b.size()) {
+    kernel.loop(out, a.bytes().data(), b.bytes().data(), nullptr, count);
+  } else {
+    alignas(8) std::array<std::byte, kTile * 8> tile;
+    for (std::size_t at = 0; at < std::min(count, kTile); ++at)
+      std::memcpy(&tile[at * width], (&whole == &a ? b : a).bytes().data(), width);
+    for (std::size_t at = 0; at < count; at += kTile) {
+      const std::byte* part = whole.bytes().data() + at * width;
+      kernel.loop(out + at * resultWidth, &whole == &a ? part : tile.data(),
+                  &whole == &a ? tile.data() : part, nullptr, std::min(kTile, count - at));
+    }
+  }
+  return arrayOf({TensorData(kernel.result, whole.shape(), {out, count * resultWidth}, memory)},
+                 Device::Cpu);
+}
+
 kernels::ThreadPool& sharedThreads() {
   static kernels::ThreadPool& threads = *new kernels::ThreadPool(kernels::availableThreads());
   return threads;
@@ -318,7 +318,11 @@ std::vector<Type> inferResults(const Operation& operation, std::span<const Array
 
 std::vector<Array> compute(const Operation& operation, std::span<const Array> operands) {
   static const OpDef& kIdentity = operatorNamed("Identity");
-  if (const Array result = computeSmall(operation, operands); !result.isNull()) return {result};
+  if (!operands.empty() && operation.resultCount == 1 && operation.attributes.empty() &&
+      !operation.device) {
+    const Array result = computeSmall(operation.def, operands.size(), operands[0], operands.back());
+    if (!result.isNull()) return {result};
+  }
   const Device device = deviceOf(operation, operands);
   if (&operation.def == &kIdentity && operands.size() == 1 && operation.resultCount == 1)
     return {adopt(valueOf(operands[0]), device, operands)};

@@ -17,6 +17,11 @@ Array ints(const Ints& values) { return Array(TensorData::of(values)); }
 Array axesOf(const Axes& axes) { return axes.list.empty() ? Array() : ints(axes.list); }
 
 Array binary(const repr::OpDef& def, const ArrayLike& a, const ArrayLike& b, DType dtype) {
+  const Array *left = Access::array(a), *right = Access::array(b);
+  // With no layer to tell, the lists that an operation travels in would be half of its cost.
+  if (left && right && layers().empty() && left->hasValue() && left->dtype() == dtype) {
+    if (Array result = computeSmall(def, 2, *left, *right); !result.isNull()) return result;
+  }
   return performAs(dtype, {def, {}}, std::array{a, b}).front();
 }
 
