@@ -107,7 +107,8 @@ TEST_CASE("reductions, products and shapes") {
 
 TEST_CASE("any operator can be called by name") {
   const Array x = array<float>({3, 1, 2});
-  const std::vector<Array> top = call(2, repr::operatorNamed("TopK"), {x, array<std::int64_t>({2})});
+  const std::vector<Array> top =
+      call(2, repr::operatorNamed("TopK"), {x, array<std::int64_t>({2})});
   CHECK_IS(top[0], "f32[2] [3, 2]");
   CHECK_IS(top[1], "i64[2] [0, 2]");
   CHECK_IS(call("Clip", {x, Array(), 2}), "f32[3] [2, 1, 2]");

@@ -205,6 +205,12 @@ TEST_CASE("the check against finite differences finds a derivative that is off")
   CHECK(check.estimate == doctest::Approx(500001));
   CHECK(checkDerivative([](const Array& x) { return exp(x); }, array<float>({0.5, 1})).passed);
   CHECK(!checkDerivative([](const Array& x) { return sqrt(x); }, array<double>({-1, 1})).passed);
+
+  const auto passes = jit([](const Array& x) {
+    return checkDerivative([](const Array& a) { return floor(a); }, x).passed;
+  });
+  CHECK(passes(scalar(0.5)));
+  CHECK(!passes(scalar(1.0)));
 }
 
 TEST_CASE("execute refuses what would go wrong, and changes nothing") {

@@ -1,5 +1,5 @@
-// addcmul and addcdiv: composites whose three forms share one check, one meta function and one body.
-// The body converts the operands too, so that each call is one kernel on any device.
+// addcmul and addcdiv: composites whose three forms share one check, one meta function and one
+// body. The body converts the operands too, so that each call is one kernel on any device.
 #include <array>
 
 #include "Promotion.h"
@@ -82,8 +82,9 @@ Array evaluate(const OpDef& def, const Array& out, const std::array<ArrayLike, 4
     const Array* array = Access::array(operand);
     arrays.push_back(array ? *array : converted(def.name, operand, working(common)));
   }
-  const Attributes attributes{{"dtype", static_cast<std::int64_t>(common)},
-                              {"to", static_cast<std::int64_t>(out.isNull() ? common : out.dtype())}};
+  const Attributes attributes{
+      {"dtype", static_cast<std::int64_t>(common)},
+      {"to", static_cast<std::int64_t>(out.isNull() ? common : out.dtype())}};
   return perform({def, attributes}, std::move(arrays)).front();
 }
 

@@ -66,9 +66,8 @@ class Printer {
       items.push_back(part(axis + 1, index * size + at));
     }
     const std::size_t breaks = data_.rank() - 1 - axis;
-    return fmt::format(
-        "[{}]",
-        join(items, "," + std::string(breaks, '\n') + std::string(breaks ? axis + 1 : 1, ' ')));
+    return fmt::format("[{}]", join(items, "," + std::string(breaks, '\n') +
+                                               std::string(breaks ? axis + 1 : 1, ' ')));
   }
 
   TensorData data_;
@@ -144,6 +143,9 @@ TensorData hostData(const Array& array) {
 void store(Cell& cell, const Array& value) {
   const Cell& source = cellOf(value);
   if (cell.isWrapped()) {
+    if (cell.shape() != source.shape())
+      fail("{} cannot be stored in wrapped memory of shape {}", describe(value),
+           toString(cell.shape()));
     std::ranges::copy(hostData(value).bytes(), cell.value.tensor.mutableBytes());
   } else {
     cell.value = source.isWrapped() ? kernels::RunValue{hostData(value)} : source.value;

@@ -73,7 +73,7 @@ Array snapshot(const Array& array);
 const kernels::RunValue& valueOf(const Array& array);
 /// The elements on the host. Those of wrapped memory are copied.
 TensorData hostData(const Array& array);
-/// Gives the cell this value, and leaves its id. For wrapped memory, the shapes must agree.
+/// Gives the cell this value, and leaves its id. Throws if it does not fit wrapped memory.
 void store(Cell& cell, const Array& value);
 /// A change in place. `result` has the type and the device of `target`.
 void overwrite(const Array& target, const Array& result);
@@ -111,7 +111,8 @@ class WithoutLayers {
 std::vector<Array> compute(const Operation& operation, std::span<const Array> operands);
 /// Its short way, for one or two small operands of one type, and of one shape or rank 0. Null where
 /// it does not apply.
-Array computeSmall(const repr::OpDef& def, std::size_t arity, const Array& first, const Array& last);
+Array computeSmall(const repr::OpDef& def, std::size_t arity, const Array& first,
+                   const Array& last);
 /// What the meta function makes of these operands, of which only the `known` ones' elements count.
 std::vector<Type> inferResults(const Operation& operation, std::span<const Array> operands,
                                const std::vector<bool>& known);

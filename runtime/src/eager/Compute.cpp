@@ -1,6 +1,6 @@
-// The bottom of the stack. An operation is a module of one operator, compiled when its like is first
-// met; so it has the meta function and the kernels of any model. Small pointwise ones go straight to
-// the kernel's loop.
+// The bottom of the stack. An operation is a module of one operator, compiled when its like is
+// first met; so it has the meta function and the kernels of any model. Small pointwise ones go
+// straight to the kernel's loop.
 #include <array>
 #include <bit>
 #include <cstring>

@@ -59,7 +59,8 @@ Pullback::Pullback(const Tape& tape, const SlotIds& of, const SlotIds& wrt) {
   for (const Step* step : steps) {
     for (std::size_t index = 0; const SlotId id : step->operands) {
       const bool bakes = isSetting(*step->def, index++);
-      if (id == kAbsent || graph.has(id) || tape.slots[id].origin == Slot::Origin::Created) continue;
+      if (id == kAbsent || graph.has(id) || tape.slots[id].origin == Slot::Origin::Created)
+        continue;
       bakes ? void(tape.slots[id].held.data()) : void(addInput(id));
     }
     graph.add(*step);
@@ -90,7 +91,9 @@ void Pullback::plan() {
   std::vector<bool> isKnown(joint_->dataFlow.topology().nodeIdBound()), isNeeded(isKnown.size());
   for (std::size_t index = 0; index < outputs.size(); ++index)
     (index < outputs_.size() ? isKnown : isNeeded)[outputs[index].id()] = true;
-  const auto isLacking = [&](NodeRef value) { return isNeeded[value.id()] && !isKnown[value.id()]; };
+  const auto isLacking = [&](NodeRef value) {
+    return isNeeded[value.id()] && !isKnown[value.id()];
+  };
   for (const NodeRef op : ops | std::views::reverse) {
     if (std::ranges::none_of(nn::getOutputs(op), isLacking)) continue;
     if (nn::hasTrait(op, Trait::Random))
@@ -105,7 +108,8 @@ std::vector<Array> Pullback::operator()(std::span<const Array> cotangents) const
   std::vector<Array> values(joint_ ? joint_->dataFlow.topology().nodeIdBound() : 0);
   const auto arrayFor = [&](NodeRef value) -> const Array& {
     Array& array = values[value.id()];
-    if (const TensorData* data = nn::getConstant(value); data && array.isNull()) array = Array(*data);
+    if (const TensorData* data = nn::getConstant(value); data && array.isNull())
+      array = Array(*data);
     return array;
   };
   std::vector<NodeRef> outputs;
@@ -168,7 +172,9 @@ Linearized::Linearized(const Flat& args, FlatFunction f) {
   parts_ = parts;
 }
 
-Flat Linearized::results() const { return {.arrays = parts_->results, .rest = parts_->resultsRest}; }
+Flat Linearized::results() const {
+  return {.arrays = parts_->results, .rest = parts_->resultsRest};
+}
 
 Flat Linearized::pull(const Flat& cotangents) const {
   if (cotangents.arrays.size() != parts_->forms.size()) {

@@ -185,7 +185,9 @@ Array operator>(const ArrayLike& a, const ArrayLike& b) { return compare("Greate
 Array operator>=(const ArrayLike& a, const ArrayLike& b) { return compare("GreaterOrEqual", a, b); }
 Array operator&(const ArrayLike& a, const ArrayLike& b) { return logic("And", a, b); }
 Array operator|(const ArrayLike& a, const ArrayLike& b) { return logic("Or", a, b); }
-Array operator~(const Array& x) { return unary(x.dtype() == DType::Bool ? "Not" : "BitwiseNot", x); }
+Array operator~(const Array& x) {
+  return unary(x.dtype() == DType::Bool ? "Not" : "BitwiseNot", x);
+}
 
 Array abs(const Array& x) { return unary("Abs", x); }
 Array sign(const Array& x) { return unary("Sign", x); }
@@ -243,7 +245,8 @@ Array reshape(const Array& x, const Shape& shape) {
 Array transpose(const Array& x, const Ints& permutation) {
   if (permutation.empty()) return call("Transpose", {x});
   Ints axes = permutation;
-  for (std::int64_t& axis : axes) axis += axis < 0 && axis >= -std::ssize(axes) ? std::ssize(axes) : 0;
+  for (std::int64_t& axis : axes)
+    axis += axis < 0 && axis >= -std::ssize(axes) ? std::ssize(axes) : 0;
   return call("Transpose", {x}, {{"perm", axes}});
 }
 

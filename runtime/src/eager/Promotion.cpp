@@ -64,12 +64,12 @@ void requireOneDevice(const Operation& operation, std::span<const Array> operand
 }  // namespace
 
 std::string describeCall(std::string_view name, Operands operands) {
-  return fmt::format("{}({})", name, join(operands, ", ", [](const ArrayLike& operand) {
-                       if (const Array* array = Access::array(operand)) return describe(*array);
-                       const DType kind = Access::kind(operand);
-                       return elementsToString(
-                           Access::convert(operand, isFloating(kind) ? DType::Float64 : kind));
-                     }));
+  return fmt::format(
+      "{}({})", name, join(operands, ", ", [](const ArrayLike& operand) {
+        if (const Array* array = Access::array(operand)) return describe(*array);
+        const DType kind = Access::kind(operand);
+        return elementsToString(Access::convert(operand, isFloating(kind) ? DType::Float64 : kind));
+      }));
 }
 
 DType commonType(std::string_view name, Operands operands) try {
@@ -111,7 +111,9 @@ std::vector<Array> performAs(DType shared, const Operation& operation, Operands 
       arrays.push_back(*array);
       continue;
     }
-    DType dtype = role == Role::Index ? DType::Int64 : role == Role::Condition ? DType::Bool : shared;
+    DType dtype = role == Role::Index       ? DType::Int64
+                  : role == Role::Condition ? DType::Bool
+                                            : shared;
     if (!array && role == Role::Free) dtype = promoteInTiers({shared, {}, Access::kind(operand)});
     arrays.push_back(converted(operation.def.name, operand, dtype));
   }
@@ -136,7 +138,8 @@ void storeResult(std::string_view name, const Array& result, const Array& target
 }  // namespace eager
 
 std::vector<Array> call(std::size_t resultCount, const repr::OpDef& def,
-                        const std::vector<ArrayLike>& operands, const repr::Attributes& attributes) {
+                        const std::vector<ArrayLike>& operands,
+                        const repr::Attributes& attributes) {
   std::vector<ArrayLike> sharing, free;
   for (std::size_t index = 0; index < operands.size(); ++index) {
     const eager::Role role = eager::roleOf(def, index);
@@ -146,9 +149,10 @@ std::vector<Array> call(std::size_t resultCount, const repr::OpDef& def,
   DType shared = eager::commonType(def.name, sharing.empty() ? free : sharing);
   if (def.types == repr::OpDef::Types::Floating) shared = transforms::lowering::floating(shared);
   // A gradient needs the mask that Dropout drew, whether or not the caller does.
-  const bool drawsMore = def.inTable && def.has(repr::Trait::Random) && resultCount < def.maxResults;
-  std::vector<Array> results =
-      eager::performAs(shared, {def, attributes, drawsMore ? def.maxResults : resultCount}, operands);
+  const bool drawsMore =
+      def.inTable && def.has(repr::Trait::Random) && resultCount < def.maxResults;
+  std::vector<Array> results = eager::performAs(
+      shared, {def, attributes, drawsMore ? def.maxResults : resultCount}, operands);
   results.resize(resultCount);
   return results;
 }

@@ -20,7 +20,8 @@ std::unique_ptr<Tape> tapeFor(const RecorderOptions& options) {
 SlotId recorded(const Tape& tape, const Array& array, const char* role) {
   const std::optional<SlotId> slot = tape.find(array);
   if (!slot) fail("derivative: `{}`, {}, is no array of this Recorder", role, describe(array));
-  if (!isFloating(array.dtype())) fail("derivative: `{}`, {}, is not floating", role, describe(array));
+  if (!isFloating(array.dtype()))
+    fail("derivative: `{}`, {}, is not floating", role, describe(array));
   return *slot;
 }
 
@@ -167,7 +168,16 @@ Array Recorder::derivative(const Array& of, const Array& wrt) {
 DerivativeCheck Recorder::checkDerivative(const Array& of, const Array& wrt,
                                           const CheckOptions& options) const {
   const SlotId result = recorded(tape(), of, "of"), source = recorded(tape(), wrt, "wrt");
+  const std::vector<Transformation*> others = layers();
   const WithoutLayers unseen;
+  // To a trace around this one, the answer is a reading of all that went in.
+  for (Transformation* layer : others) {
+    for (const Slot& slot : tape().slots) {
+      const bool isSource = slot.origin == Origin::Argument || slot.origin == Origin::Captured;
+      if (layer != this && isSource && slot.held.hasValue())
+        layer->notice(Event::ValueRead, slot.held);
+    }
+  }
   std::vector<Array> values = heldValues(tape());
   const Array point = values[source];
   std::vector<double> elements = point.toVector<double>();

@@ -5,7 +5,14 @@ namespace nom {
 namespace eager {
 namespace {
 
-thread_local std::vector<Transformation*> stack;
+struct Stack : std::vector<Transformation*> {
+  /// A static layer that was never stopped outlives its thread's stack.
+  ~Stack() {
+    while (!empty()) back()->stop();
+  }
+};
+
+thread_local Stack stack;
 thread_local std::string scopes;
 
 /// Takes the top layer off for the time of one of its hooks.

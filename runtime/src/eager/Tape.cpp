@@ -45,8 +45,10 @@ std::optional<SlotId> Tape::find(const Array& array) const {
 SlotId Tape::add(const Array& array, Origin origin, bool isFixed) {
   using enum TracedValue::Kind;
   const Cell& cell = cellOf(array);
-  Slot slot{{origin == Origin::Computed ? Internal : isFixed ? Constant : External, "", cell.dtype,
-             cell.shape(), cell.device},
+  Slot slot{{origin == Origin::Computed ? Internal
+             : isFixed                  ? Constant
+                                        : External,
+             "", cell.dtype, cell.shape(), cell.device},
             origin,
             isFixed,
             cell.id};
@@ -141,12 +143,13 @@ void Tape::noteReading(const Array& array, bool isOfValue) {
   if (slot.isFixed || (!isOfValue && slot.origin != Origin::Computed)) return;
   if (const auto last = lastReadings_.find(id); last != lastReadings_.end()) {
     const Reading* before = last->second < readings.size() ? &readings[last->second] : nullptr;
-    if (before && before->slot == id && (before->isDerived || !isDeriving) && (before->value || !isOfValue) && before->holdsFor(array))
+    if (before && before->slot == id && (before->isDerived || !isDeriving) &&
+        (before->value || !isOfValue) && before->holdsFor(array))
       return;
   }
   lastReadings_[id] = readings.size();
-  readings.push_back(
-      {id, cellOf(array).shape(), isOfValue ? hostData(array) : TensorData(), steps.size(), isDeriving});
+  readings.push_back({id, cellOf(array).shape(), isOfValue ? hostData(array) : TensorData(),
+                      steps.size(), isDeriving});
 }
 
 void Tape::notice(Event event, const Array& array) {
@@ -237,7 +240,8 @@ void TapeBuilder::add(const Step& step) {
   for (const SlotId slot : step.operands) operands.push_back(value(slot));
   const std::vector<NodeRef> results =
       isAddc(*step.def)
-          ? step.def->body({builder, *NeuralNetOperator::create(*step.def, step.attributes), operands})
+          ? step.def->body(
+                {builder, *NeuralNetOperator::create(*step.def, step.attributes), operands})
           : builder.ops(step.results.size(), *step.def, operands, step.attributes);
 
   std::string label = labelOf(step);

@@ -119,9 +119,9 @@ Array operator&(const ArrayLike& a, const ArrayLike& b);
 Array operator|(const ArrayLike& a, const ArrayLike& b);
 Array operator~(const Array& x);
 
-// self + value * tensor1 * tensor2 and self + value * tensor1 / tensor2, each in one kernel. `value`
-// is a number or an array of rank 0, and has no say in the type. `out` takes the result's shape,
-// unless it is an operand too or wraps memory.
+// self + value * tensor1 * tensor2 and self + value * tensor1 / tensor2, each in one kernel.
+// `value` is a number or an array of rank 0, and has no say in the type. `out` takes the result's
+// shape, unless it is an operand too or wraps memory.
 
 Array addcmul(const Array& self, const ArrayLike& tensor1, const ArrayLike& tensor2,
               const ArrayLike& value = 1);
@@ -247,7 +247,8 @@ auto valueAndGrad(F f) {
       return std::apply(f, std::as_const(all));
     };
     const auto given = std::tie(args...);
-    const auto [value, pullback] = vjp(ofChosen, std::get<kFirst>(given), std::get<kMore>(given)...);
+    const auto [value, pullback] =
+        vjp(ofChosen, std::get<kFirst>(given), std::get<kMore>(given)...);
     return std::pair(value, pullback(eager::unitCotangent(value)));
   };
 }
