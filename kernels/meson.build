@@ -13,6 +13,7 @@ sources = files(
   'src/Strides.cpp',
   'src/ThreadPool.cpp',
   'src/cpu/CpuBackend.cpp',
+  'src/cpu/Elementwise.cpp',
   'src/cpu/Group.cpp',
   'src/cpu/Interpreter.cpp',
   'src/cpu/Tiling.cpp',
