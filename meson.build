@@ -57,4 +57,7 @@ if not meson.is_subproject()
     subdir('tests')
     subdir('benchmarks')
   endif
+  if get_option('tests') or get_option('fuzzers')
+    subdir('fuzz')
+  endif
 endif

@@ -4,9 +4,11 @@ version = declare_dependency(compile_args: '-DNOM_VERSION="@0@"'.format(meson.pr
 
 sources = files(
   'src/Arguments.cpp',
+  'src/Console.cpp',
   'src/Inputs.cpp',
   'src/Json.cpp',
   'src/Main.cpp',
+  'src/Process.cpp',
   'src/Progress.cpp',
   'src/Reports.cpp',
   'src/Script.cpp',

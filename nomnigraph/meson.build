@@ -1,6 +1,8 @@
 sources = files(
   'src/Callbacks.cpp',
   'src/Files.cpp',
+  'src/Interrupts.cpp',
+  'src/PlainText.cpp',
   'src/Refs.cpp',
   'src/Text.cpp',
   'src/Topology.cpp',

@@ -22,7 +22,7 @@ tests = executable(
   test_sources,
   dependencies: test_dependencies,
   cpp_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
-  link_depends: [nom, stand_in] + examples,
+  link_depends: [nom, stand_in, faults] + examples,
   # The libraries are what has to be fast; this way the tests compile in half the time.
   override_options: ['optimization=0'],
 )

@@ -1,6 +1,7 @@
 #include "Arguments.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 
 #include "nomnigraph/Internal/Text.h"
 
@@ -47,6 +48,23 @@ std::vector<std::string> namesIn(const CLI::App& app) {
   return names;
 }
 
+std::string suggestion(const std::string& unknown, const CLI::App& app, const CLI::App& used) {
+  const std::string word = unknown.substr(0, unknown.find('='));
+  const std::vector<std::string> names = namesIn(used);
+  const std::string bare = word.substr(std::min(word.find_first_not_of('-'), word.size()));
+  if (std::ranges::count(names, "--" + bare) > 0) return "; did you mean '--" + bare + "'?";
+  std::vector<std::string> takers;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    if (std::ranges::count(namesIn(*command), word) > 0) takers.push_back(command->get_name());
+  }
+  if (!takers.empty()) return " here; it is a flag of: nom " + join(takers, ", nom ");
+  if (std::string near = didYouMean(word, names); !near.empty()) return near;
+  const auto whole = std::ranges::find_if(names, [&](const std::string& name) {
+    return bare.size() > 1 && (name.starts_with(word) || word.starts_with(name));
+  });
+  return whole == names.end() ? "" : "; did you mean '" + *whole + "'?";
+}
+
 }  // namespace
 
 Command* parseArguments(int argc, const char* const* argv,
@@ -81,7 +99,7 @@ Command* parseArguments(int argc, const char* const* argv,
     const std::string cause = unknown.empty()
                                   ? error.what()
                                   : fmt::format("'{}' is not understood{}", unknown.front(),
-                                                didYouMean(unknown.front(), namesIn(used)));
+                                                suggestion(unknown.front(), app, used));
     throw UsageError(
         fmt::format("{}\nSee `nom {}--help`.", cause, &used == &app ? "" : used.get_name() + " "));
   }

@@ -34,6 +34,9 @@ struct Flag {
   bool isRequired = false;
 };
 
+enum class Colour : char { Red = '1', Green = '2', Yellow = '3' };
+
+/// Uses colour only on a terminal, and not if NO_COLOR is set.
 class Console {
  public:
   explicit Console(const Extensions& added) : extensions(added) {}
@@ -43,14 +46,23 @@ class Console {
   void print(fmt::format_string<Args...> format, Args&&... args) {
     if (!wantsJson) write(fmt::format(format, std::forward<Args>(args)...) + "\n");
   }
+  /// A line of the report that starts with a word in colour.
+  void printVerdict(Colour colour, std::string_view word, std::string_view rest);
   void write(std::string_view text);
   /// A line on standard error.
-  void notice(std::string_view text);
+  void notice(std::string_view text, Colour colour = Colour::Yellow);
+  /// Returns why standard output could not be written, or 0. A closed pipe is no failure.
+  int finishOutput();
 
   const Extensions& extensions;
   bool wantsJson = false;
   Json json;
   Progress progress;
+
+ private:
+  void put(const std::string& text);
+
+  int outputError_ = 0;
 };
 
 class Command {

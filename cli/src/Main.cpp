@@ -2,17 +2,17 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
-#include <cstdio>
+#include <stdexcept>
+#include <system_error>
 
 #include "Arguments.h"
-#include "nomnigraph/Internal/Text.h"
+#include "Process.h"
 
 namespace nom::cli {
 namespace {
 
 int report(Console& console, const std::string& message, int status) {
-  console.notice(message);
+  console.notice(message, Colour::Red);
   console.json.set("error", message);
   return status;
 }
@@ -30,6 +30,8 @@ int runCommandLine(int argc, const char* const* argv, Console& console) {
     return report(console, error.what(), 1);
   } catch (const std::bad_alloc&) {
     return report(console, "out of memory", 1);
+  } catch (const std::length_error&) {  // more than a container can address
+    return report(console, "out of memory", 1);
   } catch (const std::exception& error) {
     return report(console, error.what(), 1);
   }
@@ -37,28 +39,18 @@ int runCommandLine(int argc, const char* const* argv, Console& console) {
 
 }  // namespace
 
-void Console::write(std::string_view text) {
-  progress.show("");
-  std::fputs(printable(text).c_str(), stdout);
-}
-
-void Console::notice(std::string_view text) {
-  progress.show("");
-  std::fflush(stdout);
-  std::fputs(("nom: " + printable(text) + "\n").c_str(), stderr);
-}
-
 int main(int argc, const char* const* argv, const Extensions& extensions) {
-  // So that a limit on file size is an error with a message.
-  std::signal(SIGXFSZ, SIG_IGN);
-  Console console(extensions);
   // Looked for here, so that a mistake in the other arguments is reported as JSON too.
-  console.wantsJson = std::count(argv, argv + argc, std::string_view("--json")) > 0;
+  const bool wantsJson = std::count(argv, argv + argc, std::string_view("--json")) > 0;
+  guardProcess(wantsJson);
+  Console console(extensions);
+  console.wantsJson = wantsJson;
   const int status = runCommandLine(argc, argv, console);
   if (console.wantsJson) console.write(console.json.text() + "\n");
-  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
-    return report(console, "cannot write to standard output", 1);
-  return status;
+  const int error = console.finishOutput();
+  if (error == 0) return status;
+  return report(console,
+                "cannot write to standard output: " + std::generic_category().message(error), 1);
 }
 
 }  // namespace nom::cli

@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <cstdio>
+#include <cstdlib>
+#include <system_error>
 #include <utility>
 
 namespace nom::cli {
@@ -13,8 +14,16 @@ constexpr const char* kClearLine = "\r\x1b[K";
 
 }  // namespace
 
+bool takesEscapes(std::FILE* stream) {
+  const char* terminal = std::getenv("TERM");
+  return ::isatty(::fileno(stream)) != 0 && (!terminal || std::string_view(terminal) != "dumb");
+}
+
 Progress::Progress() {
-  if (::isatty(STDERR_FILENO) != 0) ticker_ = std::thread(&Progress::tick, this);
+  try {
+    if (takesEscapes(stderr)) ticker_ = std::thread(&Progress::tick, this);
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the work goes on unseen
+  }
 }
 
 Progress::~Progress() {

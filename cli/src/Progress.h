@@ -2,13 +2,17 @@
 #pragma once
 
 #include <condition_variable>
+#include <cstdio>
 #include <mutex>
 #include <string>
 #include <thread>
 
 namespace nom::cli {
 
-/// Does nothing unless standard error is a terminal.
+/// Whether it is a terminal that can clear a line and show colour.
+bool takesEscapes(std::FILE* stream);
+
+/// Does nothing unless standard error is such a terminal.
 class Progress {
  public:
   Progress();

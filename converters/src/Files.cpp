@@ -1,5 +1,6 @@
 #include "nomnigraph/Converters/Files.h"
 
+#include <algorithm>
 #include <array>
 
 #include "nomnigraph/Converters/TorchScript.h"
@@ -30,6 +31,13 @@ void refuseKnownMistakes(std::string_view bytes) {
   }
 }
 
+/// An ONNX file has control characters among its first bytes.
+bool isText(std::string_view bytes) {
+  return std::ranges::none_of(bytes.substr(0, 4096), [](unsigned char c) {
+    return c < ' ' && c != '\n' && c != '\r' && c != '\t';
+  });
+}
+
 template <typename Read>
 auto readFile(const fs::path& path, const FileBytes& file, const Read& read) {
   try {
@@ -52,7 +60,12 @@ repr::NNModule loadModel(const fs::path& path) {
   }
   return readFile(path, file, [&] {
     if (file.bytes.starts_with(npy::kMagic)) fail("it is a NumPy array, not a model");
-    return onnx::readModel({file, path});
+    try {
+      return onnx::readModel({file, path});
+    } catch (const Error&) {
+      if (isText(file.bytes)) fail("it is text, but not IR text, which starts with 'graph('");
+      throw;
+    }
   });
 }
 

@@ -55,7 +55,11 @@ std::shared_ptr<void> BufferPool::take(std::size_t bytes) {
   }
   return {memory, [pool = shared_from_this(), size](void* freed) {
             const std::scoped_lock lock(pool->mutex_);
-            pool->idle_[size].push_back(freed);
+            try {
+              pool->idle_[size].push_back(freed);
+            } catch (const std::bad_alloc&) {
+              pool->allocator_->release(freed);
+            }
           }};
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <system_error>
 #include <utility>
 
 namespace nom::kernels {
@@ -42,7 +43,11 @@ void ThreadPool::parallelFor(std::int64_t count, std::int64_t grain, Body body) 
   };
   const Release release{busy_};
   while (std::ssize(workers_) + 1 < threads_) {
-    workers_.emplace_back(&ThreadPool::serve, this, round_.load());
+    try {
+      workers_.emplace_back(&ThreadPool::serve, this, round_.load());
+    } catch (const std::system_error&) {
+      break;  // no memory for a stack, or a limit on threads: those that there are do the work
+    }
   }
   // Several pieces for each thread, so that one that starts late is made up for.
   piece_ = std::max(grain, (count - 1) / (std::int64_t{4} * threads_) + 1);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -72,12 +73,13 @@ FileBytes mapFile(const fs::path& path) {
   if (!S_ISREG(status.st_mode) || status.st_size == 0) return readStream(file.number, path);
   const auto size = static_cast<std::size_t>(status.st_size);
   void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
+  if (start == MAP_FAILED && errno == ENOMEM) fail("out of memory: cannot map {}", path.string());
   if (start == MAP_FAILED) fail("cannot read {}: {}", path.string(), lastError());
   return {{static_cast<const char*>(start), size},
           std::shared_ptr<void>(start, [size](void* mapped) { ::munmap(mapped, size); })};
 }
 
-AtomicFile::AtomicFile(const fs::path& path) : path_(path) {
+AtomicFile::AtomicFile(const fs::path& path, Link link) : path_(path) {
   struct stat old{};
   const bool exists = ::stat(path.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
@@ -86,9 +88,11 @@ AtomicFile::AtomicFile(const fs::path& path) : path_(path) {
     return;
   }
   std::error_code error;
-  target_ = fs::weakly_canonical(fs::absolute(path, error), error);
+  target_ = fs::absolute(path, error);
+  if (!error && link == Link::Follow) target_ = fs::weakly_canonical(target_, error);
   if (error) fail("cannot write {}: {}", path.string(), error.message());
   descriptor_ = openUnnamed(target_.parent_path());
+  if (descriptor_ < 0) hold_.emplace();
   while (descriptor_ < 0) {
     temporary_ = temporaryBeside(target_);
     descriptor_ = ::open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
@@ -126,17 +130,19 @@ void AtomicFile::commit() {
     flush();
   }
   if (target_.empty()) return;
+  if (!hold_) hold_.emplace();
   while (temporary_.empty()) {
-    const fs::path name = temporaryBeside(target_);
+    fs::path name = temporaryBeside(target_);
     const std::string source = pathOfDescriptor(descriptor_);
     if (::linkat(AT_FDCWD, source.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0) {
-      temporary_ = name;
+      temporary_ = std::move(name);
     } else if (errno != EEXIST) {
       failWithErrno();
     }
   }
   if (::rename(temporary_.c_str(), target_.c_str()) != 0) failWithErrno();
   temporary_.clear();
+  hold_.reset();
 }
 
 void AtomicFile::flush() {
@@ -145,8 +151,10 @@ void AtomicFile::flush() {
 }
 
 void AtomicFile::writeThrough(std::string_view bytes) {
+  constexpr std::size_t kBetweenLooks = 1 << 26;
   while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    if (isInterrupted()) fail("cannot write {}: interrupted", path_.string());
+    const ssize_t count = ::write(descriptor_, bytes.data(), std::min(bytes.size(), kBetweenLooks));
     if (count < 0 && errno != EINTR) failWithErrno();
     if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
   }

@@ -59,7 +59,7 @@ SliceRange clampSlice(std::int64_t size, std::int64_t start, std::int64_t end, s
 
 Ints evenParts(std::int64_t size, std::size_t parts) {
   const auto count = static_cast<std::int64_t>(parts);
-  const std::int64_t each = (size + count - 1) / count;
+  const std::int64_t each = size / count + (size % count > 0 ? 1 : 0);
   if (each * (count - 1) > size) fail("cannot split {} into {} parts", size, parts);
   Ints sizes(parts, each);
   sizes.back() = size - each * (count - 1);

@@ -83,6 +83,8 @@ TEST_CASE("a file that is no model is told for what it is") {
   folder.write("lfs.onnx", "version https://git-lfs.github.com/spec/v1\n");
   CHECK_HAS(folder.run("nom info empty.onnx").err, "empty.onnx: the file is empty");
   CHECK_HAS(folder.run("nom info lfs.onnx").err, "git lfs pull");
+  folder.write("log.ir", "Tracing...\ngraph(%x):\n  return (%x)\n");
+  CHECK_HAS(folder.run("nom info log.ir").err, "log.ir: it is text, but not IR text");
 }
 
 TEST_CASE("the example of a text rule rewrites the demo's transformer") {

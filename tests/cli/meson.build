@@ -1,1 +1,2 @@
-test_sources += files('CommandsTest.cpp', 'TutorialTest.cpp')
+test_sources += files('CommandsTest.cpp', 'MishapsTest.cpp', 'TerminalTest.cpp', 'TutorialTest.cpp')
+faults = shared_module('faults', 'Faults.cpp', override_options: ['optimization=0'])

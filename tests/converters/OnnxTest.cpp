@@ -136,6 +136,55 @@ TEST_CASE("external weights are found beside the model, and nowhere else") {
   CHECK_FAILS(load("../outside.bin"), "outside the model's folder");
   CHECK_FAILS(load("link.bin"), "outside the model's folder");
   CHECK_FAILS(load("gone.bin"), "'gone.bin' cannot be read");
+  CHECK_FAILS(load(scratch / "outside.bin"), "outside the model's folder");
+  CHECK_FAILS(load(std::string("w.bin\0x", 7)), "names no file");
+  std::filesystem::create_directory_symlink("..", scratch / "in/up");
+  CHECK_FAILS(load("up/outside.bin"), "outside the model's folder");
+}
+
+TEST_CASE("a model in a download cache loads, and saving over it leaves the cache's files alone") {
+  namespace fs = std::filesystem;
+  const Scratch scratch;
+  fs::create_directories(scratch / "blobs");
+  fs::create_directories(scratch / "snapshots/main");
+  const std::string graph = model(node("Neg", {"x"}, "y") + weight(external("m.onnx.data"), 600));
+  const std::string data = bytesOf(randomTensor(DType::Float32, {600}, 1));
+  scratch.write("blobs/1a", graph);
+  scratch.write("blobs/2b", data);
+  const fs::path path = scratch / "snapshots/main/m.onnx";
+  fs::create_symlink("../../blobs/1a", path);
+  fs::create_symlink("../../blobs/2b", scratch / "snapshots/main/m.onnx.data");
+  CHECK(serializeOnnx(loadModel(path)).find(data) != std::string::npos);
+
+  saveModel(loadModel(path), path);
+  CHECK(serializeOnnx(loadModel(path)).find(data) != std::string::npos);
+  CHECK(scratch.read("blobs/1a") == graph);
+  CHECK(scratch.read("blobs/2b") == data);
+  CHECK(std::distance(fs::directory_iterator(path.parent_path()), {}) == 2);
+
+  fs::create_symlink(path, scratch / "alone.onnx");
+  CHECK(serializeOnnx(loadModel(scratch / "alone.onnx")).find(data) != std::string::npos);
+}
+
+TEST_CASE("an ONNX file beyond a limit is refused") {
+  const auto withSizes = [](const Shape& shape) {
+    std::string sizes;
+    for (const std::int64_t size : shape) sizes += number(1, size);
+    return parseOnnx(model(node("Neg", {"x"}, "y") + weight(sizes + field(9, "1234"), 1)));
+  };
+  CHECK_NOTHROW(withSizes(Shape(31, 1)));
+  CHECK_FAILS(withSizes(Shape(32, 1)), "a rank of 33 is beyond the limit of 32");
+  CHECK_FAILS(withSizes({1 << 28, 1 << 28}), "but there are 4");
+  CHECK_FAILS(withSizes({1 << 28, 1 << 28, 2}), "too many elements");
+
+  const auto nested = [](int depth) {
+    std::string inner;
+    for (int level = 0; level < depth; ++level)
+      inner = node("Block", {}, "b", field(5, field(1, "body") + field(6, inner)));
+    return parseOnnx(model(inner + node("Neg", {"x"}, "y")));
+  };
+  CHECK_NOTHROW(nested(256));
+  CHECK_FAILS(nested(257), "blocks nest more than 256 deep");
 }
 
 TEST_CASE("saving a model with external weights spares those of the model that it came from") {

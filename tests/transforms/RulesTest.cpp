@@ -176,7 +176,6 @@ TEST_CASE("rules that never rest are stopped by name") {
 TEST_CASE("a file from Windows or from a web page reads like a clean one") {
   CHECK(onX("\xef\xbb\xbf# größe\r\n\r\nrule r:\r\n\tNeg(\xc2\xa0Neg( x ) )  =>  x  # same\r\n",
             "Tanh(-(-x))") == "Tanh(x)");
-  CHECK_FAILS(rules::parseRules(std::string("\xff\xfer\0u\0", 6)), "UTF-16");
 }
 
 TEST_CASE("an error shows the line, a caret, and what would be right") {

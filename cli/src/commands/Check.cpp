@@ -25,6 +25,7 @@ class Check final : public Command {
       throw UsageError("name a rules file: nom check FILE");
     console.progress.show("checking");
     static constexpr std::array kOutcomes{"passed", "failed", "untested"};
+    static constexpr std::array kColours{Colour::Green, Colour::Red, Colour::Yellow};
     std::array<std::vector<std::string>, kOutcomes.size()> names;
     Json details;
     for (const auto& [statement, outcome, detail] : rules::check(rules)) {
@@ -32,8 +33,10 @@ class Check final : public Command {
       names[index].push_back(statement.name);
       details.set(statement.name, detail);
       const bool isFailure = outcome == rules::Verdict::Outcome::Failed;
-      console.print("{:<9} {} ({}): {}", kOutcomes[index], statement.name, statement.place,
-                    isFailure ? "a counter-example\n" + indented(detail, 12) : detail);
+      console.printVerdict(
+          kColours[index], fmt::format("{:<9}", kOutcomes[index]),
+          fmt::format(" {} ({}): {}", statement.name, statement.place,
+                      isFailure ? "a counter-example\n" + indented(detail, 12) : detail));
     }
     for (std::size_t index = 0; index < names.size(); ++index)
       console.json.set(kOutcomes[index], names[index]);

@@ -125,17 +125,20 @@ const FileBytes& Source::dataFile(std::string_view location) {
   if (path_.empty()) fail("its data is in the file '{}'; load the model from its folder", location);
   const fs::path relative = fs::path(location).lexically_normal();
   const auto refuse = [&] { fail("its data file '{}' is outside the model's folder", location); };
-  if (relative.empty() || relative.is_absolute() || *relative.begin() == "..") refuse();
+  if (location.empty() || location.find('\0') != std::string_view::npos)
+    fail("its data is external, but it names no file");
+  if (relative.is_absolute() || *relative.begin() == "..") refuse();
 
   const fs::path folder = fs::absolute(path_).parent_path();
   std::error_code error;
-  const fs::path real = fs::canonical(folder / relative, error);
+  const fs::path realFolder = fs::canonical(path_, error).parent_path();
+  // A model that is linked on its own has its data beside its target.
+  const bool isBesideTarget = !error && !fs::exists(fs::symlink_status(folder / relative, error));
+  const fs::path real = fs::canonical((isBesideTarget ? realFolder : folder) / relative, error);
   if (error) fail("its data file '{}' cannot be read: {}", location, error.message());
   // In a download cache both files are links into one other folder.
-  if (!isInside(real, fs::canonical(folder)) &&
-      !isInside(real, fs::canonical(path_).parent_path())) {
-    refuse();
-  }
+  const bool isWithTarget = !realFolder.empty() && isInside(real, realFolder);
+  if (!isWithTarget && !isInside(real, fs::canonical(folder))) refuse();
   if (!fs::is_regular_file(real)) fail("its data file '{}' is no regular file", location);
   dataPaths_.push_back(real.string());
   return dataFiles_.emplace(location, mapFile(real)).first->second;

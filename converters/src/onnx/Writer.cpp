@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "Functions.h"
 #include "GraphWriter.h"
@@ -120,10 +121,8 @@ class Encoding {
   std::vector<Weight> weights_;
 };
 
-void writeGraphFile(const Encoding& encoding, const fs::path& path, const fs::path& data) {
-  AtomicFile file(path);
+void writeGraph(const Encoding& encoding, AtomicFile& file, const fs::path& data) {
   encoding.stream(data.filename().string(), [&](std::string_view bytes) { file.write(bytes); });
-  file.commit();
 }
 
 fs::path numbered(const fs::path& path, int number) {
@@ -136,33 +135,61 @@ fs::path firstFreeName(const fs::path& path) {
   return numbered(path, number);
 }
 
+/// Whether the model that was read would still need the file `data` once `path` is replaced.
+bool sourceStillNeeds(const ModelInfo& info, const fs::path& data, const fs::path& path) {
+  std::error_code error;
+  if (std::ranges::count(info.dataFiles, fs::canonical(data, error).string()) == 0) return false;
+  return fs::canonical(path, error).string() != info.sourceFile ||
+         (fs::is_symlink(path) && !fs::is_symlink(data));
+}
+
+/// Gives the data of a whole model its proper name. The model stays whole if that fails, as on a
+/// file system without hard links, so it is no error.
+void renameData(const fs::path& from, const fs::path& to, const fs::path& spare,
+                AtomicFile& modelAfterwards) {
+  std::error_code error;
+  fs::create_hard_link(from, spare, error);
+  if (error) return;
+  fs::rename(spare, to, error);
+  const fs::path* unused = error ? &spare : &from;
+  try {
+    if (!error) modelAfterwards.commit();
+  } catch (const Error&) {
+    unused = &to;
+  }
+  fs::remove(*unused, error);
+}
+
 /// Two files cannot be replaced at once. So the data goes to a new name and the model is switched
 /// to it; only then is the old data replaced, and the model switched again. Whenever this is
-/// interrupted, the model on disk is whole.
+/// interrupted, the model on disk is whole. All is written first, so that a full disk changes
+/// nothing.
 void writeWithDataFile(const Encoding& encoding, const ModelInfo& info, const fs::path& path) {
   const fs::path wanted = numbered(path, 0), first = firstFreeName(path);
-  AtomicFile data(first);
+  // A link's target lies beside its own data, with which the new graph would read wrong weights.
+  AtomicFile model(path, AtomicFile::Link::Replace), data(first);
   encoding.streamData([&](std::string_view bytes) { data.write(bytes); });
-  data.sync();  // the model that is replaced next will depend on it
+  data.sync();
+  writeGraph(encoding, model, first);
+  model.sync();
+  std::optional<AtomicFile> modelAfterwards;
+  if (first != wanted && !sourceStillNeeds(info, wanted, path)) {
+    writeGraph(encoding, modelAfterwards.emplace(path, AtomicFile::Link::Replace), wanted);
+    modelAfterwards->sync();
+  }
+
+  const InterruptHold hold;
+  std::error_code ignored;
+  const fs::file_status old = fs::status(fs::exists(wanted) ? wanted : path, ignored);
   data.commit();
-  std::error_code error;
   try {
-    writeGraphFile(encoding, path, first);
+    if (fs::is_regular_file(old)) fs::permissions(first, old.permissions(), ignored);
+    model.commit();
   } catch (...) {
-    fs::remove(first, error);
+    fs::remove(first, ignored);
     throw;
   }
-  const bool holdsOthersWeights =
-      std::ranges::count(info.dataFiles, fs::canonical(wanted, error).string()) > 0 &&
-      fs::canonical(path, error).string() != info.sourceFile;
-  if (first == wanted || holdsOthersWeights) return;
-
-  const fs::path link = firstFreeName(path);
-  fs::create_hard_link(first, link, error);
-  if (error) return;  // the model is whole, with its data under the new name
-  fs::rename(link, wanted);
-  writeGraphFile(encoding, path, wanted);
-  fs::remove(first, error);
+  if (modelAfterwards) renameData(first, wanted, firstFreeName(path), *modelAfterwards);
 }
 
 }  // namespace
@@ -171,7 +198,9 @@ void writeModel(const NNModule& module, const fs::path& path) {
   const Encoding encoding(module);
   const bool wasExternal = !module.info.dataFiles.empty() && encoding.hasLargeWeights();
   if (wasExternal || !encoding.fitsOneFile()) return writeWithDataFile(encoding, module.info, path);
-  writeGraphFile(encoding, path, {});
+  AtomicFile file(path);
+  writeGraph(encoding, file, {});
+  file.commit();
 }
 
 }  // namespace nom::onnx

@@ -2,15 +2,12 @@
 #include <algorithm>
 
 #include "Syntax.h"
+#include "nomnigraph/Internal/PlainText.h"
 #include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Representations/Module.h"
 
 namespace nom::torchscript {
 namespace {
-
-std::string_view withoutByteOrderMark(std::string_view text) {
-  return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
-}
 
 /// Where the "_0" of "prim::FusionGroup_0" starts, or 0.
 std::size_t subgraphNumberAt(const OpSyntax& op) {
@@ -198,13 +195,23 @@ class Parser {
 }  // namespace
 
 bool looksLikeText(std::string_view bytes) {
-  return Scanner(withoutByteOrderMark(bytes)).takeWord("graph");
+  if (hasUtf16Mark(bytes)) return true;
+  // Whatever the encoding is: plainText is the one to say that it cannot be read.
+  std::string start;
+  constexpr std::string_view kFirstWord = "graph";
+  for (bool inComment = false; const char c : bytes) {
+    inComment = c == '#' || (inComment && c != '\n' && c != '\r');
+    const bool isSpace = c == ' ' || (c >= '\t' && c <= '\r') || c == 0 || (c & 0x80) != 0;
+    if (!inComment && !isSpace) start += c;
+    if (start == kFirstWord || !kFirstWord.starts_with(start)) break;
+  }
+  return start == kFirstWord;
 }
 
-FileSyntax parse(std::string_view text) { return Parser(withoutByteOrderMark(text)).file(); }
+FileSyntax parse(std::string_view text) { return Parser(text).file(); }
 
 std::string describePlace(const std::string& fileName, std::string_view text, const char* place) {
-  const std::string_view before = withoutByteOrderMark({startOf(text), place});
+  const std::string_view before(startOf(text), place);
   const std::string_view line = before.substr(before.rfind('\n') + 1);
   const auto startsCharacter = [](char c) { return (c & 0xc0) != 0x80; };
   return fmt::format("{}:{}:{}", fileName, std::ranges::count(before, '\n') + 1,

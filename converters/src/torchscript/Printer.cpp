@@ -16,9 +16,7 @@ namespace {
 
 using namespace repr;
 
-std::string spellName(const std::string& name) {
-  return isWord(name) && printable(name) == name ? name : quote(name);
-}
+std::string spellName(const std::string& name) { return isWord(name) ? name : quote(name); }
 
 /// Prints one graph, which has its own names: the body of a module, or a subgraph of a script.
 class Printer {

@@ -8,6 +8,7 @@
 #include "nomnigraph/Internal/Editor.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
+#include "nomnigraph/Internal/PlainText.h"
 #include "nomnigraph/Internal/Script.h"
 #include "nomnigraph/Internal/Text.h"
 
@@ -251,9 +252,10 @@ NNModule readModule(const FileSyntax& file) {
 
 nom::repr::NNModule nom::converters::parseIrText(std::string_view text,
                                                  const std::string& fileName) {
+  const std::string plain = plainText(text, fileName);
   try {
-    return torchscript::readModule(torchscript::parse(text));
+    return torchscript::readModule(torchscript::parse(plain));
   } catch (const torchscript::SyntaxError& error) {
-    fail("{}: {}", torchscript::describePlace(fileName, text, error.place()), error.what());
+    fail("{}: {}", torchscript::describePlace(fileName, plain, error.place()), error.what());
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "nomnigraph/Internal/PlainText.h"
 #include "nomnigraph/Internal/Text.h"
 
 namespace nom::torchscript {
@@ -146,7 +147,9 @@ void Scanner::failExpecting(std::string_view what) {
   throw SyntaxError(at, fmt::format("expected {}, but found {}", what, found));
 }
 
-bool isWord(std::string_view text) { return !text.empty() && wordLength(text) == text.size(); }
+bool isWord(std::string_view text) {
+  return !text.empty() && wordLength(text) == text.size() && isPlainWord(text);
+}
 
 bool isDigits(std::string_view text) { return !text.empty() && std::ranges::all_of(text, isDigit); }
 

@@ -58,7 +58,7 @@ class Scanner {
   std::string_view rest_;
 };
 
-/// Whether Scanner::word would take all of it.
+/// Whether it reads back the same without quotes.
 bool isWord(std::string_view text);
 bool isDigits(std::string_view text);
 /// With C's escapes, as PyTorch prints a string.

@@ -60,7 +60,7 @@ struct FileSyntax {
 
 /// Whether the first word, after any comments, is `graph`.
 bool looksLikeText(std::string_view bytes);
-/// Throws a SyntaxError.
+/// Takes what plainText gives. Throws a SyntaxError.
 FileSyntax parse(std::string_view text);
 /// "file:line:column".
 std::string describePlace(const std::string& fileName, std::string_view text, const char* place);

@@ -1,8 +1,13 @@
 // Matrix products. OpenBLAS does the floating-point ones, on one thread for each of our tiles.
 #include <cblas.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <mutex>
+#include <new>
 
 #include "Kernels.h"
 #include "Products.h"
@@ -33,6 +38,41 @@ class SingleThreadedBlas {
   static inline int users_ = 0, before_ = 1;
 };
 
+/// A call of OpenBLAS may need a buffer, and where a limit refuses that it tries for ever. So under
+/// a limit we look first whether there is room for all the calls that are under way.
+class RoomForBlas {
+ public:
+  RoomForBlas() {
+    if (!isLimited()) return;
+    constexpr std::size_t kBufferBytes = 129 << 20;
+    const std::size_t size = ++calls_ * kBufferBytes;
+    void* room = ::mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (room == MAP_FAILED) {
+      --calls_;
+      throw std::bad_alloc();
+    }
+    ::munmap(room, size);
+  }
+  RoomForBlas(const RoomForBlas&) = delete;
+  RoomForBlas& operator=(const RoomForBlas&) = delete;
+  ~RoomForBlas() {
+    if (isLimited()) --calls_;
+  }
+
+ private:
+  static bool isLimited() {
+    static const bool limited =
+        std::ranges::any_of(std::array{RLIMIT_AS, RLIMIT_DATA}, [](auto kind) {
+          rlimit limit{};
+          return ::getrlimit(kind, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+        });
+    return limited;
+  }
+
+  static inline std::atomic<std::size_t> calls_ = 0;
+};
+
 /// `rows` by `columns` of a result whose rows, like those of `b`, are `p.n` long.
 template <typename T>
 void multiplyTile(const Products& p, const T* a, const T* b, T* c, std::int64_t rows,
@@ -54,6 +94,7 @@ void multiplyTile(const Products& p, const T* a, const T* b, T* c, std::int64_t 
         return cblas_dgemm;
       }
     }();
+    const RoomForBlas room;
     gemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, size(rows), size(columns), size(p.k), 1, a,
          size(p.k), b, size(p.n), 0, c, size(p.n));
   }

@@ -20,7 +20,7 @@ class Lexer {
   std::vector<std::vector<Token>> statements() {
     std::vector<std::vector<Token>> all;
     while (skipSpace()) {
-      if (at_ == 0 || text_[at_ - 1] == '\n' || text_[at_ - 1] == '\r') all.emplace_back();
+      if (at_ == 0 || text_[at_ - 1] == '\n') all.emplace_back();
       if (all.empty()) source_.failAt(at_, "a statement starts in the first column");
       if (all.back().size() == kMostTokens) {
         source_.failAt(at_,
@@ -52,11 +52,10 @@ class Lexer {
 
   /// Returns whether anything is left.
   bool skipSpace() {
-    constexpr std::string_view kNoBreakSpace = "\xc2\xa0";  // from text pasted off a web page
     while (at_ < text_.size()) {
       if (peek() == '#') {
-        at_ = std::min(text_.find_first_of("\r\n", at_), text_.size());
-      } else if (!take(" ") && !take("\n") && !take("\t") && !take("\r") && !take(kNoBreakSpace)) {
+        at_ = std::min(text_.find('\n', at_), text_.size());
+      } else if (!take(" ") && !take("\n") && !take("\t") && !take("\f")) {
         return true;
       }
     }
@@ -128,7 +127,7 @@ class Lexer {
   }
 
   Token::Kind scanString() {
-    const std::size_t end = text_.find_first_of(std::string{peek(), '\r', '\n'}, at_ + 1);
+    const std::size_t end = text_.find_first_of(std::string{peek(), '\n'}, at_ + 1);
     if (end == std::string_view::npos || text_[end] != peek()) {
       source_.failAt(at_, "this string is not closed on its line");
     }

@@ -161,7 +161,7 @@ class Parser {
   // Expressions, from the loosest binding to the tightest.
 
   Term expression() {
-    if (++depth_ > kDeepestBrackets) {
+    if (depth_++ > kDeepestBrackets) {
       source_.failAt(peek().offset,
                      fmt::format("brackets nest more than {} deep", kDeepestBrackets));
     }

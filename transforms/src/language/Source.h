@@ -9,7 +9,7 @@ namespace nom::rules::detail {
 
 class Source {
  public:
-  /// Drops a byte-order mark. A rule built in C++ has a name here, and no text.
+  /// Takes a file's bytes. A rule built in C++ has a name here, and no text.
   Source(std::string_view text, std::string name);
 
   std::string_view text() const { return text_; }
@@ -19,7 +19,7 @@ class Source {
   [[noreturn]] void failAt(std::size_t offset, std::string_view message) const;
 
  private:
-  std::string_view text_;
+  std::string text_;
   std::string name_;
 };
 

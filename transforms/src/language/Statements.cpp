@@ -96,6 +96,8 @@ AttributeDef attributeParameter(Term& parameter, const Resolver& resolver) {
 struct Body {
   std::vector<Variable> variables;
   std::vector<Term> results;
+  /// With the `op` statements that it uses written out, as finding its types does.
+  std::size_t operatorCount = 0, callDepth = 1;
 
   std::vector<NodeRef> operator()(const BodyCall& call) const {
     Bindings bindings(variables);
@@ -110,6 +112,24 @@ struct Body {
                        std::vector(results.size(), call.operands.front()));
   }
 };
+
+/// Operators that each use the one before twice grow exponentially.
+void measure(Body& body, const Term& term, const Resolver& resolver) {
+  constexpr std::size_t kMostOperators = 10'000, kDeepestCalls = 32;
+  for (const Term& each : term.arguments) measure(body, each, resolver);
+  if (!term.def) return;
+  const Body* called = term.def->body.target<Body>();
+  body.operatorCount += called ? called->operatorCount + 1 : 1;
+  if (called) body.callDepth = std::max(body.callDepth, called->callDepth + 1);
+  if (body.callDepth > kDeepestCalls) {
+    resolver.failAt(term,
+                    fmt::format("`op` statements use each other more than {} deep", kDeepestCalls));
+  }
+  if (body.operatorCount > kMostOperators) {
+    resolver.failAt(
+        term, fmt::format("written out, this `op` has more than {} operators", kMostOperators));
+  }
+}
 
 }  // namespace
 
@@ -177,6 +197,7 @@ void addDefinition(RuleSet& set, ParsedDefinition parsed, const Source& source) 
     resolver.failAt(head, "an operator needs a fixed list of operands, and at least one");
   for (Term& each : body.results) {
     resolver.result(each);
+    measure(body, each, resolver);
     const auto isItself = [&](const Term& term) { return term.def && term.def->name == def.name; };
     const auto isOpaque = [](const Term& term) {
       return term.def && term.def->has(Trait::Random | Trait::Unknown);

@@ -4,8 +4,11 @@
 #include <cstddef>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+
+#include "nomnigraph/Internal/Interrupts.h"
 
 namespace nom {
 
@@ -19,11 +22,14 @@ struct FileBytes {
 FileBytes mapFile(const std::filesystem::path& path);
 
 /// A file that takes the place of `path` on commit(). Until then `path` is untouched, and the old
-/// file's mappings stay good even afterwards. A symbolic link is followed and permissions are
-/// kept. A device or a pipe has nothing to replace, and is written directly.
+/// file's mappings stay good even afterwards. Permissions are kept.
+/// A device or a pipe has nothing to replace, and is written directly.
 class AtomicFile {
  public:
-  explicit AtomicFile(const std::filesystem::path& path);
+  /// Where `path` is a symbolic link: whether its target is replaced, or the link itself.
+  enum class Link : bool { Follow, Replace };
+
+  explicit AtomicFile(const std::filesystem::path& path, Link link = Link::Follow);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
@@ -39,6 +45,7 @@ class AtomicFile {
   void writeThrough(std::string_view bytes);
   [[noreturn]] void failWithErrno() const;
 
+  std::optional<InterruptHold> hold_;  // from when there is a temporary name to remove
   std::filesystem::path path_;
   std::filesystem::path target_;     // empty when writing directly
   std::filesystem::path temporary_;  // empty while the file has no name
