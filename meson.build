@@ -56,3 +56,6 @@ if get_option('tests')
   subdir('tests')
   subdir('benchmarks')
 endif
+if get_option('tests') or get_option('fuzzers')
+  subdir('fuzz')
+endif

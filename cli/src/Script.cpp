@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "nomnigraph/Internal/Lowering.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Representations/Queries.h"
 #include "nomnigraph/Transformations/Opset.h"

@@ -25,6 +25,10 @@ std::int64_t bytesThatBypassTheCache() {
   return cache > 0 ? std::clamp(cache / 2, kLeast, kMost) : kMost;
 }
 
+/// Fewer elements do not repay the time and the page that native code takes, which count in a graph
+/// of a hundred thousand groups.
+constexpr std::int64_t kWorthCompiling = 8;
+
 /// With a size of some length for each dimension that is not known.
 Shape likelyShape(const Type& type) {
   constexpr std::int64_t kSomeSize = 48;
@@ -50,7 +54,7 @@ Group::Group(NodeRef op, Engine engine)
   try {
     for (const Shape& shape : shapes) elementCount(shape);
     const std::optional<Binding> binding = kernels::bind(program_, operands);
-    if (binding && elementCount(binding->shape) > 0) kernelFor(*binding, tile(*binding));
+    if (binding && elementCount(binding->shape) >= kWorthCompiling) kernelFor(*binding, tile(*binding));
   } catch (const Error&) {
     return;  // the guess was too large to count
   }
@@ -64,8 +68,7 @@ Tiling Group::tile(const Binding& binding) const {
 const TileKernel& Group::kernelFor(const Binding& binding, const Tiling& tiling) const {
   static const std::int64_t kBypassing = bytesThatBypassTheCache();
   Variant variant{tiling.loadVaries()};
-  variant.isNative =
-      engine_ != Engine::Interpreter &&
+  variant.isNative = engine_ != Engine::Interpreter && elementCount(binding.extents) >= kWorthCompiling &&
       elementCount(std::span(binding.extents).last(binding.rowAxes)) <= native::kLongestReduction;
   const std::int64_t wholeResults = std::ranges::count(program_.stores, false, &Store::isPerRow);
   variant.bypassesCache = variant.isNative && tiling.isAligned() &&

@@ -37,6 +37,7 @@ struct CompileOptions {
   Device device = Device::Cpu;
 };
 
+/// One step of a run, as `Executable::profile` measured it.
 struct KernelTime {
   /// The operator, or those of a fused group: "Add Erf Mul".
   std::string name;

@@ -29,6 +29,7 @@ class RulesAtFault : public Error {
   std::vector<std::string> names_;
 };
 
+/// A rule, an `op` or a `grad`, as a listing shows it.
 struct StatementInfo {
   std::string name;
   /// "my.rules:3".
@@ -43,9 +44,12 @@ class RuleSet {
   /// Adds the statements of a text, which may use the operators that earlier ones define. An error
   /// gives the file, line and column, and leaves the set as it was.
   void parse(std::string_view text, const std::string& fileName = "<rules>");
+  /// The same, from a file.
   void load(const std::filesystem::path& path);
+  /// Adds a rule that was built in C++. Throws, with nothing added, for a mistake in it.
   void add(const Rule& rule);
 
+  /// The `rule` statements, in the order of their priority.
   std::vector<StatementInfo> rules() const;
   /// The operator that an `op` statement defines. Throws if there is none of that name.
   const repr::OpDef& operatorNamed(std::string_view name) const;
@@ -57,11 +61,13 @@ class RuleSet {
   std::vector<std::shared_ptr<const detail::Gradient>> gradients_;
 };
 
+/// A new set, as by `RuleSet::parse`.
 RuleSet parseRules(std::string_view text, const std::string& fileName = "<rules>");
 
 /// Applies the rules until none matches; with `exact`, only those that are not `approx`. A rule
 /// gets its turn when no earlier one can fire. Throws RulesAtFault if they never come to rest.
 void applyRules(repr::Rewriter& rw, const RuleSet& rules, bool exact = false);
+/// The same, with a Rewriter of its own. Returns how often each rule fired.
 repr::Report rewrite(repr::NNModule& module, const RuleSet& rules);
 
 }  // namespace nom::rules
