@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "nomnigraph/Internal/Lowering.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Lowering.h"
 #include "nomnigraph/Representations/Queries.h"
 #include "nomnigraph/Transformations/Opset.h"
 

@@ -54,7 +54,8 @@ Group::Group(NodeRef op, Engine engine)
   try {
     for (const Shape& shape : shapes) elementCount(shape);
     const std::optional<Binding> binding = kernels::bind(program_, operands);
-    if (binding && elementCount(binding->shape) >= kWorthCompiling) kernelFor(*binding, tile(*binding));
+    if (binding && elementCount(binding->shape) >= kWorthCompiling)
+      kernelFor(*binding, tile(*binding));
   } catch (const Error&) {
     return;  // the guess was too large to count
   }
@@ -68,7 +69,8 @@ Tiling Group::tile(const Binding& binding) const {
 const TileKernel& Group::kernelFor(const Binding& binding, const Tiling& tiling) const {
   static const std::int64_t kBypassing = bytesThatBypassTheCache();
   Variant variant{tiling.loadVaries()};
-  variant.isNative = engine_ != Engine::Interpreter && elementCount(binding.extents) >= kWorthCompiling &&
+  variant.isNative =
+      engine_ != Engine::Interpreter && elementCount(binding.extents) >= kWorthCompiling &&
       elementCount(std::span(binding.extents).last(binding.rowAxes)) <= native::kLongestReduction;
   const std::int64_t wholeResults = std::ranges::count(program_.stores, false, &Store::isPerRow);
   variant.bypassesCache = variant.isNative && tiling.isAligned() &&

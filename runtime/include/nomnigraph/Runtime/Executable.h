@@ -1,7 +1,8 @@
 // A module, lowered and fused, ready to run.
 //
 // Many threads may run one executable at once. It keeps the memory of a run for the next.
-// While a float64 or 16-bit matrix product runs, OpenBLAS's process-wide thread count is 1; it is then put back.
+// While a float64 or 16-bit matrix product runs, OpenBLAS's process-wide thread count is 1; it is
+// then put back.
 #pragma once
 
 #include <cstddef>

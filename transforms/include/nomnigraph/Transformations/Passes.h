@@ -9,8 +9,6 @@
 
 namespace nom::transforms {
 
-
-
 /// A named function that changes a module through a Rewriter.
 struct Pass {
   std::string name;
@@ -33,7 +31,8 @@ struct OptimizeOptions {
   std::function<void(std::string_view)> afterPass;
 };
 
-/// What `nom opt` does. Throws before it changes anything if `passes` or `skip` has a name that nothing has.
+/// What `nom opt` does. Throws before it changes anything if `passes` or `skip` has a name that
+/// nothing has.
 void optimize(repr::Rewriter& rw, const OptimizeOptions& options);
 repr::Report optimize(repr::NNModule& module, const OptimizeOptions& options = {});
 

@@ -29,8 +29,6 @@ bool isScript(const repr::NNModule& module);
 /// A new module; throws if `script` is none.
 repr::NNModule lowerScript(const repr::NNModule& script, const ScriptOptions& options = {});
 
-
-
 /// Readies a module for `optimize`. A script first meets the user's rules as it was read, unless it
 /// changes a value in place, and is then lowered. Any other module only takes missing input types
 /// from the samples. Returns what the rules did.
