@@ -39,10 +39,10 @@ TEST_CASE("addcmul and addcdiv sum each gradient to its operand's shape") {
   const Array self = noise({3}, 1), t1 = noise({2, 1}, 2), t2 = noise({2, 3}, 3);
   const Array g = noise({2, 3}, 4);
   const auto [ds, d1, d2] =
-      vjp([](auto a, auto b, auto c) { return addcmul(a, b, c, 3); }, self, t1, t2).second(g);
+      vjp([](auto& a, auto& b, auto& c) { return addcmul(a, b, c, 3); }, self, t1, t2).second(g);
   CHECK(gap(ds, sum(g, 0)) + gap(d1, sum(g * 3 * t2, 1, true)) + gap(d2, g * 3 * t1) == "");
   const auto [es, e1, e2] =
-      vjp([](auto a, auto b, auto c) { return addcdiv(a, b, c, 3); }, self, t1, t2).second(g);
+      vjp([](auto& a, auto& b, auto& c) { return addcdiv(a, b, c, 3); }, self, t1, t2).second(g);
   CHECK(gap(es, ds) + gap(e1, sum(g * 3 / t2, 1, true)) + gap(e2, -g * 3 * t1 / (t2 * t2)) == "");
 }
 

@@ -1,5 +1,7 @@
 #include "Promotion.h"
 
+#include <ranges>
+
 #include "nomnigraph/Internal/Promotion.h"
 #include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Runtime/Recorder.h"
@@ -19,8 +21,8 @@ Role roleOf(const OpDef& def, std::size_t index) {
 
 /// The innermost Recorder decides.
 bool isStrict() {
-  for (auto layer = layers().rbegin(); layer != layers().rend(); ++layer) {
-    if (const auto* recorder = dynamic_cast<const Recorder*>(*layer))
+  for (const Transformation* layer : layers() | std::views::reverse) {
+    if (const auto* recorder = dynamic_cast<const Recorder*>(layer))
       return recorder->options().strict;
   }
   return false;

@@ -168,14 +168,14 @@ Array Recorder::derivative(const Array& of, const Array& wrt) {
 DerivativeCheck Recorder::checkDerivative(const Array& of, const Array& wrt,
                                           const CheckOptions& options) const {
   const SlotId result = recorded(tape(), of, "of"), source = recorded(tape(), wrt, "wrt");
-  const std::vector<Transformation*> others = layers();
+  std::vector<Transformation*> others = layers();
+  std::erase(others, this);
   const WithoutLayers unseen;
   // To a trace around this one, the answer is a reading of all that went in.
   for (Transformation* layer : others) {
     for (const Slot& slot : tape().slots) {
       const bool isSource = slot.origin == Origin::Argument || slot.origin == Origin::Captured;
-      if (layer != this && isSource && slot.held.hasValue())
-        layer->notice(Event::ValueRead, slot.held);
+      if (isSource && slot.held.hasValue()) layer->notice(Event::ValueRead, slot.held);
     }
   }
   std::vector<Array> values = heldValues(tape());
