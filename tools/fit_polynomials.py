@@ -31,18 +31,24 @@ def exp_remainder() -> Array:
     return minimax(r, (np.expm1(r) - r) / r**2, np.abs(r**2 / np.expm1(r)), 4)
 
 
-def exp2_remainder() -> Array:
-    """P in 2 ** f - 1 = f * P(f), for |f| up to 1 / 2."""
-    f = np.linspace(-0.5, 0.5, 4000)
-    quotient = np.expm1(f * math.log(2)) / f
-    return minimax(f, quotient, 1 / quotient, 5)
+def stretched(x: Array, y: Array, complement: Array, k: float, degree: int) -> Array:
+    """P in y = t / sqrt(k + t * t), with t = x + x ** 3 * P(x * x). `complement` is 1 - y."""
+    rest = complement * (1 + y)
+    t = y * np.sqrt(k / rest)
+    unit = x[-1] ** 2
+    scaled = minimax(x * x / unit, (t - x) / x**3, rest * x**3 / t, degree)
+    return np.asarray(scaled / unit ** np.arange(degree, -1, -1))
 
 
-def erf_exponent() -> Array:
-    """P in erf(a) = 1 - 2 ** (a * P(a)), for a up to 4."""
-    a = np.linspace(1e-4, 4.0, 8000)
-    erf, erfc = np.vectorize(math.erf)(a), np.vectorize(math.erfc)(a)
-    return minimax(a, np.log2(erfc) / a, a * erfc / erf, 7)
+def tanh_stretch() -> Array:
+    x = np.linspace(0.01, 9.1, 4000)
+    return stretched(x, np.tanh(x), 2 / (np.exp(2 * x) + 1), 1, 5)
+
+
+def erf_stretch() -> Array:
+    x = np.linspace(0.01, 4.0, 4000)
+    erf, erfc = np.vectorize(math.erf)(x), np.vectorize(math.erfc)(x)
+    return stretched(x, erf, erfc, math.pi / 4, 7)
 
 
 def log_remainder() -> Array:
@@ -52,5 +58,5 @@ def log_remainder() -> Array:
 
 
 if __name__ == "__main__":
-    for fit in (exp_remainder, exp2_remainder, erf_exponent, log_remainder):
+    for fit in (exp_remainder, tanh_stretch, erf_stretch, log_remainder):
         print(fit.__name__, ", ".join(f"{np.float32(each):.9g}F" for each in fit()))

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstdlib>
 #include <new>
@@ -13,16 +14,30 @@ namespace {
 class HostAllocator final : public Allocator {
  public:
   void* allocate(std::size_t bytes) override {
-    constexpr std::size_t kHugePage = std::size_t{2} << 20;
+    constexpr std::size_t kLine = 64, kHugePage = std::size_t{2} << 20;
     const bool isLarge = bytes >= kHugePage;
-    void* memory = nullptr;
-    if (::posix_memalign(&memory, isLarge ? kHugePage : 64, bytes) != 0) throw std::bad_alloc();
+    // A loop that writes several large buffers at the same offset into their pages takes half as
+    // long again, as they compete for the same cache sets and banks of memory.
+    const std::size_t offset = kLine + (isLarge ? turn_++ % 8 * (4096 + 5 * kLine) : 0);
+    void* block = nullptr;
+    if (::posix_memalign(&block, isLarge ? kHugePage : kLine, offset + bytes) != 0)
+      throw std::bad_alloc();
 #ifdef MADV_HUGEPAGE
-    if (isLarge) ::madvise(memory, bytes, MADV_HUGEPAGE);
+    if (isLarge) ::madvise(block, offset + bytes, MADV_HUGEPAGE);
 #endif
+    void* memory = static_cast<std::byte*>(block) + offset;
+    blockOf(memory) = block;
     return memory;
   }
-  void release(void* memory) noexcept override { std::free(memory); }
+
+  void release(void* memory) noexcept override {
+    if (memory) std::free(blockOf(memory));
+  }
+
+ private:
+  static void*& blockOf(void* memory) { return static_cast<void**>(memory)[-1]; }
+
+  std::atomic<std::size_t> turn_ = 0;
 };
 
 /// Four sizes for each power of two: at most a fifth is wasted, and near sizes share buffers.

@@ -23,7 +23,7 @@ inline std::string outputOf(void (*example)()) {
     }
     std::ostringstream printed;
     std::streambuf* console = std::cout.rdbuf(printed.rdbuf());
-    std::ios::fmtflags flags = std::cout.flags();
+    std::ios::fmtflags flags = std::cout.flags(std::ios::dec);
     std::filesystem::path home = std::filesystem::current_path();
   };
   const Scratch folder;

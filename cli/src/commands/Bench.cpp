@@ -7,6 +7,17 @@
 namespace nom::cli {
 namespace {
 
+/// A tensor that was read lies in its mapped file, at whatever offset that gives it.
+Feeds inMemory(Feeds feeds) {
+  for (auto& [name, data] : feeds) {
+    if (!isComputable(data.dtype())) continue;
+    TensorData copy = TensorData::allocate(data.dtype(), data.shape());
+    std::ranges::copy(data.bytes(), copy.mutableBytes());
+    data = std::move(copy);
+  }
+  return feeds;
+}
+
 /// The least time of each kernel over a few runs, the costliest first.
 std::vector<KernelTime> kernelTimes(const Executable& executable, const Feeds& feeds,
                                     std::size_t runs) {
@@ -77,7 +88,8 @@ class Bench final : public Command {
     const CompileOptions options = flags_.compileOptions(console);
     Feeds given;
     const repr::NNModule module = flags_.readRunnable(options, console, given);
-    const Feeds feeds = transforms::sampleInputs(module, {.size = 8, .varySizes = false}, given);
+    const Feeds feeds =
+        inMemory(transforms::sampleInputs(module, {.size = 8, .varySizes = false}, given));
     console.progress.show("compiling");
     flags_.dumpKernels(module, options);
     const Stopwatch compiling;

@@ -16,71 +16,60 @@ NOM_VECTOR Floats vectorAbs(Floats x) { return bitAnd(x, allBits(0x7fffffff)); }
 NOM_VECTOR Floats vectorNeg(Floats x) { return bitXor(x, all(-0.0F)); }
 NOM_VECTOR Floats vectorRelu(Floats x) { return atLeast(x, 0); }
 
-NOM_VECTOR Floats withSignOf(Floats x, Floats magnitude) {
-  return bitOr(vectorAbs(magnitude), bitAnd(x, all(-0.0F)));
-}
-
-// Adding this rounds to an integer, which then stands in the low bits with a float's exponent bias.
-constexpr float kRounder = 0x1.8p23F + 127;
-
-/// For x = n log(2) + r, with |r| at most log(2) / 2: n + kRounder.
-NOM_VECTOR Floats roundedExponent(Floats x) { return mulAdd(x, all(1.44269502F), all(kRounder)); }
-
-NOM_VECTOR Floats powerOfTwo(Floats biased) { return shiftLeft<23>(biased); }
-
 // log(2) in two parts, the first so short that its product with an exponent is exact.
 constexpr float kLog2High = 0.693359375F, kLog2Low = -2.12194440e-4F;
 
-/// expm1(r), for that small r.
-NOM_VECTOR Floats smallExpm1(Floats r) {
+/// exp(x) = (1 + small) 2^n.
+struct Exponential {
+  Floats small;
+  /// n + kBias, in the place of a float's exponent.
+  Floats power;
+};
+
+template <int kBias>
+NOM_VECTOR Exponential exponential(Floats x) {
+  // Adding this rounds to an integer, which then stands in the low bits.
+  constexpr float kRounder = 0x1.8p23F + kBias;
+  const Floats rounded = mulAdd(x, all(1.44269502F), all(kRounder)),
+               n = sub(rounded, all(kRounder));
+  const Floats r = mulAdd(n, all(-kLog2Low), mulAdd(n, all(-kLog2High), x));
   const Floats tail =
       polynomial(r, 0.0013882512F, 0.00836659782F, 0.0416672006F, 0.166665435F, 0.49999997F);
-  return mulAdd(mul(r, r), tail, r);
+  return {mulAdd(mul(r, r), tail, r), shiftLeft<23>(rounded)};
 }
 
-/// For x in [-104, 89], beyond which the result is 0 or infinite anyway.
-NOM_VECTOR Floats clampedExp(Floats x) {
-  const Floats rounded = roundedExponent(x), n = sub(rounded, all(kRounder));
-  const Floats small = smallExpm1(mulAdd(n, all(-kLog2Low), mulAdd(n, all(-kLog2High), x)));
-  // 2^n in two factors, as it may be too large or too small for one.
-  const Floats twiceBiased = subInts(rounded, all(0x1.8p23F - 127));
-  const Floats half = shiftRight<1>(twiceBiased), first = powerOfTwo(half);
-  const Floats most = mulAdd(small, first, first);
-  return mul(most, powerOfTwo(subInts(twiceBiased, half)));
+/// Beyond [-104, 89] the result is 0 or infinite. 2^n may be too large or too small for one factor.
+NOM_VECTOR Floats vectorExp(Floats x) {
+  const Exponential parts = exponential<2 * 127>(atMost(atLeast(x, -104), 89));
+  const Floats second = ifNegative(x, all(0x1p-32F), all(2)), first = subInts(parts.power, second);
+  return mul(mulAdd(parts.small, first, first), second);
 }
 
-/// For x in [-80, 0]. Where n is large the result is so near -1 that one log(2) is enough.
-NOM_VECTOR Floats negativeExpm1(Floats x) {
-  const Floats rounded = roundedExponent(x);
-  const Floats small = smallExpm1(mulAdd(sub(rounded, all(kRounder)), all(-0.693147182F), x));
-  const Floats scale = powerOfTwo(rounded);
-  return mulAdd(small, scale, sub(scale, all(1)));
-}
-
-NOM_VECTOR Floats vectorExp(Floats x) { return clampedExp(atMost(atLeast(x, -104), 89)); }
-
+/// Both sides of the fraction are 2^32 times too large, so that neither is subnormal.
 NOM_VECTOR Floats vectorSigmoid(Floats x) {
-  const Floats small = clampedExp(atLeast(bitOr(x, all(-0.0F)), -104));
-  return divide(ifLess(x, all(0), small, all(1)), add(small, all(1)));
+  const Exponential parts = exponential<127 + 32>(atLeast(bitOr(x, all(-0.0F)), -104));
+  const Floats small = mulAdd(parts.small, parts.power, parts.power), one = all(0x1p32F);
+  return divide(ifNegative(x, small, one), add(small, one));
+}
+
+/// t / sqrt(k + t^2), for an odd polynomial t = x + ... that grows fast. As the result nears 1,
+/// errors in t count less and less, so one polynomial serves up to `bound`, where it is 1.
+template <typename... Coefficients>
+NOM_VECTOR Floats saturating(Floats unbounded, float bound, float k, Coefficients... coefficients) {
+  const Floats x = atMost(atLeast(unbounded, -bound), bound), square = mul(x, x);
+  const Floats tail = polynomial(square, coefficients...), t = mulAdd(mul(x, square), tail, x);
+  return divide(t, squareRoot(mulAdd(t, t, all(k))));
 }
 
 NOM_VECTOR Floats vectorTanh(Floats x) {
-  const Floats t = negativeExpm1(mul(atMost(vectorAbs(x), 10), all(-2)));
-  return withSignOf(x, divide(t, add(t, all(2))));
+  return saturating(x, 10, 1, 2.27824273e-10F, 2.33471908e-08F, 2.77292088e-06F, 0.000198341673F,
+                    0.00833344087F, 0.166666627F);
 }
 
-/// erf(a) = 1 - 2^(a p), where a p = n + f.
 NOM_VECTOR Floats vectorErf(Floats x) {
-  const Floats a = atMost(vectorAbs(x), 4);
-  const Floats p =
-      polynomial(a, -5.87216709e-05F, 0.000549611636F, -0.00180572539F, -0.000297019171F,
-                 0.0278755166F, -0.148329899F, -0.918443441F, -1.62790704F);
-  const Floats rounded = mulAdd(a, p, all(kRounder));
-  const Floats f = mulAdd(a, p, sub(all(kRounder), rounded));
-  const Floats q = polynomial(f, 0.00015403518F, 0.00133907387F, 0.00961823761F, 0.0555035733F,
-                              0.240226492F, 0.693147182F);
-  const Floats scale = powerOfTwo(rounded), scaled = mul(f, scale);
-  return withSignOf(x, mulAdd(q, scaled, sub(scale, all(1))));
+  constexpr float kQuarterPi = 0.785398185F;
+  return saturating(x, 5, kQuarterPi, 1.91849978e-07F, -1.36394419e-06F, 2.18395635e-05F,
+                    8.4596024e-05F, 0.00128972065F, 0.0111626396F, 0.0713207871F, 0.303285003F);
 }
 
 /// x = (1 + f) 2^n, with 1 + f between the square roots of 1/2 and 2.

@@ -41,6 +41,12 @@ NOM_VECTOR Floats ifLess(Floats a, Floats b, Floats yes, Floats no) {
   return hn::IfThenElse(hn::Lt(a, b), yes, no);
 }
 
+NOM_VECTOR Floats ifNegative(Floats x, Floats yes, Floats no) {
+  return hn::IfThenElse(hn::RebindMask(Tag(), hn::Lt(hn::BitCast(IntTag(), x), hn::Zero(IntTag()))),
+                        yes, no);
+}
+NOM_VECTOR Floats squareRoot(Floats a) { return hn::Sqrt(a); }
+
 NOM_VECTOR hn::Vec<IntTag> ints(Floats a) { return hn::BitCast(IntTag(), a); }
 NOM_VECTOR Floats subInts(Floats a, Floats b) {
   return hn::BitCast(Tag(), hn::Sub(ints(a), ints(b)));

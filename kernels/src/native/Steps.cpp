@@ -26,6 +26,9 @@ Floats atMost(Floats x, float bound) { return apply(Op::Min, 0, {all(bound), x})
 Floats atLeast(Floats x, float bound) { return apply(Op::Max, 0, {all(bound), x}); }
 Floats compare(Comparison how, Floats a, Floats b) { return apply(Op::Compare, how, {a, b}); }
 Floats choose(Floats mask, Floats yes, Floats no) { return apply(Op::Select, 0, {mask, yes, no}); }
+/// A mask counts by its sign bit.
+Floats ifNegative(Floats x, Floats yes, Floats no) { return choose(x, yes, no); }
+Floats squareRoot(Floats a) { return apply(Op::Sqrt, 0, {a}); }
 Floats ifLess(Floats a, Floats b, Floats yes, Floats no) {
   return choose(compare(kLess, a, b), yes, no);
 }
@@ -67,7 +70,7 @@ std::optional<Floats> pointwise(Opcode opcode, bool onBools, bool givesBool, Flo
     case Abs: return vectorAbs(a);
     case Relu: return vectorRelu(a);
     case Sign: return vectorSign(a);
-    case Sqrt: return apply(Op::Sqrt, 0, {a});
+    case Sqrt: return squareRoot(a);
     case Floor: return apply(Op::Round, kDown, {a});
     case Ceil: return apply(Op::Round, kUp, {a});
     case Round: return apply(Op::Round, kToEven, {a});
