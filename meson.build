@@ -25,6 +25,11 @@ if cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
   add_project_arguments('-Wno-restrict', language: 'cpp')
 endif
 
+if cpp.get_id() == 'clang'
+  # The first is for libstdc++ 12, whose stable_sort calls a function that it has deprecated.
+  add_project_arguments('-Wno-deprecated-declarations', '-fpch-instantiate-templates', language: 'cpp')
+endif
+
 fmt = dependency('fmt', include_type: 'system')
 threads = dependency('threads')
 precompiled = {'cpp_pch': meson.project_source_root() / 'pch/Standard.h'}

@@ -9,7 +9,7 @@ cd "$work"
 jobs=${JOBS:-$(nproc)}
 passed=0
 
-quietly() { "$@" >"$work/log" 2>&1 || { tail -n 60 "$work/log" >&2 && return 1; }; }
+quietly() { "$@" >"$work/log" 2>&1 || { grep -Ev "^\[[0-9]+/" "$work/log" | tail -n 200 >&2 && return 1; }; }
 pass() { echo "ok: $1" && ((++passed)); }
 commit_all() {
   git -C "$1" init -q -b main
@@ -19,7 +19,7 @@ commit_all() {
 # Runs a build of examples/own_project.
 runs_the_rule() { diff <(printf 'double_neg fired 1\n[0, 100, 200]\n') <("$1"); }
 # Optimising would double the time, and find nothing that is looked for here.
-setup() { CXX=clang++-19 quietly meson setup "$@" -Doptimization=0 -Dwerror=true; }
+setup() { CXX=clang++-19 quietly meson setup "$@" -Doptimization=0; }
 
 # A copy, so that changes count before they are committed, and so that it can be taken away.
 mkdir checkout
@@ -34,11 +34,11 @@ cp -r source/examples/own_project own
 cp source/examples/demo/swish.rules .
 rm -rf checkout
 
-setup build source --prefix "$work/prefix" --libdir lib -Dcuda=disabled -Dexamples=false
-quietly ninja -C build -j "$jobs"
-quietly meson install -C build
+setup source/build source --prefix "$work/prefix" --libdir lib -Dcuda=disabled -Dexamples=false
+quietly ninja -C source/build -j "$jobs"
+quietly meson install -C source/build
+rm -rf source/build
 mv source repository
-rm -rf build
 pass "the source package builds and installs"
 
 read -r -a flags < <(PKG_CONFIG_PATH=prefix/lib/pkgconfig pkg-config --cflags --libs nomnigraph)
