@@ -1,16 +1,10 @@
 """`nom opt` beside onnxscript, OnnxSlim and ONNX Runtime, on models from Hugging Face.
 
-    pip install onnx onnxruntime onnxscript onnxslim huggingface_hub
-    python benchmarks/simplifiers.py
-
 Each time covers reading, optimising and writing. The peers are imported before their clock starts,
 while nom's time includes starting its process. nom's result is checked in ONNX Runtime.
 """
 
-import argparse
-import subprocess
 import tempfile
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +16,7 @@ import onnx
 import onnxruntime
 import onnxscript.optimizer
 import onnxslim
+from common import Feeds, nom_json, parser, seconds, session
 from huggingface_hub import hf_hub_download
 from onnxscript import ir
 
@@ -30,7 +25,7 @@ from onnxscript import ir
 class Subject:
     repository: str
     file: str
-    feeds: dict[str, Any]
+    feeds: Feeds
 
 
 TOKENS = np.random.default_rng(0).integers(1, 100, (2, 19))
@@ -58,7 +53,7 @@ SUBJECTS = {
 
 
 def with_nom(program: Path, source: Path, result: Path) -> None:
-    subprocess.run([program, "opt", source, "-o", result], check=True, capture_output=True)
+    nom_json(program, "opt", source, "-o", result)
 
 
 def with_onnxscript(source: Path, result: Path) -> None:
@@ -83,29 +78,22 @@ def count_nodes(graph: Any) -> int:
     return len(own) + sum(map(count_nodes, inner))
 
 
-def largest_error(source: Path, result: Path, feeds: dict[str, Any]) -> float:
+def largest_error(source: Path, result: Path, feeds: Feeds) -> float:
     """Relative to the largest element of each output."""
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    want, got = (
-        onnxruntime.InferenceSession(p, options).run(None, feeds) for p in (source, result)
-    )
+    want, got = (session(path, optimised=False).run(None, feeds) for path in (source, result))
     return max(float(np.abs(a - b).max() / np.abs(b).max()) for a, b in zip(got, want, strict=True))
 
 
 def seconds_of(optimise: Callable[[Path, Path], None], source: Path, result: Path) -> float:
     result.unlink(missing_ok=True)
-    start = time.perf_counter()
-    optimise(source, result)
-    return time.perf_counter() - start
+    return seconds(partial(optimise, source, result))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nom", type=Path, default=Path("build/cli/nom"))
-    parser.add_argument("--repeat", type=int, default=3, help="the best of this many runs counts")
-    parser.add_argument("models", nargs="*", default=list(SUBJECTS), help="the default is all")
-    args = parser.parse_args()
+    flags = parser(__doc__)
+    flags.add_argument("--repeat", type=int, default=3, help="the best of this many runs counts")
+    flags.add_argument("models", nargs="*", default=list(SUBJECTS), help="the default is all")
+    args = flags.parse_args()
     onnxruntime.set_default_logger_severity(3)
     tools: dict[str, Callable[[Path, Path], None]] = {
         "nom": partial(with_nom, args.nom),

@@ -85,7 +85,13 @@ class Bench final : public Command {
     const double compileMs = compiling.milliseconds();
 
     console.progress.show("timing");
-    flags_.writeOutputs(module, executable.run(feeds));  // which also warms up
+    double firstMs = 0;
+    {
+      const Stopwatch first;
+      const std::vector<TensorData> outputs = executable.run(feeds);
+      firstMs = first.milliseconds();
+      flags_.writeOutputs(module, outputs);
+    }
     std::vector<double> times;
     for (const Stopwatch all; repeat_ > 0 ? std::ssize(times) < repeat_
                                           : times.size() < 3 || all.milliseconds() < 500;) {
@@ -99,13 +105,14 @@ class Bench final : public Command {
         kernelTimes(executable, feeds, std::min<std::size_t>(times.size(), 5));
 
     console.json.set("compile_ms", compileMs).set("min_ms", times.front()).set("median_ms", median);
+    console.json.set("first_ms", firstMs);
     console.json.set("repeat", times.size()).set("machine", executable.describeMachine());
     for (const auto& [name, data] : feeds) {
       console.print("input    {}: {}{}", name, toString(data),
                     given.contains(name) ? "" : " (made up)");
     }
     console.print("machine  {}", executable.describeMachine());
-    console.print("compile  {:.3f} ms", compileMs);
+    console.print("compile  {:.3f} ms, and {:.3f} ms for the first run", compileMs, firstMs);
     console.print("run      {:.3f} ms at best, {:.3f} ms median, of {}", times.front(), median,
                   plural(times.size(), "run"));
     if (options.device == Device::Cuda) reportLeftToCpu(console, kernels);
