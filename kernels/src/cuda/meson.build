@@ -1,8 +1,12 @@
 fs = import('fs')
+scalar_math = fs.read('../program/ScalarMath.h').replace(
+  '#include "nomnigraph/Internal/ScalarOps.inc"',
+  fs.read('../../internal/nomnigraph/Internal/ScalarOps.inc'),
+)
 configure_file(
   input: 'CudaTexts.h.in',
   output: 'CudaTexts.h',
-  configuration: {'SCALAR_MATH': fs.read('../program/ScalarMath.h'), 'PRELUDE': fs.read('Prelude.cuh')},
+  configuration: {'SCALAR_MATH': scalar_math, 'PRELUDE': fs.read('Prelude.cuh')},
 )
 
 # Only the toolkit's headers are needed here. Its libraries are opened at run time.

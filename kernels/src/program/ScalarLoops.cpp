@@ -60,12 +60,12 @@ Loop loopOver(Opcode opcode, DType result) {
     case Opcode::Cast:
       return dispatch(result, []<typename To>() -> Loop { return map<T, 1, convert<To, T>>; });
     case Opcode::Where: return choose<T>;
-#define NOM_CASE(name, arity, types)                                               \
+#define NOM_SCALAR_OP(name, arity, types, ...)                                     \
   case Opcode::name:                                                               \
     if constexpr (isAmong<T>(Types::types)) return map<T, arity, scalar::name<T>>; \
     break;
-      NOM_SCALAR_OPS(NOM_CASE)
-#undef NOM_CASE
+#include "nomnigraph/Internal/ScalarOps.inc"
+#undef NOM_SCALAR_OP
     default: break;
   }
   return nullptr;

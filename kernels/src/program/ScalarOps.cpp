@@ -11,11 +11,13 @@ struct Row {
   int arity;
 };
 
-#define NOM_ROW(name, arity, types) Row{#name, arity},
-constexpr std::array kRows{Row{"Load", 0},      Row{"Constant", 0},  Row{"Cast", 1},
-                           Row{"Where", 3},     Row{"ReduceSum", 1}, Row{"ReduceMean", 1},
-                           Row{"ReduceMax", 1}, Row{"ReduceMin", 1}, NOM_SCALAR_OPS(NOM_ROW)};
-#undef NOM_ROW
+constexpr std::array kRows{
+    Row{"Load", 0},      Row{"Constant", 0},   Row{"Cast", 1},      Row{"Where", 3},
+    Row{"ReduceSum", 1}, Row{"ReduceMean", 1}, Row{"ReduceMax", 1}, Row{"ReduceMin", 1},
+#define NOM_SCALAR_OP(name, arity, ...) Row{#name, arity},
+#include "nomnigraph/Internal/ScalarOps.inc"
+#undef NOM_SCALAR_OP
+};
 
 }  // namespace
 
