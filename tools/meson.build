@@ -1,0 +1,1 @@
+operators_page = executable('operators_page', 'OperatorsPage.cpp', dependencies: [fmt, layers['transforms']])
