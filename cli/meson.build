@@ -4,15 +4,18 @@ version = declare_dependency(compile_args: '-DNOM_VERSION="@0@"'.format(meson.pr
 
 sources = files(
   'src/Arguments.cpp',
+  'src/Console.cpp',
   'src/Inputs.cpp',
   'src/Json.cpp',
   'src/Main.cpp',
+  'src/Process.cpp',
   'src/Progress.cpp',
   'src/Reports.cpp',
   'src/Script.cpp',
   'src/commands/Bench.cpp',
   'src/commands/Check.cpp',
   'src/commands/Dot.cpp',
+  'src/commands/Grad.cpp',
   'src/commands/Info.cpp',
   'src/commands/Opt.cpp',
   'src/commands/Run.cpp',
@@ -25,10 +28,11 @@ archive = static_library(
   sources,
   include_directories: [headers, include_directories('src')],
   dependencies: [fmt, uses, cli11, json, version, threads],
+  kwargs: precompiled,
 )
 archives += archive
 layers += {
   'cli': declare_dependency(include_directories: headers, link_with: archive, dependencies: uses),
 }
 
-nom = executable('nom', 'main.cpp', dependencies: layers['cli'])
+nom = executable('nom', 'main.cpp', dependencies: layers['cli'], install: not meson.is_subproject())

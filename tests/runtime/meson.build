@@ -1,1 +1,21 @@
-test_sources += files('DenseTest.cpp', 'ExecutableTest.cpp', 'FusionTest.cpp')
+test_sources += files(
+  'ArrayTest.cpp',
+  'DenseTest.cpp',
+  'DerivativesTest.cpp',
+  'ExecutableTest.cpp',
+  'FusionTest.cpp',
+  'TracingTest.cpp',
+)
+
+runtime_headers = '../../runtime/include/nomnigraph/Runtime'
+test_sources += custom_target(
+  'examples',
+  input: files(
+    '../../docs/arrays.md',
+    runtime_headers / 'Array.h',
+    runtime_headers / 'Recorder.h',
+    runtime_headers / 'Tracing.h',
+  ),
+  output: 'ExamplesTest.cpp',
+  command: [find_program('python3'), files('extract_examples.py'), '@OUTPUT@', '@INPUT@'],
+)

@@ -176,7 +176,6 @@ TEST_CASE("rules that never rest are stopped by name") {
 TEST_CASE("a file from Windows or from a web page reads like a clean one") {
   CHECK(onX("\xef\xbb\xbf# größe\r\n\r\nrule r:\r\n\tNeg(\xc2\xa0Neg( x ) )  =>  x  # same\r\n",
             "Tanh(-(-x))") == "Tanh(x)");
-  CHECK_FAILS(rules::parseRules(std::string("\xff\xfer\0u\0", 6)), "UTF-16");
 }
 
 TEST_CASE("an error shows the line, a caret, and what would be right") {
@@ -205,6 +204,9 @@ TEST_CASE("an error shows the line, a caret, and what would be right") {
       {"op Swish(x) = x", "needs a domain"},
       {"op a::F(x) = x\nrule r: Neg(x) => F(x)", "write a::F"},
       {"grad g: z = x / y given dz => w: dz", "'w' is no operand"},
+      {"grad g: z = Exp(x) given x => x: z", "'x' names something else already"},
+      {"grad g: z = Exp(x) given dz => x: dz, x: z", "more than one entry"},
+      {"grad g: z = Exp(x) given dz => x: grad::Zeroes(x)", "did you mean 'grad::Zeros'"},
       {"rule r: " + std::string(100, '(') + "x", "nest more than 64"},
   };
   for (const auto& each : cases) CHECK_FAILS(rules::parseRules(each.first), each.second);

@@ -9,7 +9,7 @@
 
 namespace nom::transforms {
 
-struct OptimizeOptions;
+
 
 /// A named function that changes a module through a Rewriter.
 struct Pass {
@@ -33,7 +33,7 @@ struct OptimizeOptions {
   std::function<void(std::string_view)> afterPass;
 };
 
-/// Throws before it changes anything if `passes` or `skip` has a name that nothing has.
+/// What `nom opt` does. Throws before it changes anything if `passes` or `skip` has a name that nothing has.
 void optimize(repr::Rewriter& rw, const OptimizeOptions& options);
 repr::Report optimize(repr::NNModule& module, const OptimizeOptions& options = {});
 
@@ -41,6 +41,7 @@ repr::Report optimize(repr::NNModule& module, const OptimizeOptions& options = {
 std::vector<Pass> availablePasses(const OptimizeOptions& options);
 /// The steps that the built-in passes make: their text rules, and those written in C++.
 std::vector<rules::StatementInfo> builtInSteps();
+/// Their text rules: first those of "clean". The sets live as long as the program.
 std::vector<const rules::RuleSet*> builtInRuleSets();
 
 /// Erases operators that have no effect and no live result, and constants that nothing uses.

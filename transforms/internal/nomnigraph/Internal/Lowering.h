@@ -5,6 +5,11 @@
 
 namespace nom::transforms {
 
+struct OptimizeOptions;
+
+/// False for the pass "none", under which a script stays as it was read.
+bool runsAnyPass(const OptimizeOptions& passes);
+
 /// Gives the unknown operators that an `op` statement of `rules` defines that meaning.
 void adoptOperators(repr::Rewriter& rw, const rules::RuleSet& rules);
 
