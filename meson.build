@@ -53,6 +53,7 @@ if get_option('examples') or get_option('tests')
   subdir('examples')
 endif
 if get_option('tests')
+  subdir('tools')
   subdir('tests')
   subdir('benchmarks')
 endif

@@ -1,6 +1,5 @@
 """Eager arrays beside PyTorch, and an LSTM cell under `jit` beside `nom bench` on its traced graph.
 
-    pip install numpy onnx onnxruntime torch
     ninja -C build cli/nom benchmarks/arrays examples/lstm_example
     python benchmarks/arrays.py [--data FOLDER]
 
@@ -10,7 +9,6 @@ against FOLDER/output_K.pb for FOLDER/input_K.pb. Exits with 1 if a target is mi
 """
 
 import argparse
-import json
 import os
 import subprocess
 import sys
@@ -23,6 +21,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import torch
+from common import nom_json, read_tensor
 from onnx import numpy_helper
 
 # Batch, input and hidden size.
@@ -68,19 +67,19 @@ def check_cell(build: Path, data: Path, folder: Path) -> None:
     onnx.checker.check_model(folder / "lstm.onnx", full_check=True)
     session = onnxruntime.InferenceSession(folder / "lstm.onnx")
     feeds = {
-        each.name: numpy_helper.to_array(onnx.load_tensor(path))
+        each.name: read_tensor(path)
         for each, path in zip(session.get_inputs(), inputs, strict=True)
     }
     for index, name in enumerate(["hy", "cy"]):
-        wanted = numpy_helper.to_array(onnx.load_tensor(data / f"output_{index}.pb"))
+        wanted = read_tensor(data / f"output_{index}.pb")
         for got in np.load(folder / f"{name}.npy"), session.run([name], feeds)[0]:
             np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-5)
 
 
 def time_cell(name: str, build: Path, data: Path, folder: Path, turns: int) -> bool:
     def bench() -> float:
-        report = run(build / "cli/nom", "bench", folder / "lstm.onnx", "--data", data, "--json")
-        return float(json.loads(report)["min_ms"]) / 1000
+        report = nom_json(build / "cli/nom", "bench", folder / "lstm.onnx", "--data", data)
+        return float(report["min_ms"]) / 1000
 
     def jitted() -> float:
         return float(run(build / "benchmarks/arrays", "lstm", data))

@@ -15,6 +15,7 @@ subdir('kernels')
 subdir('transforms')
 subdir('runtime')
 subdir('cli')
+subdir('manual')
 subdir('cuda')
 subdir('threads')
 
@@ -23,7 +24,7 @@ tests = executable(
   test_sources,
   dependencies: test_dependencies,
   cpp_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
-  link_depends: [nom, stand_in, faults] + examples,
+  link_depends: [nom, operators_page, stand_in, faults] + examples,
   # The libraries are what has to be fast; this way the tests compile in half the time.
   override_options: ['optimization=0'],
   kwargs: precompiled,

@@ -189,7 +189,10 @@ TEST_CASE_FIXTURE(OnStandIn, "two processes fill one cache, and nom tells what r
 
   CHECK(std::distance(std::filesystem::directory_iterator(scratch / "cache/cuda"), {}) == 1);
   const std::int64_t before = standInCountsNow().compilations;
-  onDevice(module);
+  // docs/cuda.md shows these two lines.
+  const nom::Executable executable = nom::compile(module, {.device = nom::Device::Cuda});
+  const std::vector<nom::TensorData> outputs = executable.run(feeds);
+  CHECK(outputs == std::vector{written});
   CHECK(standInCountsNow().compilations == before);
 }
 

@@ -35,6 +35,9 @@ constexpr std::array kExemptions{
     Exemption{"pip install -r benchmarks/requirements.txt", "whoever takes the figures"},
     Exemption{"python benchmarks/", "whoever takes the figures; ./dev lint checks the types"},
     Exemption{"open(\"f.ir\"", "nothing, as it needs PyTorch; tests/manual/files has such a text"},
+    Exemption{"meson setup build-install", "./dev packaging"},
+    Exemption{"meson install -C build-install", "./dev packaging"},
+    Exemption{"[wrap-git]", "./dev packaging"},
     Exemption{"statement  = ", "tests/transforms/RulesTest.cpp; it is a grammar"},
 };
 
@@ -78,7 +81,8 @@ Page readPage(const fs::path& path) {
     }
     inside = !inside;
     if (inside)
-      page.examples.push_back({fmt::format("{}:{}", path.string(), number), line.substr(indent + 3)});
+      page.examples.push_back(
+          {fmt::format("{}:{}", path.string(), number), line.substr(indent + 3)});
   }
   return page;
 }
@@ -111,8 +115,8 @@ void furnish(const Scratch& folder) {
   fs::create_directory(folder / "samples");
   converters::saveTensor(x, folder / "x.npy");
   converters::saveTensor(x, folder / "samples/input_0.pb");
-  const Outcome made =
-      folder.run(fmt::format("sh -e '{}/tests/manual/furnish.sh' '{}'", sourceFolder(), buildFolder()));
+  const Outcome made = folder.run(
+      fmt::format("sh -e '{}/tests/manual/furnish.sh' '{}'", sourceFolder(), buildFolder()));
   REQUIRE_MESSAGE(made.status == 0, made.err);
 }
 
@@ -127,7 +131,8 @@ class Reader {
   Names follow(const Page& page) {
     faults_.clear();
     const Scratch folder;
-    fs::copy(furnished_ / ".", folder / ".", fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+    fs::copy(furnished_ / ".", folder / ".",
+             fs::copy_options::recursive | fs::copy_options::copy_symlinks);
     output_.clear();
     for (const Example& example : page.examples) follow(example, folder);
     return faults_;
@@ -186,7 +191,8 @@ class Reader {
     const std::string printed = squeezed(output_);
     for (const std::string& line : example.lines) {
       if (line != "..." && printed.find(squeezed(line)) == std::string::npos)
-        report(example, "the example before does not print this:\n" + line + "\nbut:\n" + output_.substr(0, 2000));
+        report(example, "the example before does not print this:\n" + line + "\nbut:\n" +
+                            output_.substr(0, 2000));
     }
   }
 

@@ -12,9 +12,9 @@
 #include "nomnigraph/Runtime/Executable.h"
 #include "nomnigraph/Transformations/Autodiff.h"
 #include "nomnigraph/Transformations/Script.h"
+#include "runtime/Examples.h"
 #include "support/Modules.h"
 #include "support/Paths.h"
-#include "support/Scratch.h"
 
 namespace nom::test {
 namespace {
@@ -77,6 +77,43 @@ TEST_CASE("torchscript.md: a script is lowered, run and printed") {
 
   CHECK(difference(outputs[0], tensor("f32[2]", {0, 0.7310586}), 1e-6) == "");
   CHECK_HAS(readable, "onnx::Sigmoid");
+}
+
+TEST_CASE("autodiff.md: a model gets gradients, jointly and as a pair") {
+  const NNModule model = moduleOf("x f32[2]; w f32[2]", "x * w");
+
+  NNModule joint = nom::withGradients(model, {.wrt = {"x"}});  // nom grad --wrt x
+  nom::Gradient pair = nom::splitGradients(model);             // nom grad --split
+
+  CHECK(show(joint) == "Mul(x, w), Mul(y0_grad, w)");
+  CHECK(pair.df_output_vjps == std::vector<std::size_t>{0, 1});
+}
+
+void drawPictures() {
+  NNModule module = converters::loadModel(fileNamed("bert.ir"));
+  const NNModule before = moduleOf("x f32[2]", "Neg(x)"), after = moduleOf("x f32[2]", "Abs(x)");
+  const std::vector<NodeRef> nodes{module.opsInOrder().back()};
+  Rewriter rw(module);
+  const transforms::OptimizeOptions options{.rules = rules::parseRules("rule r: Tanh(x) => x")};
+
+  using namespace nom::converters;
+  savePicture(drawModel(module, {.open = {"layer.3"}}), "layer.svg");
+  const Highlight match{Highlight::Kind::Match, nodes, "a note"};
+  savePicture(drawModel(module, {.highlights = {match}}), "match.svg");
+  savePicture(drawDiff(before, after).dot, "change.svg");
+
+  Trace trace;
+  rw.addListener(trace);
+  nom::transforms::optimize(rw, options);
+  trace.save("trace/index.html");
+
+  for (const char* file : {"layer.svg", "match.svg", "change.svg", "trace/index.html"})
+    std::cout << mapFile(file).bytes;
+}
+
+TEST_CASE("pictures.md: a scope, a match, a change and a trace are drawn") {
+  const std::string pictures = outputOf(drawPictures);
+  for (const char* part : {"layer.3", "a note", "Abs", "</html>"}) CHECK_HAS(pictures, part);
 }
 
 TEST_SUITE_END();

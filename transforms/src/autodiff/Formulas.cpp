@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "language/Expression.h"
+#include "nomnigraph/Internal/Gradients.h"
 #include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Transformations/Autodiff.h"
 
@@ -255,6 +256,12 @@ std::string Formulas::adviceFor(NodeRef op, const Activity& active) const {
   }
   return fmt::format("{}. Complete this line in a rules file, and add --rules FILE:\n  {}", why,
                      statementFor(op, active));
+}
+
+bool hasOwnGradient(const OpDef& def) {
+  const rules::RuleSet noRules;
+  const NNGraph noGraph;
+  return def.name == "If" || def.name == "Loop" || Formulas(noRules, noGraph).mentions(def.name);
 }
 
 }  // namespace nom::autodiff
