@@ -34,7 +34,7 @@ constexpr std::array kExemptions{
     Exemption{"PATH=$PWD/build/cli:$PATH examples/train/train.sh", "tests/cli/GradTest.cpp"},
     Exemption{"pip install -r benchmarks/requirements.txt", "whoever takes the figures"},
     Exemption{"python benchmarks/", "whoever takes the figures; ./dev lint checks the types"},
-    Exemption{"open(\"f.ir\"", "nothing, as it needs PyTorch; tests/manual/files has such a text"},
+    Exemption{"open(\"f.ir\"", "nothing, as it needs PyTorch; it wrote tests/manual/files/f.ir"},
     Exemption{"meson setup build-install", "./dev packaging"},
     Exemption{"meson install -C build-install", "./dev packaging"},
     Exemption{"[wrap-git]", "./dev packaging"},
@@ -72,14 +72,17 @@ Page readPage(const fs::path& path) {
   Page page{path};
   std::ifstream file(path);
   bool inside = false;
+  std::size_t margin = 0;  // of an example in a list
   int number = 0;
   for (std::string line; ++number, std::getline(file, line);) {
     const std::size_t indent = std::min(line.find_first_not_of(' '), line.size());
     if (line.compare(indent, 3, "```") != 0) {
-      (inside ? page.examples.back().lines : page.prose).push_back(line);
+      (inside ? page.examples.back().lines : page.prose)
+          .push_back(line.erase(0, std::min(indent, margin)));
       continue;
     }
     inside = !inside;
+    margin = inside ? indent : 0;
     if (inside)
       page.examples.push_back(
           {fmt::format("{}:{}", path.string(), number), line.substr(indent + 3)});
@@ -89,7 +92,7 @@ Page readPage(const fs::path& path) {
 
 std::vector<Page> manual() {
   std::set<fs::path> paths{sourceFolder() + "/README.md"};
-  for (const fs::path path : fs::directory_iterator(sourceFolder() + "/docs")) {
+  for (const fs::path& path : fs::directory_iterator(sourceFolder() + "/docs")) {
     if (path.extension() == ".md") paths.insert(path);
   }
   std::vector<Page> pages;
@@ -259,7 +262,8 @@ TEST_CASE("the manual's links lead somewhere") {
     for (std::size_t at = 0; (at = prose.find("](", at)) != std::string::npos;) {
       at += 2;
       const std::string link = prose.substr(at, prose.find(')', at) - at);
-      if (!link.starts_with("https://"))
+      const bool isLambda = link.find(' ') != std::string::npos;
+      if (!isLambda && !link.starts_with("https://"))
         CHECK_MESSAGE(leadsSomewhere(page, link), page.path.string(), ": ", link);
     }
   }

@@ -113,7 +113,7 @@ void drawPictures() {
 
 TEST_CASE("pictures.md: a scope, a match, a change and a trace are drawn") {
   const std::string pictures = outputOf(drawPictures);
-  for (const char* part : {"layer.3", "a note", "Abs", "</html>"}) CHECK_HAS(pictures, part);
+  for (const char* part : {"layer.3", "a note", "Abs", "<script"}) CHECK_HAS(pictures, part);
 }
 
 TEST_SUITE_END();
