@@ -22,7 +22,7 @@ for target in $targets; do
   dictionary=()
   [[ ! -f fuzz/$target.dict ]] || dictionary=("-dict=fuzz/$target.dict")
   # With -fork, one run goes on after a finding.
-  "$build/fuzz/fuzz_$target" "$build/corpus/$target" "${dictionary[@]}" -artifact_prefix="$findings/" \
+  ASAN_OPTIONS=symbolize=0 "$build/fuzz/fuzz_$target" "$build/corpus/$target" "${dictionary[@]}" -artifact_prefix="$findings/" \
     -max_total_time="$seconds" -max_len=4096 -timeout=25 -fork=1 \
     -ignore_crashes=1 -ignore_timeouts=1 -ignore_ooms=1 || status=1
   for finding in "$findings"/{crash,leak,oom,timeout}-*; do

@@ -93,6 +93,19 @@ TEST_CASE("an encoding that cannot be read is named") {
             .size() == 1);
 }
 
+TEST_CASE("bytes in IR text that would make a damaged ONNX file are refused") {
+  CHECK_FAILS(parseIrText(R"(graph(%x): %y = a::F[a=opaque("zz")](%x) return (%y))"),
+              ":1:24: these bytes are damaged");
+  CHECK_FAILS(parseIrText(R"(graph(%x): return (%x) with model[model_proto="zzz"])"),
+              "these bytes are damaged");
+}
+
+TEST_CASE("a Split of the longest axis does not overflow") {
+  const auto module =
+      parseIrText("graph(%x : Float(9223372036854775807)): %a, %b = onnx::Split(%x) return (%b)");
+  CHECK(toString(repr::nn::getType(module.outputs()[0])) == "f32[4611686018427387903]");
+}
+
 TEST_CASE("IR text is read up to each limit, and refused beyond it") {
   const auto ranked = [](std::size_t rank) {
     return parseIrText("graph(%x : Float(1" + repeated(", 1", rank - 1) + ")): return (%x)");

@@ -48,6 +48,15 @@ const std::string& carrierOf(const OpSyntax& op) {
 
 }  // namespace
 
+void requireProtobuf(std::string_view bytes, std::string_view literal) {
+  try {
+    for (onnx::Fields field(bytes); field.next();) {
+    }
+  } catch (const Error&) {
+    throw SyntaxError(startOf(literal), "these bytes are damaged: they are not protobuf fields");
+  }
+}
+
 std::vector<const Block*> blocksInTextOrder(NodeRef op) {
   const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
   std::vector<const Block*> blocks;
@@ -111,6 +120,12 @@ T NotesReader::get(const std::string& name, std::string_view key, T fallback) co
   Attribute note = readLiteral(found->value);
   T* value = std::get_if<T>(&note.value);
   if (!value) throw SyntaxError(startOf(found->value), fmt::format("'{}' cannot be this", key));
+  if constexpr (std::is_same_v<T, std::string>) requireProtobuf(*value, found->value);
+  if constexpr (std::is_same_v<T, Strings>) {
+    if (key == "graph_protos") {
+      for (const std::string& each : *value) requireProtobuf(each, found->value);
+    }
+  }
   return std::move(*value);
 }
 

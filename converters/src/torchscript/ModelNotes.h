@@ -15,6 +15,9 @@ repr::Attributes notesOfModel(const repr::NNModule& module);
 /// The first result of an operator carries the operator's notes too.
 repr::Attributes notesOfValue(repr::NodeRef value, bool withProducer);
 
+/// For bytes that go into an ONNX file as they are. The error points at `literal`.
+void requireProtobuf(std::string_view bytes, std::string_view literal);
+
 /// The operator's blocks in the order of the text, which for a row of the table is the row's.
 std::vector<const repr::Block*> blocksInTextOrder(repr::NodeRef op);
 

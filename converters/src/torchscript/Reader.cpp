@@ -199,6 +199,7 @@ class ModelReader final : public Reader {
     for (const AttributeSyntax& each : op.attributes) {
       Attribute& attribute = all.emplace_back(readLiteral(each.value));
       attribute.name = each.name;
+      requireProtobuf(attribute.preserved, each.value);
       AttributeValue& value = attribute.value;
       const AttributeDef* known = def.findAttribute(each.name);
       const auto* integer = std::get_if<std::int64_t>(&value);
