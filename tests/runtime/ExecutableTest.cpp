@@ -4,6 +4,8 @@
 
 
 
+#include <algorithm>
+#include <random>
 #include <thread>
 
 #include "Models.h"
@@ -107,6 +109,31 @@ TEST_CASE("tensors of any sizes take turns in one block, at the same places in e
   CHECK(places[3] < places[1]);
   CHECK(arena.size() < 112'000);
   CHECK(run() == places);
+}
+
+TEST_CASE("tensors that live at once never overlap, and leave no gap when all are gone") {
+  kernels::Arena arena;
+  for (int run = 0; run < 3; ++run) {
+    arena.grow();
+    std::mt19937 random(1);
+    std::vector<std::pair<std::shared_ptr<void>, std::size_t>> live(100);
+    int overwritten = 0;
+    for (int step = 0; step < 2000; ++step) {
+      const std::size_t index = random() % live.size();
+      auto& [memory, size] = live[index];
+      const std::string pattern(size, static_cast<char>(index));
+      overwritten += memory && std::string_view(static_cast<char*>(memory.get()), size) != pattern;
+      memory = arena.take(size = random() % 3000);
+      std::fill_n(static_cast<char*>(memory.get()), size, static_cast<char>(index));
+    }
+    CHECK(overwritten == 0);
+    CHECK(arena.holds(live[0].first.get()));
+    CHECK(!arena.holds(&overwritten));
+  }
+  const std::size_t size = arena.size();
+  arena.take(size - 512);
+  arena.grow();
+  CHECK(arena.size() == size);
 }
 
 TEST_CASE("a profile counts each byte that a kernel moves once") {

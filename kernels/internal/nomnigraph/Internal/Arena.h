@@ -6,9 +6,9 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <mutex>
-#include <vector>
 
 #include "nomnigraph/Internal/BufferPool.h"
 
@@ -25,24 +25,21 @@ class Arena {
   /// Makes room for all that a run has needed so far. Nothing may be taken.
   void grow();
   std::shared_ptr<void> take(std::size_t bytes);
-  /// Whether this is inside something that is taken.
+  /// Whether this is memory of the arena's.
   bool holds(const void* address) const;
   std::size_t size() const { return size_; }
 
  private:
-  struct Place {
-    std::size_t offset, size;
-    std::byte* memory;
-  };
-
-  void giveBack(std::size_t offset);
+  std::size_t claim(std::size_t size);
+  void giveBack(std::size_t offset, std::size_t size, std::byte* memory) noexcept;
 
   std::unique_ptr<Allocator> allocator_ = hostAllocator();
   mutable std::mutex mutex_;
-  /// By offset.
-  std::vector<Place> taken_;
+  /// Sizes: of the gaps below `top_` by their offset, and of what is apart by its address.
+  std::map<std::size_t, std::size_t> gaps_;
+  std::map<const std::byte*, std::size_t> apart_;
   std::byte* block_ = nullptr;
-  std::size_t size_ = 0, needed_ = 0;
+  std::size_t size_ = 0, top_ = 0, needed_ = 0;
 };
 
 }  // namespace nom::kernels
