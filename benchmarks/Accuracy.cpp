@@ -48,7 +48,7 @@ int main(int argc, char** argv) {
   const auto stride = static_cast<std::uint64_t>(std::max(1, argc > 1 ? std::atoi(argv[1]) : 1));
   measure("Exp", std::exp, stride);
   measure("Log", std::log, stride);
- measure("Tanh", std::tanh, stride);
+  measure("Tanh", std::tanh, stride);
   measure("Erf", std::erf, stride);
   measure("Sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); }, stride);
 }

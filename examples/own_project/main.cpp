@@ -13,7 +13,8 @@ int main() try {
   b.output(x * b.op("Sigmoid", {-(-x)}), "y");
 
   const nom::rules::RuleSet rules = nom::rules::parseRules("rule double_neg: Neg(Neg(x)) => x");
-  std::cout << "double_neg fired " << nom::rules::rewrite(module, rules).fired("double_neg") << '\n';
+  std::cout << "double_neg fired " << nom::rules::rewrite(module, rules).fired("double_neg")
+            << '\n';
 
   const nom::Feeds feeds{{"x", nom::TensorData::of<float>({0, 100, 200})}};
   std::cout << nom::elementsToString(nom::compile(module).run(feeds)[0]) << '\n';

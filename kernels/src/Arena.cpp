@@ -72,11 +72,13 @@ void Arena::giveBack(std::size_t offset, std::size_t size, std::byte* memory) no
 
 bool Arena::holds(const void* address) const {
   const auto isInside = [&](const std::byte* start, std::size_t size) {
-    return !std::less<const void*>()(address, start) && std::less<const void*>()(address, start + size);
+    return !std::less<const void*>()(address, start) &&
+           std::less<const void*>()(address, start + size);
   };
   const std::scoped_lock lock(mutex_);
   const auto after = apart_.upper_bound(static_cast<const std::byte*>(address));
-  return isInside(block_, size_) || (after != apart_.begin() && isInside(std::prev(after)->first, std::prev(after)->second));
+  return isInside(block_, size_) ||
+         (after != apart_.begin() && isInside(std::prev(after)->first, std::prev(after)->second));
 }
 
 }  // namespace nom::kernels

@@ -162,12 +162,15 @@ TEST_CASE_FIXTURE(OnDevice, "the parts of a split are read in place, however the
 }
 
 TEST_CASE_FIXTURE(OnDevice, "a row is reduced by a warp, and a long one by a block") {
-  const Compared compared(moduleOf("x f32[N,M]; w f32[M]; s f32[N,1]", "LayerNormalization(Softmax(x * s), w)"));
+  const Compared compared(
+      moduleOf("x f32[N,M]; w f32[M]; s f32[N,1]", "LayerNormalization(Softmax(x * s), w)"));
   CHECK(compared.executable.module().body().operators().size() == 1);
-  for (const auto& [rows, length] : {std::pair{0, 4}, {1, 1}, {19, 5}, {3, 33}, {2, 1024}, {3, 1025}})
+  for (const auto& [rows, length] :
+       {std::pair{0, 4}, {1, 1}, {19, 5}, {3, 33}, {2, 1024}, {3, 1025}})
     compared.checkShapes({{rows, length}, {length}, {rows, 1}}, 1e-4);
 
-  const Compared extremes(moduleOf("x f16[N,M]", "ReduceMax(x, axes=[1]) - ReduceMin(x, axes=[1])"));
+  const Compared extremes(
+      moduleOf("x f16[N,M]", "ReduceMax(x, axes=[1]) - ReduceMin(x, axes=[1])"));
   extremes.check({{"x", tensor("f16[3,3]", {1, kNaN, 2, -1, -5, -2, 0, -kInfinity, 3})}});
   extremes.checkShapes({{2, 1500}});
 }
@@ -175,9 +178,11 @@ TEST_CASE_FIXTURE(OnDevice, "a row is reduced by a warp, and a long one by a blo
 TEST_CASE_FIXTURE(OnDevice, "random groups with views and reductions equal the plain evaluator") {
   // Each kernel takes a second to compile.
   for (std::uint64_t seed = 0; seed < (testsRealGpu() ? 100 : 3); ++seed) {
-    const RandomGroup group(seed, seed % 2 == 0 ? DType::Float32 : DType::Float64, RandomGroup::Kind::Sums);
+    const RandomGroup group(seed, seed % 2 == 0 ? DType::Float32 : DType::Float64,
+                            RandomGroup::Kind::Sums);
     INFO(show(group.module));
-    CHECK(difference(compile(group.module, {.device = Device::Cuda}).run(group.feeds), evaluate(group.module, group.feeds), 1e-4) == "");
+    CHECK(difference(compile(group.module, {.device = Device::Cuda}).run(group.feeds),
+                     evaluate(group.module, group.feeds), 1e-4) == "");
   }
 }
 

@@ -2,8 +2,6 @@
 
 #include <cblas.h>
 
-
-
 #include <algorithm>
 #include <random>
 #include <thread>
@@ -12,7 +10,6 @@
 #include "nomnigraph/Internal/Arena.h"
 #include "nomnigraph/Transformations/Samples.h"
 #include "support/Modules.h"
-
 
 namespace nom::test {
 namespace {
@@ -35,7 +32,8 @@ TEST_CASE(
         "");
   const NNModule doubles = moduleOf("a f64[200,200]", "MatMul(a, a)");
   const Feeds square = transforms::sampleInputs(doubles);
-  CHECK(difference(compile(doubles, {.threads = 3}).run(square), evaluate(doubles, square), 1e-12) == "");
+  CHECK(difference(compile(doubles, {.threads = 3}).run(square), evaluate(doubles, square),
+                   1e-12) == "");
   CHECK(openblas_get_num_threads() == blasThreads);
 
   const NNModule wide = moduleOf("x f32[700,333]; b f32[333]", "Abs(x * b + x) - b");
@@ -76,12 +74,15 @@ TEST_CASE("an output that a step only handed on is not overwritten by a later ru
   const Executable executable = compile(moduleOf("x f32[2]; s i64[1]", "Expand(x + 1, s)"));
   std::vector<TensorData> results;
   for (const double x : {1, 2, 3})
-    results.push_back(executable.run({{"x", tensor("f32[2]", {x, x})}, {"s", tensor("i64[1]", {2})}})[0]);
-  CHECK(results == std::vector{tensor("f32[2]", {2, 2}), tensor("f32[2]", {3, 3}), tensor("f32[2]", {4, 4})});
+    results.push_back(
+        executable.run({{"x", tensor("f32[2]", {x, x})}, {"s", tensor("i64[1]", {2})}})[0]);
+  CHECK(results ==
+        std::vector{tensor("f32[2]", {2, 2}), tensor("f32[2]", {3, 3}), tensor("f32[2]", {4, 4})});
 }
 
 TEST_CASE("inputs of one shape may give a later value another size in each run") {
-  const NNModule module = moduleOf("x f32[300]", "ReduceSum(Sqrt(Cast(NonZero(Relu(x)), to=float32) + 1), axes=[0]) * 2");
+  const NNModule module = moduleOf(
+      "x f32[300]", "ReduceSum(Sqrt(Cast(NonZero(Relu(x)), to=float32) + 1), axes=[0]) * 2");
   const Executable executable = compile(module);
   for (const std::size_t positive : {3U, 300U, 0U, 17U, 300U}) {
     std::vector<float> x(300, -1);
@@ -137,7 +138,8 @@ TEST_CASE("tensors that live at once never overlap, and leave no gap when all ar
 }
 
 TEST_CASE("a profile counts each byte that a kernel moves once") {
-  const NNModule module = moduleOf("x f32[10,100]; b f32[50]", "Flatten(Slice(x, [0], [50], [1]) * b + b, axis=0)");
+  const NNModule module =
+      moduleOf("x f32[10,100]; b f32[50]", "Flatten(Slice(x, [0], [50], [1]) * b + b, axis=0)");
   const std::vector<KernelTime> kernels = compile(module).profile(transforms::sampleInputs(module));
   REQUIRE(kernels.size() == 2);
   CHECK(kernels[0].bytes == 4 * (500 + 50 + 500));

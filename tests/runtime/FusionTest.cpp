@@ -52,46 +52,55 @@ Names kernelsOf(const NNModule& module, const CompileOptions& options = {}) {
 }
 
 TEST_CASE("an LSTM cell's gates are one kernel with two results, and its split copies nothing") {
-  CHECK(kernelsOf(demo::lstmCell(Dim::named("batch"), 3, 4)).back() == "Split Sigmoid Sigmoid Tanh Sigmoid Mul Mul Add Tanh Mul");
+  CHECK(kernelsOf(demo::lstmCell(Dim::named("batch"), 3, 4)).back() ==
+        "Split Sigmoid Sigmoid Tanh Sigmoid Mul Mul Add Tanh Mul");
   CHECK(kernelsOf(moduleOf("x f32[N,4]", "Tanh(x + 1)"), {.fuse = false}) == Names{"Add", "Tanh"});
 }
 
 TEST_CASE("a group stops where it would make a cycle or repeat work") {
-  CHECK(kernelsOf(moduleOf("x f32[4,4]", "Exp(x) * CumSum(Exp(x), axis=0)")) == Names{"Exp", "CumSum", "Mul"});
-  CHECK(kernelsOf(moduleOf("x f32[9,4]; b f32[4]", "Tanh(x + Exp(b))")) == Names{"Exp", "Add Tanh"});
-  CHECK(kernelsOf(moduleOf("x f32[9,4]; y f32[3,9,4]", "y * ReduceSum(x, axes=[-1])")) == Names{"ReduceSum", "Mul"});
+  CHECK(kernelsOf(moduleOf("x f32[4,4]", "Exp(x) * CumSum(Exp(x), axis=0)")) ==
+        Names{"Exp", "CumSum", "Mul"});
+  CHECK(kernelsOf(moduleOf("x f32[9,4]; b f32[4]", "Tanh(x + Exp(b))")) ==
+        Names{"Exp", "Add Tanh"});
+  CHECK(kernelsOf(moduleOf("x f32[9,4]; y f32[3,9,4]", "y * ReduceSum(x, axes=[-1])")) ==
+        Names{"ReduceSum", "Mul"});
 }
 
-TEST_CASE("a softmax, a layer norm and their gradients are one kernel each, however they are spelled") {
-  for (const char* formula : {
-           "Softmax(x * 0.125 + w)", "LogSoftmax(x)", "LayerNormalization(x + g, w, w)",
-           "LayerNormalization(x, g, axis=0)",
-           "Exp(x) / Unsqueeze(ReduceSum(Exp(x), axes=[2], keepdims=0), axes=[2])",
-           "x / Unsqueeze(Sqrt(ReduceMean(Pow(x, 2), axes=[-1], keepdims=0) + 1), axes=[-1])",
-           "x - Expand(ReduceMax(x, axes=[-1]), Shape(x))",
-           "x * (g - ReduceSum(g * x, axes=[-1]))",
-           "(g * w - ReduceMean(g * w, axes=[-1]) - x * ReduceMean(g * w * x, axes=[-1])) * (s * s)",
-           "Log(ReduceSum(Exp(x - ReduceMax(x, axes=[-1])), axes=[-1])) + ReduceMax(x, axes=[-1])"}) {
+TEST_CASE(
+    "a softmax, a layer norm and their gradients are one kernel each, however they are spelled") {
+  for (const char* formula :
+       {"Softmax(x * 0.125 + w)", "LogSoftmax(x)", "LayerNormalization(x + g, w, w)",
+        "LayerNormalization(x, g, axis=0)",
+        "Exp(x) / Unsqueeze(ReduceSum(Exp(x), axes=[2], keepdims=0), axes=[2])",
+        "x / Unsqueeze(Sqrt(ReduceMean(Pow(x, 2), axes=[-1], keepdims=0) + 1), axes=[-1])",
+        "x - Expand(ReduceMax(x, axes=[-1]), Shape(x))", "x * (g - ReduceSum(g * x, axes=[-1]))",
+        "(g * w - ReduceMean(g * w, axes=[-1]) - x * ReduceMean(g * w * x, axes=[-1])) * (s * s)",
+        "Log(ReduceSum(Exp(x - ReduceMax(x, axes=[-1])), axes=[-1])) + ReduceMax(x, axes=[-1])"}) {
     INFO(formula);
-    const Names kernels = kernelsOf(moduleOf("x f32[B,N,40]; g f32[B,N,40]; w f32[40]; s f32[B,N,1]", formula));
+    const Names kernels =
+        kernelsOf(moduleOf("x f32[B,N,40]; g f32[B,N,40]; w f32[40]; s f32[B,N,1]", formula));
     CHECK(kernels.size() == 1);
   }
 }
 
 TEST_CASE("slices and transposes are read in place") {
-  CHECK(kernelsOf(moduleOf("x f32[40,300]; y f32[150,20]", "Relu(Transpose(Slice(x, [1, 0], [40, 300], [0, 1], [2, 2])) + y)")) ==
+  CHECK(kernelsOf(moduleOf("x f32[40,300]; y f32[150,20]",
+                           "Relu(Transpose(Slice(x, [1, 0], [40, 300], [0, 1], [2, 2])) + y)")) ==
         Names{"Slice Transpose Add Relu"});
 }
 
 TEST_CASE("a size that turns out to be 1 is not reduced as though it were broadcast") {
   const NNModule module = moduleOf("x f32[2,N]; y f32[2,M]", "y * ReduceSum(x, axes=[1])");
-  checkEngines(module, {{"x", tensor("f32[2,1]", {1, 2})}, {"y", randomTensor(DType::Float32, {2, 5}, 1)}}, 0);
+  checkEngines(module,
+               {{"x", tensor("f32[2,1]", {1, 2})}, {"y", randomTensor(DType::Float32, {2, 5}, 1)}},
+               0);
   checkEngines(module, {{"x", tensor("f32[2,0]", {})}, {"y", tensor("f32[2,1]", {1, 2})}}, 0);
 }
 
 TEST_CASE("native code, the interpreter and the plain evaluator agree on random groups") {
   using enum DType;
-  constexpr std::array kTypes{Float32, Float32, Float32, Float32, Float64, Float16, BFloat16, Int64, UInt8};
+  constexpr std::array kTypes{Float32, Float32,  Float32, Float32, Float64,
+                              Float16, BFloat16, Int64,   UInt8};
   for (std::uint64_t seed = 0; seed < 150; ++seed) {
     const RandomGroup exact(seed, kTypes[seed % kTypes.size()], RandomGroup::Kind::Exact);
     INFO("seed ", seed);
@@ -101,9 +110,11 @@ TEST_CASE("native code, the interpreter and the plain evaluator agree on random 
     checkEngines(sums.module, sums.feeds, 1e-4);
 
     const RandomGroup functions(seed, Float32, RandomGroup::Kind::Functions);
-    const std::vector<TensorData> interpreted = compileFor(Engine::Interpreter, functions.module).run(functions.feeds);
+    const std::vector<TensorData> interpreted =
+        compileFor(Engine::Interpreter, functions.module).run(functions.feeds);
     for (const Engine engine : kernels::availableEngines() | std::views::drop(1))
-      CHECK(difference(compileFor(engine, functions.module).run(functions.feeds), interpreted) == "");
+      CHECK(difference(compileFor(engine, functions.module).run(functions.feeds), interpreted) ==
+            "");
   }
 }
 
@@ -128,14 +139,16 @@ TEST_CASE("the interpreter takes over where executable memory is refused") {
   const Feeds feeds = transforms::sampleInputs(module);
   // The filter holds for this thread alone.
   std::thread([&] {
-    std::array<sock_filter, 6> filter{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[2])),
-        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, PROT_EXEC, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EACCES),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
+    std::array<sock_filter, 6> filter{
+        {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),
+         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[2])),
+         BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, PROT_EXEC, 0, 1),
+         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EACCES),
+         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
     const sock_fprog program{filter.size(), filter.data()};
-    if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) {
+    if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) {
       MESSAGE("not tested: this system has no seccomp filters");
       return;
     }
@@ -146,27 +159,33 @@ TEST_CASE("the interpreter takes over where executable memory is refused") {
 TEST_CASE("an engine that the machine lacks is refused by name") {
   Environment environment;
   environment.set("NOM_CPU", "sse");
-  CHECK_FAILS(compile(moduleOf("x f32[2]", "x + 1")), "NOM_CPU is 'sse', but this machine has only: interpreter");
+  CHECK_FAILS(compile(moduleOf("x f32[2]", "x + 1")),
+              "NOM_CPU is 'sse', but this machine has only: interpreter");
 }
 
 int beyondFourUlps(const TensorData& results, const std::vector<double>& exact) {
   int wrong = 0;
   for (std::size_t index = 0; const float got : results.values<float>()) {
-    const double want = exact[index++], ulp = std::ldexp(1.0, std::max(std::ilogb(want), -126) - 23);
-    const bool isNear = (got == static_cast<float>(want) || (std::isfinite(want) && std::abs(got - want) <= 4 * ulp)) &&
+    const double want = exact[index++],
+                 ulp = std::ldexp(1.0, std::max(std::ilogb(want), -126) - 23);
+    const bool isNear = (got == static_cast<float>(want) ||
+                         (std::isfinite(want) && std::abs(got - want) <= 4 * ulp)) &&
                         std::signbit(got) == std::signbit(want);
     wrong += std::isnan(want) ? !std::isnan(got) : !isNear;
   }
   return wrong;
 }
 
-TEST_CASE("the vectorised functions are within 4 ULP on every instruction set, special values too") {
-  std::vector<float> inputs{0.0F, -0.0F, INFINITY, -INFINITY, NAN, 1.0F, 88.72F, 88.73F, -103.9F, -104.1F, 1e-45F};
+TEST_CASE(
+    "the vectorised functions are within 4 ULP on every instruction set, special values too") {
+  std::vector<float> inputs{0.0F,   -0.0F,  INFINITY, -INFINITY, NAN,   1.0F,
+                            88.72F, 88.73F, -103.9F,  -104.1F,   1e-45F};
   for (std::uint64_t bits = 0; bits <= UINT32_MAX; bits += 65'521)
     inputs.push_back(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
   const Feeds feeds{{"x", TensorData::of(inputs)}};
   for (const std::string name : {"Exp", "Log", "Tanh", "Erf", "Sigmoid"}) {
-    const std::vector<double> exact = evaluate(moduleOf("x f32[N]", name + "(Cast(x, to=float64))"), feeds)[0].toDoubles();
+    const std::vector<double> exact =
+        evaluate(moduleOf("x f32[N]", name + "(Cast(x, to=float64))"), feeds)[0].toDoubles();
     const auto check = [&](Engine engine) {
       const Executable executable = compileFor(engine, moduleOf("x f32[N]", name + "(x)"));
       INFO(name, " on ", executable.describeMachine());

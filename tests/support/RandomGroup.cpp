@@ -18,12 +18,15 @@ class Maker {
 
   void make() {
     shape_.resize(below(5));
-    for (std::int64_t& size : shape_) size = below(25) == 0 ? 0 : 1 + static_cast<std::int64_t>(below(4));
+    for (std::int64_t& size : shape_)
+      size = below(25) == 0 ? 0 : 1 + static_cast<std::int64_t>(below(4));
     if (!shape_.empty()) shape_.back() = oneOf({1, 3, 8, 17, 33, 64, 127, 130, 257, 300});
     if (shape_.size() > 2) shape_[0] = std::min<std::int64_t>(shape_[0], 2);
     values_.push_back(viewed(shape_));
-    for (std::size_t count = below(8) == 0 ? 14 : 3; count > 0; --count) values_.push_back(viewed(smallerShape()));
-    for (std::size_t count = 1 + below(below(4) == 0 ? 40 : 10); count > 0; --count) values_.push_back(operation());
+    for (std::size_t count = below(8) == 0 ? 14 : 3; count > 0; --count)
+      values_.push_back(viewed(smallerShape()));
+    for (std::size_t count = 1 + below(below(4) == 0 ? 40 : 10); count > 0; --count)
+      values_.push_back(operation());
     b_.output(values_.back());
     for (std::size_t count = below(3); count > 0; --count) b_.output(pick());
   }
@@ -31,13 +34,21 @@ class Maker {
  private:
   std::size_t below(std::size_t end) { return random_() % end; }
   template <typename T>
-  T oneOf(std::initializer_list<T> choices) { return choices.begin()[below(choices.size())]; }
+  T oneOf(std::initializer_list<T> choices) {
+    return choices.begin()[below(choices.size())];
+  }
   /// Mostly a recent one, so that chains form.
-  Val pick() { return values_[values_.size() - 1 - below(below(2) == 0 ? std::min<std::size_t>(values_.size(), 2) : values_.size())]; }
+  Val pick() {
+    return values_[values_.size() - 1 -
+                   below(below(2) == 0 ? std::min<std::size_t>(values_.size(), 2)
+                                       : values_.size())];
+  }
 
   Shape smallerShape() {
     Shape sizes = shape_;
-    if (below(3) == 0) sizes.erase(sizes.begin(), sizes.begin() + static_cast<std::ptrdiff_t>(below(sizes.size() + 1)));
+    if (below(3) == 0)
+      sizes.erase(sizes.begin(),
+                  sizes.begin() + static_cast<std::ptrdiff_t>(below(sizes.size() + 1)));
     for (std::int64_t& size : sizes) size = below(4) == 0 ? 1 : size;
     return sizes;
   }
@@ -51,7 +62,8 @@ class Maker {
         if (below(40) == 0) value = oneOf({NAN, INFINITY, -INFINITY, 0.0F, -0.0F, 1e-40F, 2.5F});
       }
     }
-    return b_.input(name, {dtype, below(3) == 0 ? Dims(sizes.size()) : Dims(sizes.begin(), sizes.end())});
+    return b_.input(name,
+                    {dtype, below(3) == 0 ? Dims(sizes.size()) : Dims(sizes.begin(), sizes.end())});
   }
 
   /// A value of this shape, through any number of views.
@@ -62,12 +74,14 @@ class Maker {
     const auto named = static_cast<std::int64_t>(axis);
     if (how == 0) {
       sizes[axis] *= 2;
-      return {b_, b_.ops(2, operatorNamed("Split"), std::vector<NodeRef>{viewed(sizes)}, {{"axis", named}})[below(2)]};
+      return {b_, b_.ops(2, operatorNamed("Split"), std::vector<NodeRef>{viewed(sizes)},
+                         {{"axis", named}})[below(2)]};
     }
     if (how == 1) {
       const std::int64_t step = oneOf({1, 2}), end = 1 + sizes[axis] * step;
       sizes[axis] = end + 1;
-      return b_.op("Slice", {viewed(sizes), b_.ints({1}), b_.ints({end}), b_.ints({named}), b_.ints({step})});
+      return b_.op("Slice", {viewed(sizes), b_.ints({1}), b_.ints({end}), b_.ints({named}),
+                             b_.ints({step})});
     }
     if (how == 2) return b_.op("Expand", {input(dtype_, Shape(sizes.size(), 1)), b_.ints(sizes)});
     Ints perm(sizes.size());
@@ -81,7 +95,8 @@ class Maker {
     const std::int64_t most = std::min<std::int64_t>(std::ssize(x.type().dims()), oneOf({1, 1, 2}));
     if (most == 0 || elementCount(shape_) == 0) return x;
     const Val axes = b_.ints(most == 1 ? Ints{-1} : Ints{-2, -1});
-    const char* name = kind_ == Kind::Sums ? oneOf({"ReduceSum", "ReduceMean", "ReduceMax"}) : oneOf({"ReduceMax", "ReduceMin"});
+    const char* name = kind_ == Kind::Sums ? oneOf({"ReduceSum", "ReduceMean", "ReduceMax"})
+                                           : oneOf({"ReduceMax", "ReduceMin"});
     const bool keeps = below(3) != 0;
     Val result = b_.op(name, {x, axes}, {{"keepdims", keeps ? 1 : 0}});
     // A sum is scaled back to the size of its terms, and a zero loses its sign, which is anyone's.
@@ -90,27 +105,36 @@ class Maker {
   }
 
   Val condition(Val first, Val second) {
-    const Val test = b_.op(oneOf({"Less", "Greater", "Equal", "LessOrEqual", "GreaterOrEqual"}), {first, second});
+    const Val test = b_.op(oneOf({"Less", "Greater", "Equal", "LessOrEqual", "GreaterOrEqual"}),
+                           {first, second});
     if (below(2) == 0) return below(2) == 0 ? test : b_.op("Not", {test});
     return b_.op(oneOf({"And", "Or", "Xor", "Equal"}), {test, input(DType::Bool, smallerShape())});
   }
 
   Val operation() {
-    const Val first = pick(), second = below(4) == 0 ? first.number(static_cast<double>(1 + below(3))) : pick();
+    const Val first = pick(),
+              second = below(4) == 0 ? first.number(static_cast<double>(1 + below(3))) : pick();
     const std::size_t choice = below(10);
     if (choice < 2) return reduced(first);
     if (kind_ == Kind::Sums) {
       const Val result = b_.op(oneOf({"Add", "Sub", "Mul", "Max"}), {first, second});
       return b_.op(oneOf({"Tanh", "Sigmoid"}), {result});
     }
-    if (choice < 6) return b_.op(oneOf({"Add", "Sub", "Mul", "Max", "Min", isFloating(dtype_) ? "Div" : "Add"}), {first, second});
+    if (choice < 6)
+      return b_.op(oneOf({"Add", "Sub", "Mul", "Max", "Min", isFloating(dtype_) ? "Div" : "Add"}),
+                   {first, second});
     if (choice == 6) {
       const Val test = condition(first, second);
-      return below(3) == 0 ? b_.op("CastLike", {test, first}) : b_.op("Where", {test, pick(), second});
+      return below(3) == 0 ? b_.op("CastLike", {test, first})
+                           : b_.op("Where", {test, pick(), second});
     }
-    if (kind_ == Kind::Functions) return b_.op(oneOf({"Exp", "Log", "Tanh", "Erf", "Sigmoid"}), {first});
-    if (isFloating(dtype_)) return b_.op(oneOf({"Relu", "Abs", "Neg", "Sign", "Sqrt", "Floor", "Ceil", "Round"}), {first});
-    return b_.op("CastLike", {b_.op("Cast", {first}, {{"to", static_cast<int>(DType::Int8)}}), first});
+    if (kind_ == Kind::Functions)
+      return b_.op(oneOf({"Exp", "Log", "Tanh", "Erf", "Sigmoid"}), {first});
+    if (isFloating(dtype_))
+      return b_.op(oneOf({"Relu", "Abs", "Neg", "Sign", "Sqrt", "Floor", "Ceil", "Round"}),
+                   {first});
+    return b_.op("CastLike",
+                 {b_.op("Cast", {first}, {{"to", static_cast<int>(DType::Int8)}}), first});
   }
 
   Feeds& feeds_;
@@ -124,6 +148,8 @@ class Maker {
 
 }  // namespace
 
-RandomGroup::RandomGroup(std::uint64_t seed, DType dtype, Kind kind) { Maker(*this, seed, dtype, kind).make(); }
+RandomGroup::RandomGroup(std::uint64_t seed, DType dtype, Kind kind) {
+  Maker(*this, seed, dtype, kind).make();
+}
 
 }  // namespace nom::test

@@ -4,9 +4,9 @@
 #include "Group.h"
 #include "native/Native.h"
 #include "nomnigraph/Internal/Cpu.h"
+#include "nomnigraph/Internal/Dense.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Text.h"
-#include "nomnigraph/Internal/Dense.h"
 #include "nomnigraph/Representations/Queries.h"
 
 namespace nom::kernels {

@@ -122,7 +122,6 @@ class SweepPlanner {
   /// More vectors side by side hide more waiting, until they overflow the registers, or the code
   /// overflows the processor's cache of decoded instructions.
   static int vectorsFor(const Steps& one) {
-    
     constexpr std::size_t kMostSteps = 1200;
     return static_cast<int>(std::bit_floor(std::clamp<std::size_t>(kMostSteps / one.size(), 1, 4)));
   }
