@@ -199,7 +199,7 @@ class Capturer {
             .mark = markOf(op),
             .frame = frame,
             .node = op,
-            .title = nn::getName(op),
+            .title = titleOf(op),
             .lines = attributeLines(op),
             .name = label.empty() && nn::getOutput(op) ? nn::getName(nn::getOutput(op)) : label,
             .tooltip = detailOf(op)};

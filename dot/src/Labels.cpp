@@ -50,6 +50,14 @@ std::uint64_t hashOf(const Attribute& attribute) {
                                            : hashName(attribute.preserved));
 }
 
+/// A kernel that `compile` made goes by the operators that it stands for.
+constexpr std::string_view kStandsFor = "stands_for";
+
+bool isKernel(const NeuralNetOperator& op) {
+  return op.getDef().domain() == "prim" &&
+         std::holds_alternative<std::string>(op.getAttribute(kStandsFor));
+}
+
 bool isDefault(const Attribute& attribute, const AttributeDef* known) {
   if (!known) return false;
   const auto* list = std::get_if<Ints>(&attribute.value);
@@ -163,12 +171,19 @@ std::uint64_t literalHash(NodeRef value) {
   return mix(hashName(script::spelledType(value)), given.empty() ? 0 : hashOf(given.front()));
 }
 
+std::string titleOf(NodeRef op) {
+  const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
+  return isKernel(data) ? data.getString(kStandsFor) : data.getName();
+}
+
 Family familyOf(NodeRef op) {
   const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
   const OpDef& def = data.getDef();
   if (!data.getBlocks().empty()) return Family::Control;
   if (op->getOutDegree() == 1 && isSize(nn::getOutput(op))) return Family::Size;
   if (def.inTable) return familyOfRow(def);
+  if (const OpDef* row = isKernel(data) ? findOperator(def.shortName()) : nullptr)
+    return familyOfRow(*row);
   if (!def.has(Trait::Unknown)) return Family::Defined;
   if (def.domain() != "aten" && def.domain() != "prim") return Family::Unknown;
   std::string name = plainName(def.shortName());
@@ -182,7 +197,9 @@ std::vector<Line> attributeLines(NodeRef op) {
   // The same name meant something else then.
   if (const OpDef& def = nn::getDef(op); def.inTable && def.until < kNewestOpset)
     lines.push_back({fmt::format("as up to opset {}", def.until), mix(0, def.key)});
-  for (const Attribute& attribute : nn::get<NeuralNetOperator>(op)->getAttributes()) {
+  const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
+  for (const Attribute& attribute : data.getAttributes()) {
+    if (attribute.name == kStandsFor && isKernel(data)) continue;
     const AttributeDef* known = nn::getDef(op).findAttribute(attribute.name);
     if (!isDefault(attribute, known))
       lines.push_back({attributeText(attribute, known), hashOf(attribute)});

@@ -27,6 +27,7 @@ std::string literalText(repr::NodeRef value);
 std::uint64_t literalHash(repr::NodeRef value);
 bool isWeight(repr::NodeRef value);
 
+std::string titleOf(repr::NodeRef op);
 Family familyOf(repr::NodeRef op);
 /// The attributes that do not have their default.
 std::vector<Line> attributeLines(repr::NodeRef op);

@@ -4,6 +4,7 @@
 
 #include "nomnigraph/Converters/Files.h"
 #include "nomnigraph/Internal/Text.h"
+#include "nomnigraph/Runtime/Executable.h"
 #include "support/Branching.h"
 #include "support/Scratch.h"
 
@@ -234,6 +235,13 @@ TEST_CASE("a Graphviz that is missing, fails or is slow leaves no picture") {
   CHECK_FAILS(savePicture(dot, scratch / "m.jpg"), "end its name with");
   savePicture(dot, scratch / "m.dot");
   CHECK(scratch.read("m.dot") == dot);
+}
+
+TEST_CASE("a compiled product is drawn as the operators that it stands for") {
+  const Executable executable = compile(moduleOf("a f32[4,4]; b f32[4,4]", "Relu(MatMul(a, b))"));
+  const std::string dot = converters::drawModel(executable.module());
+  CHECK_HAS(dot, ">MatMul Relu<");
+  CHECK(dot.find("your own") == std::string::npos);
 }
 
 }  // namespace
