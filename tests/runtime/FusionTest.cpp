@@ -89,6 +89,12 @@ TEST_CASE("slices and transposes are read in place") {
         Names{"Slice Transpose Add Relu"});
 }
 
+TEST_CASE("a division by a constant keeps its bits, unless only Erf or Tanh reads it") {
+  const Feeds feeds{{"x", randomTensor(DType::Float32, {999}, 1)}};
+  checkEngines(moduleOf("x f32[999]", "x / 3 + x / 8, (x / 7) + Tanh(x / 7) * 0"), feeds, 0);
+  checkEngines(moduleOf("x f32[999]", "Erf(x / 3)"), feeds, 2e-7);
+}
+
 TEST_CASE("a size that turns out to be 1 is not reduced as though it were broadcast") {
   const NNModule module = moduleOf("x f32[2,N]; y f32[2,M]", "y * ReduceSum(x, axes=[1])");
   checkEngines(module,

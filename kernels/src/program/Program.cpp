@@ -1,6 +1,7 @@
 #include "nomnigraph/Internal/Program.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <unordered_map>
 
@@ -70,6 +71,12 @@ class Assembler {
     Index result = x;
     for (int step = 1; step < exponent; ++step) result = add({Opcode::Mul, typeOf(x), {result, x}});
     return cast(result, typeOf(base));
+  }
+
+  Index scaled(Index value, float factor) {
+    return add({Opcode::Mul,
+                DType::Float32,
+                {value, constant(TensorData::scalar(DType::Float32, factor))}});
   }
 
   Index reduce(const NeuralNetOperator& op, Index operand) {
@@ -149,6 +156,25 @@ bool isPlainSlice(NodeRef op) {
          std::ranges::all_of(steps, [](std::int64_t step) { return step > 0; });
 }
 
+/// What a float32 division by a constant may multiply by instead: a reciprocal that is exact, or
+/// one whose rounding reaches only Erf or Tanh, which are approximated anyway and do not magnify
+/// it.
+std::optional<float> factorFor(NodeRef op) {
+  if (nn::getName(op) != "Div" || !isImmediate(nn::getInput(op, 1))) return std::nullopt;
+  const TensorData& constant = *nn::getConstant(nn::getInput(op, 1));
+  if (constant.dtype() != DType::Float32) return std::nullopt;
+  const auto divisor = static_cast<float>(constant.doubleAt(0)), factor = 1 / divisor;
+  if (!std::isnormal(divisor) || !std::isnormal(factor)) return std::nullopt;
+  const auto saturates = [](EdgeRef use) {
+    return nn::is<NeuralNetOperator>(use->head()) &&
+           (nn::getName(use->head()) == "Erf" || nn::getName(use->head()) == "Tanh");
+  };
+  const bool isExact = static_cast<double>(divisor) * factor == 1;
+  return isExact || std::ranges::all_of(nn::getOutput(op)->getOutEdges(), saturates)
+             ? std::optional(factor)
+             : std::nullopt;
+}
+
 /// Assembles a block. A parameter or a view of one is loaded when it is first used.
 class BlockAssembler {
  public:
@@ -172,6 +198,8 @@ class BlockAssembler {
         fail("{} does not run over the rows of its fusion group", nn::describe(op));
       return assembler_.reduce(data, indexOf(nn::getInput(op, 0)));
     }
+    if (const std::optional<float> factor = factorFor(op))
+      return assembler_.scaled(indexOf(nn::getInput(op, 0)), *factor);
     if (nn::getName(op) == "Pow" && isImmediate(nn::getInput(op, 1))) {
       const double exponent = nn::getConstant(nn::getInput(op, 1))->doubleAt(0);
       if (exponent == 2 || exponent == 3) {
