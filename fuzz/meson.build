@@ -20,7 +20,14 @@ if not get_option('fuzzers')
 endif
 
 # The rest of that layer needs the kernels, which take most of a sanitized build's time.
-rule_sources = []
+rule_sources = files(
+  '../transforms/src/autodiff/Helpers.cpp',
+  '../transforms/src/autodiff/Kit.cpp',
+  '../transforms/src/autodiff/Sequences.cpp',
+  '../transforms/src/autodiff/Windows.cpp',
+  '../transforms/src/script/Emitter.cpp',
+  '../transforms/src/script/SumToSize.cpp',
+)
 foreach source : transforms_sources
   if fs.name(fs.parent(source)) in ['language', 'matching'] and fs.name(source) != 'Explain.cpp'
     rule_sources += source
