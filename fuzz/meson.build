@@ -2,7 +2,8 @@
 # compiles them, so that they keep up with the library.
 targets = {'onnx': 'Onnx.cpp', 'ir': 'Ir.cpp', 'rules': 'Rules.cpp', 'npy': 'Npy.cpp'}
 private_headers = include_directories('../converters/src', '../transforms/src')
-fuzzed = [fmt, layers['converters'], layers['transforms'].partial_dependency(includes: true)]
+readers = [fmt, layers['converters']]
+transforms_headers = layers['transforms'].partial_dependency(includes: true)
 
 if not get_option('fuzzers')
   sources = ['Seeds.cpp']
@@ -13,35 +14,20 @@ if not get_option('fuzzers')
     'fuzz_targets',
     sources,
     include_directories: private_headers,
-    dependencies: fuzzed,
+    dependencies: [readers, transforms_headers],
     override_options: ['optimization=0'],
   )
   subdir_done()
 endif
 
-# The rest of that layer needs the kernels, which take most of a sanitized build's time.
-rule_sources = files(
-  '../transforms/src/autodiff/Helpers.cpp',
-  '../transforms/src/autodiff/Kit.cpp',
-  '../transforms/src/autodiff/Sequences.cpp',
-  '../transforms/src/autodiff/Windows.cpp',
-  '../transforms/src/script/Emitter.cpp',
-  '../transforms/src/script/SumToSize.cpp',
-)
-foreach source : transforms_sources
-  if fs.name(fs.parent(source)) in ['language', 'matching'] and fs.name(source) != 'Explain.cpp'
-    rule_sources += source
-  endif
-endforeach
-
+# Only the rules need the kernels and transforms, which take most of a sanitized build's time.
 foreach name, source : targets
   executable(
     'fuzz_' + name,
     source,
-    name == 'rules' ? rule_sources : [],
     include_directories: private_headers,
-    dependencies: fuzzed,
+    dependencies: [readers, name == 'rules' ? layers['transforms'] : transforms_headers],
     link_args: '-fsanitize=fuzzer',
   )
 endforeach
-executable('seeds', 'Seeds.cpp', dependencies: fuzzed)
+executable('seeds', 'Seeds.cpp', dependencies: [readers, transforms_headers])

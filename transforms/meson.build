@@ -82,7 +82,6 @@ sources = files(
   'src/verify/StepChecker.cpp',
   'src/verify/Verify.cpp',
 )
-transforms_sources = sources
 headers = include_directories('include', 'internal')
 uses = [layers['kernels']]
 
