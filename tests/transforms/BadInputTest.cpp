@@ -100,6 +100,21 @@ TEST_CASE("bytes in IR text that would make a damaged ONNX file are refused") {
               "these bytes are damaged");
 }
 
+TEST_CASE("a comment inside a type is dropped, and so hides nothing when the type is printed") {
+  const auto module = converters::parseIrText("graph(%x : acme.Box(# size\n 4)):\n  return (%x)");
+  CHECK_HAS(converters::printIrText(module), "graph(%x : acme.Box( 4)):");
+}
+
+TEST_CASE("a tensor whose elements are in another type's field is refused") {
+  const Scratch scratch;
+  // One element, a type, and four bytes in the field for floats.
+  for (const auto& [type, name] : {std::pair{'\x08', "string"}, {'\x06', "i32"}}) {
+    const auto path = scratch.write("t.pb", std::string("\x08\x01\x10") + type + "\x22\x04wxyz");
+    CHECK_FAILS(converters::loadTensor(path),
+                std::string("it holds floats, but its type is ") + name);
+  }
+}
+
 TEST_CASE("a Split of the longest axis does not overflow") {
   const auto module =
       parseIrText("graph(%x : Float(9223372036854775807)): %a, %b = onnx::Split(%x) return (%b)");

@@ -39,12 +39,21 @@ bool isInside(const fs::path& file, const fs::path& folder) {
 std::string typedData(std::string_view message, DType dtype) {
   // Elements narrower than a byte come packed, a byte to each integer.
   const std::size_t width = std::clamp<std::size_t>(sizeOf(dtype), 1, 8);
+  constexpr auto kComplex64 = DType{14}, kComplex128 = DType{15};
   std::string bytes;
+  const auto append = [&](std::string_view elements, bool fits, const char* kind) {
+    if (!fits && !elements.empty()) fail("it holds {}, but its type is {}", kind, toString(dtype));
+    bytes += elements;
+  };
   for (Fields field(message); field.next();) {
     switch (field.tag()) {
-      case tensor::kFloats: bytes += field.fixed(4); break;
-      case tensor::kDoubles: bytes += field.fixed(8); break;
-      case tensor::kStrings: bytes += field.raw(); break;
+      case tensor::kFloats:
+        append(field.fixed(4), dtype == DType::Float32 || dtype == kComplex64, "floats");
+        break;
+      case tensor::kDoubles:
+        append(field.fixed(8), dtype == DType::Float64 || dtype == kComplex128, "doubles");
+        break;
+      case tensor::kStrings: append(field.raw(), dtype == DType::String, "strings"); break;
       case tensor::kInt32s:
       case tensor::kInt64s:
       case tensor::kUInt64s:
@@ -103,6 +112,7 @@ void decode(std::string_view message, Source& source, DecodedTensor& result) {
   }
   if (type <= 0 || type > UINT8_MAX) fail("{} is no element type", type);
   const auto dtype = static_cast<DType>(type);
+  if (dtype == DType::String && result.isExternal) fail("strings cannot be external data");
   const std::size_t natural =
       (static_cast<std::size_t>(elementCount(shape)) * bitsOf(dtype) + 7) / 8;
 

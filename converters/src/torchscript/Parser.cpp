@@ -122,7 +122,7 @@ class Parser {
         op.scope = tidy(line.substr(0, line.find('#')));
         op.scope.erase(op.scope.find_last_not_of(' ') + 1).erase(0, op.scope.starts_with(' '));
       }
-      op.tail = ", scope:" + tidy(line);
+      op.tail = ", scope:" + tidy(line, Comments::Keep);
       return;
     }
     while (in_.takeAdjacent(" ") || in_.takeAdjacent("\t")) {

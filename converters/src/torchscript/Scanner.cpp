@@ -167,10 +167,14 @@ std::string quote(std::string_view text) {
   return out + '"';
 }
 
-std::string tidy(std::string_view text) {
+std::string tidy(std::string_view text, Comments comments) {
   std::string out;
-  bool inString = false, isEscaped = false;
+  bool inString = false, isEscaped = false, inComment = false;
   for (const char c : text) {
+    // On one line, a comment would hide all that follows it.
+    inComment = (c == '#' && !inString && comments == Comments::Drop) ||
+                (inComment && c != '\n' && c != '\r');
+    if (inComment) continue;
     if (inString || kSpace.find(c) == kNone) {
       out += c;
     } else if (!out.ends_with(' ')) {

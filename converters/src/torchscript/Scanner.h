@@ -63,7 +63,8 @@ bool isWord(std::string_view text);
 bool isDigits(std::string_view text);
 /// With C's escapes, as PyTorch prints a string.
 std::string quote(std::string_view text);
+enum class Comments : bool { Drop, Keep };
 /// Each run of white space outside strings as one space.
-std::string tidy(std::string_view text);
+std::string tidy(std::string_view text, Comments comments = Comments::Drop);
 
 }  // namespace nom::torchscript
