@@ -103,6 +103,8 @@ TEST_CASE("bytes in IR text that would make a damaged ONNX file are refused") {
 TEST_CASE("a comment inside a type is dropped, and so hides nothing when the type is printed") {
   const auto module = converters::parseIrText("graph(%x : acme.Box(# size\n 4)):\n  return (%x)");
   CHECK_HAS(converters::printIrText(module), "graph(%x : acme.Box( 4)):");
+  CHECK_FAILS(converters::parseIrText("graph():\n  %k : int = acme::Op[a={#1}]()\n  return (%k)"),
+              "a comment cannot stand here");
 }
 
 TEST_CASE("a tensor whose elements are in another type's field is refused") {

@@ -130,6 +130,8 @@ std::string_view Scanner::balanced(std::string_view stops) {
       awaited.pop_back();
     } else if (c == '%') {
       break;  // the next value: a bracket was left open
+    } else if (c == '#') {
+      throw SyntaxError(rest_.data(), "a comment cannot stand here; a '#' must be in quotes");
     }
     advance(c == '"' ? quotedLength() : 1);
   }
