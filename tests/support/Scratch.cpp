@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "Check.h"
 #include "Paths.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Files.h"
@@ -36,7 +37,12 @@ Outcome Scratch::run(const std::string& command) const {
       fmt::format("cd '{0}' && PATH='{1}/cli:{1}/examples':$PATH && ({2}\n) >'{3}/out' 2>'{3}/err'",
                   path_.string(), buildFolder(), command, streams.path_.string());
   const int status = std::system(line.c_str());
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, streams.read("out"), streams.read("err")};
+  Outcome outcome{WIFEXITED(status) ? WEXITSTATUS(status) : -1, streams.read("out"), streams.read("err")};
+  // A sanitizer exits with 1, which a test would take for a refusal.
+  for (const char* report : {"Sanitizer", ": runtime error: "}) {
+    if (outcome.err.find(report) != std::string::npos) FAIL_CHECK(command, "\n", outcome.err);
+  }
+  return outcome;
 }
 
 Environment::~Environment() {
