@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "Routine.h"
+#include "Strides.h"
 #include "nomnigraph/Internal/Arena.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Representations/Queries.h"
@@ -47,7 +48,7 @@ TensorData emptyStack(const Type& each) {
 
 std::int64_t bytesOf(const RunValue& value) {
   if (!value.device) return std::ssize(value.tensor.bytes());
-  return elementCount(value.device->shape) * static_cast<std::int64_t>(sizeOf(value.device->dtype));
+  return elementCount(value.device->shape) * widthOf(value.device->dtype);
 }
 
 /// What a finished step read and wrote.

@@ -11,6 +11,9 @@
 
 namespace nom::kernels {
 
+/// The bytes of one element, signed as strides are.
+inline std::int64_t widthOf(DType type) { return static_cast<std::int64_t>(sizeOf(type)); }
+
 Shape contiguousStrides(const Shape& shape);
 /// The strides with which a tensor is read as one of the rank of `to`: 0 where it is broadcast.
 Shape broadcastStrides(const Shape& shape, const Shape& strides, const Shape& to);

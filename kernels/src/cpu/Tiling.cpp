@@ -17,7 +17,6 @@ constexpr std::int64_t kSmallestTile = 128;
 /// Fewer element operations than this are done before another thread has woken.
 constexpr std::int64_t kWorthSharing = 1 << 18;
 
-std::int64_t widthOf(DType type) { return static_cast<std::int64_t>(sizeOf(type)); }
 std::int64_t piecesOf(std::int64_t whole, std::int64_t piece) {
   return (whole + piece - 1) / piece;
 }

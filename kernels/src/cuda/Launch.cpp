@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "Strides.h"
+
 namespace nom::kernels::cuda {
 namespace {
 
@@ -15,8 +17,6 @@ constexpr std::int64_t kWorthTwoLaunches = 1 << 16;
 constexpr std::int64_t kLongestRowOfAWarp = 1024;
 /// With so few blocks, an index below 2^31 plus the stride of the grid still has 32 bits.
 constexpr unsigned kMostBlocks = 65535;
-
-std::int64_t widthOf(DType type) { return static_cast<std::int64_t>(sizeOf(type)); }
 
 class LaunchPlanner {
  public:

@@ -148,7 +148,7 @@ Shape Binding::shapeOf(const Program& program, const Store& store) const {
 std::int64_t Binding::bytesRead(const Program& program) const {
   std::int64_t total = 0;
   for (std::size_t load = 0; load < loads.size(); ++load) {
-    auto bytes = static_cast<std::int64_t>(sizeOf(program.loads[load].type));
+    std::int64_t bytes = widthOf(program.loads[load].type);
     for (std::size_t axis = 0; axis < extents.size(); ++axis)
       bytes *=
           loads[load].strides[axis] == 0 ? std::min<std::int64_t>(extents[axis], 1) : extents[axis];

@@ -8,19 +8,23 @@
 namespace nom::rules::detail {
 namespace {
 
-std::size_t lineNumber(std::string_view text, std::size_t offset) {
-  return static_cast<std::size_t>(std::ranges::count(text.substr(0, offset), '\n')) + 1;
-}
-
 bool continuesCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
 
 }  // namespace
 
 Source::Source(std::string_view text, std::string name)
-    : text_(plainText(text, name)), name_(std::move(name)) {}
+    : text_(plainText(text, name)), name_(std::move(name)) {
+  for (std::size_t offset = 0; offset < text_.size(); ++offset) {
+    if (text_[offset] == '\n') breaks_.push_back(offset);
+  }
+}
+
+std::size_t Source::lineNumber(std::size_t offset) const {
+  return static_cast<std::size_t>(std::ranges::lower_bound(breaks_, offset) - breaks_.begin()) + 1;
+}
 
 std::string Source::placeOf(std::size_t offset) const {
-  return text_.empty() ? name_ : fmt::format("{}:{}", name_, lineNumber(text_, offset));
+  return text_.empty() ? name_ : fmt::format("{}:{}", name_, lineNumber(offset));
 }
 
 void Source::failAt(std::size_t offset, std::string_view message) const {
@@ -33,7 +37,7 @@ void Source::failAt(std::size_t offset, std::string_view message) const {
     if (!continuesCharacter(byte)) indent += byte == '\t' ? '\t' : ' ';
   }
   fail("{}:{}: {}\n{:>5} | {}\n      | {}^", placeOf(offset), indent.size() + 1, message,
-       lineNumber(text_, offset), line, indent);
+       lineNumber(offset), line, indent);
 }
 
 }  // namespace nom::rules::detail

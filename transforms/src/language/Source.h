@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace nom::rules::detail {
 
@@ -19,8 +20,12 @@ class Source {
   [[noreturn]] void failAt(std::size_t offset, std::string_view message) const;
 
  private:
+  std::size_t lineNumber(std::size_t offset) const;
+
   std::string text_;
   std::string name_;
+  /// The offset of each line break.
+  std::vector<std::size_t> breaks_;
 };
 
 }  // namespace nom::rules::detail

@@ -46,10 +46,8 @@ void squeezeLater(Edit& edit, NodeRef op) {
   std::vector<NodeRef> operands = nn::getInputs(op);
   std::size_t count = 0;
   for (NodeRef& operand : operands) {
-    if (nn::getType(operand).hasRank() && nn::getType(operand).rank() == 0 &&
-        squeezedLastAxes(operand) == 0)
-      continue;
     const std::size_t own = squeezedLastAxes(operand);
+    if (own == 0 && nn::getType(operand).hasRank() && nn::getType(operand).rank() == 0) continue;
     if (own == 0 || (count != 0 && own != count)) return;
     count = own;
     operand = under(operand, "Squeeze");
