@@ -4,6 +4,7 @@ openblas = dependency('openblas', include_type: 'system')
 sources = files(
   'src/Arena.cpp',
   'src/BufferPool.cpp',
+  'src/Copies.cpp',
   'src/Evaluator.cpp',
   'src/Feeds.cpp',
   'src/Kernel.cpp',

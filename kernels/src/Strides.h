@@ -22,7 +22,8 @@ Shape broadcastStrides(const Shape& shape, const Shape& strides, const Shape& to
 void mergeAxes(Shape& shape, std::span<Shape* const> strides);
 
 /// The offset of the row with this number. A row is the last axis.
-inline std::int64_t rowOffset(const Shape& shape, const Shape& strides, std::int64_t row) {
+inline std::int64_t rowOffset(std::span<const std::int64_t> shape,
+                              std::span<const std::int64_t> strides, std::int64_t row) {
   std::int64_t offset = 0;
   for (std::size_t axis = shape.size() - 1; axis-- > 1;) {
     offset += row % shape[axis] * strides[axis];
@@ -30,13 +31,6 @@ inline std::int64_t rowOffset(const Shape& shape, const Shape& strides, std::int
   }
   return shape.size() > 1 ? offset + row * strides[0] : 0;
 }
-
-/// Copies `count` elements of `width` bytes that lie `stride` apart.
-void copyRow(std::byte* to, const std::byte* from, std::int64_t count, std::int64_t stride,
-             std::size_t width);
-/// Fills `result` with the elements of `source` that `shape`, `strides` and `offset` pick.
-void copyStrided(TensorData& result, const TensorData& source, Shape shape, Shape strides,
-                 std::int64_t offset = 0);
 
 /// The product of the sizes from axis `first` up to but without `end`.
 inline std::int64_t sizeBetween(const Shape& shape, std::size_t first, std::size_t end) {

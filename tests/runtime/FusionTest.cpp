@@ -140,6 +140,23 @@ TEST_CASE("many tiles, long rows and results that bypass the cache are right on 
   CHECK((compile(module).run(feeds)[0] == compileFor(Engine::Interpreter, module).run(feeds)[0]));
 }
 
+TEST_CASE("short axes, repeating loads and transposes are right across tiles") {
+  for (const auto& [inputs, formula] : std::vector<std::pair<const char*, const char*>>{
+           {"x f32[3001,3]; s f32[3]", "x * s + x"},
+           {"x f32[300,7,5]; s f32[5]; t f32[7,1]; u f32[300,1,5]", "(x * s + t) * u"},
+           {"x f32[2500,2]; y f32[2500,7]; z f32[2500,13]; m f32[2500,1]",
+            "Abs(x * m), Abs(y * m), Abs(z * m)"},
+           {"x f32[41,21,49]; s f32[21,1]; t f32[41,1,1]; b f32[49]", "(x * s + t) * b"},
+           {"x f64[41,9,130]; s f64[9,1]", "ReduceMax(x * s, axes=[2])"},
+           {"x f32[41,21,49]; s f32[21,49]", "Abs(x * s)"},
+           {"x f32[4999,2]", "Abs(Slice(x, [1], [2], [1])) * Slice(x, [0], [1], [1])"},
+           {"x f32[3,35,70]; y i16[70,35]", "Transpose(x, perm=[0,2,1]), Transpose(y)"}}) {
+    INFO(inputs);
+    const NNModule module = moduleOf(inputs, formula);
+    checkEngines(module, transforms::sampleInputs(module), 0, 2);
+  }
+}
+
 TEST_CASE("the interpreter takes over where executable memory is refused") {
   const NNModule module = moduleOf("x f32[3,20]", "Abs(x) * x + 1");
   const Feeds feeds = transforms::sampleInputs(module);

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <map>
 
+#include "Copies.h"
 #include "SimdLoops.h"
 #include "Strides.h"
 #include "program/Reduce.h"
@@ -165,9 +166,8 @@ class Interpreter final : public TileKernel {
   /// Fills a value's register with one element.
   void spread(Index index, const void* element, Run& run) const {
     std::array<std::byte, sizeof(double)> copy{};
-    const std::size_t width = sizeOf(program_.instructions[index].type);
-    std::memcpy(copy.data(), element, width);
-    copyRow(run.values[index], copy.data(), std::min(kStride, run.tile.length), 0, width);
+    std::memcpy(copy.data(), element, sizeOf(program_.instructions[index].type));
+    copyRow(run.values[index], copy.data(), std::min(kStride, run.tile.length), 0, widthOf(index));
   }
 
   void computeOnce(Index index, Run& run) const {

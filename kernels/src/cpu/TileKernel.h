@@ -17,7 +17,7 @@ struct Stream {
 struct Tile {
   /// Neither is 0. A program with reductions gets whole rows.
   std::int64_t rows = 0, length = 0;
-  /// The loads, and then the stores.
+  /// The loads, and then the stores. No store overlaps a load: an element may be computed twice.
   std::span<const Stream> streams;
   /// Aligned to 64 bytes.
   std::byte* scratch = nullptr;

@@ -1,8 +1,9 @@
 #include "Tiling.h"
 
 #include <algorithm>
-#include <cstring>
+#include <numeric>
 
+#include "Copies.h"
 #include "Strides.h"
 
 namespace nom::kernels {
@@ -21,36 +22,29 @@ std::int64_t piecesOf(std::int64_t whole, std::int64_t piece) {
   return (whole + piece - 1) / piece;
 }
 
-/// A matrix in memory. Steps are in elements.
-struct Strided {
-  const std::byte* start;
-  std::int64_t rows, columns, rowStep, columnStep;
-};
+using Axes = std::span<const std::int64_t>;
 
-template <std::int64_t kWidth>
-void copyByColumns(std::byte* to, const Strided& from) {
-  for (std::int64_t column = 0; column < from.columns; ++column) {
-    for (std::int64_t row = 0; row < from.rows; ++row) {
-      std::memcpy(to + (row * from.columns + column) * kWidth,
-                  from.start + (row * from.rowStep + column * from.columnStep) * kWidth, kWidth);
-    }
+/// Whether the elements follow each other at one step.
+bool isEven(Axes extents, Axes strides) {
+  for (std::size_t axis = 1; axis < extents.size(); ++axis) {
+    if (strides[axis - 1] != strides[axis] * extents[axis]) return false;
   }
+  return true;
 }
 
-void copyMatrix(std::byte* to, const Strided& from, std::int64_t width) {
-  constexpr std::int64_t kFewColumns = 8;
-  if (from.rows > 1 &&
-      (from.columns < kFewColumns || (from.columnStep > 1 && from.rowStep < from.columnStep))) {
-    switch (width) {
-      case 1: return copyByColumns<1>(to, from);
-      case 2: return copyByColumns<2>(to, from);
-      case 4: return copyByColumns<4>(to, from);
-      default: return copyByColumns<8>(to, from);
-    }
-  }
-  for (std::int64_t row = 0; row < from.rows; ++row) {
-    copyRow(to + row * from.columns * width, from.start + row * from.rowStep * width, from.columns,
-            from.columnStep, static_cast<std::size_t>(width));
+/// Copies `count` elements of a space of two axes or more, from the one numbered `first` on.
+void gather(std::byte* to, const std::byte* from, Axes extents, Axes strides, std::int64_t width,
+            std::int64_t first, std::int64_t count) {
+  const std::int64_t columns = extents.back(), run = extents.end()[-2];
+  for (const std::int64_t end = first + count; first < end;) {
+    const std::int64_t row = first / columns, column = first % columns;
+    const Strided part{
+        from + (rowOffset(extents, strides, row) + column * strides.back()) * width,
+        column > 0 ? 1 : std::clamp<std::int64_t>((end - first) / columns, 1, run - row % run),
+        std::min(end - first, columns - column), strides.end()[-2], strides.back()};
+    copyMatrix(to, part, width);
+    to += part.rows * part.columns * width;
+    first += part.rows * part.columns;
   }
 }
 
@@ -71,71 +65,85 @@ Tiling::Tiling(const Program& program, const Binding& binding, std::int64_t shor
   length_ = sizeBetween(extents, outerAxes_, extents.size());
 
   for (const Binding::Access& access : binding.loads) {
-    bool isConstant = true, isContiguous = true;
-    std::int64_t stride = 1;
-    for (std::size_t axis = extents.size(); axis-- > outerAxes_; stride *= extents[axis]) {
-      isConstant = isConstant && access.strides[axis] == 0;
-      isContiguous = isContiguous && access.strides[axis] == stride;
-    }
-    loadVaries_.push_back(!isConstant && !program.loads[loadVaries_.size()].isPerRow);
-    isGathered_.push_back(loadVaries_.back() && !isContiguous);
+    const Axes along = Axes(access.strides).subspan(outerAxes_);
+    const bool isConstant = std::ranges::count(along, 0) == std::ssize(along);
+    const bool varies = !isConstant && !program.loads[sources_.size()].isPerRow;
+    const bool isInPlace =
+        !varies || (along.back() == 1 && isEven(Axes(extents).subspan(outerAxes_), along));
+    loadVaries_.push_back(varies);
+    sources_.push_back({isInPlace ? Reading::InPlace : Reading::Gathered});
   }
 
-  const bool gathers = std::ranges::count(isGathered_, true) > 0;
+  const bool gathers = std::ranges::count(sources_, Reading::Gathered, &Source::reading) > 0;
+  if (!gathers && run_ * length_ < kGatheredElements) joinRuns();
   const std::int64_t elements = gathers ? kGatheredElements : kTileElements;
   tileLength_ =
       hasRows ? length_ : std::min(length_, gathers && run_ > 1 ? kGatheredLength : elements);
   tileRows_ = std::clamp<std::int64_t>(elements / tileLength_, 1, run_);
-  for (std::size_t load = 0; load < isGathered_.size(); ++load) {
-    if (isGathered_[load])
-      gatheredBytes_ += inLines(tileRows_ * tileLength_ * widthOf(program.loads[load].type));
+  if (outerAxes_ == 0 && tileLength_ < length_) alignToPeriods();
+
+  for (std::size_t load = 0; Source & source : sources_) {
+    const std::int64_t width = widthOf(program.loads[load++].type);
+    if (source.reading == Reading::InPlace) continue;
+    source.gatheredAt = gatheredBytes_;
+    gatheredBytes_ +=
+        inLines(tileRows_ * (source.reading == Reading::GatheredByRow ? 1 : tileLength_) * width);
   }
 }
 
-void Tiling::gather(std::size_t load, std::byte* to, const std::byte* from, std::int64_t first,
-                    std::int64_t count) const {
-  const Shape &extents = binding_.extents, &strides = binding_.loads[load].strides;
-  const std::int64_t width = widthOf(program_.loads[load].type), columns = extents.back();
-  const std::size_t above = extents.size() - 2;
-  for (const std::int64_t end = first + count; first < end;) {
-    const std::int64_t row = first / columns, column = first % columns;
-    const Strided part{from + (rowOffset(extents, strides, row) + column * strides.back()) * width,
-                       column > 0 ? 1
-                                  : std::clamp<std::int64_t>((end - first) / columns, 1,
-                                                             extents[above] - row % extents[above]),
-                       std::min(end - first, columns - column), strides[above], strides.back()};
-    copyMatrix(to, part, width);
-    to += part.rows * part.columns * width;
-    first += part.rows * part.columns;
+void Tiling::joinRuns() {
+  const auto isScattered = [&](std::size_t load) {
+    return !isEven(Axes(binding_.extents).first(outerAxes_), binding_.loads[load].strides);
+  };
+  for (std::size_t load = 0; load < sources_.size(); ++load) {
+    if (loadVaries_[load] && isScattered(load)) return;
   }
+  for (std::size_t load = 0; load < sources_.size(); ++load) {
+    if (isScattered(load)) sources_[load].reading = Reading::GatheredByRow;
+  }
+  run_ = rows_;
+}
+
+void Tiling::alignToPeriods() {
+  constexpr std::int64_t kAlignment = 16;
+  std::int64_t unit = kAlignment;
+  for (std::size_t load = 0; load < sources_.size(); ++load) {
+    if (sources_[load].reading != Reading::Gathered) continue;
+    const Shape& strides = binding_.loads[load].strides;
+    std::size_t axis = 0;
+    while (strides[axis] == 0) ++axis;
+    const std::int64_t common = std::lcm(unit, sizeBetween(binding_.extents, axis, strides.size()));
+    if (common > tileLength_) continue;
+    unit = common;
+    sources_[load].reading = Reading::GatheredOnce;
+  }
+  tileLength_ -= tileLength_ % unit;
 }
 
 Stream Tiling::locate(std::size_t load, const std::byte* operand, Corner corner, const Tile& tile,
-                      std::byte*& spare) const {
-  const Shape &extents = binding_.extents, &strides = binding_.loads[load].strides;
+                      std::byte* scratch) const {
+  const Axes extents = binding_.extents, strides = binding_.loads[load].strides;
   const std::int64_t width = widthOf(program_.loads[load].type);
   const std::byte* first = operand + binding_.loads[load].offset * width;
-  const std::int64_t rowStep = outerAxes_ > 0 ? strides[outerAxes_ - 1] : 0;
-  std::int64_t offset =
-      loadVaries_[load] ? corner.column * (isGathered_[load] ? strides.back() : 1) : 0;
-  for (std::int64_t axis = static_cast<std::int64_t>(outerAxes_) - 1, row = corner.row; row > 0;
-       --axis) {
-    offset +=
-        row % extents[static_cast<std::size_t>(axis)] * strides[static_cast<std::size_t>(axis)];
-    row /= extents[static_cast<std::size_t>(axis)];
+  const auto [reading, gatheredAt] = sources_[load];
+  std::byte* gathered = scratch + gatheredAt;
+  if (reading == Reading::GatheredByRow) {
+    gather(gathered, first, extents.first(outerAxes_), strides.first(outerAxes_), width, corner.row,
+           tile.rows);
+    return {gathered, width};
   }
-  if (!isGathered_[load]) return {const_cast<std::byte*>(first + offset * width), rowStep * width};
-
-  const Stream stream{spare, tile.length * width};
-  spare += inLines(tileRows_ * tileLength_ * width);
-  if (outerAxes_ + 1 == extents.size()) {
-    copyMatrix(stream.start,
-               {first + offset * width, tile.rows, tile.length, rowStep, strides.back()}, width);
-  } else {
-    gather(load, stream.start, first, corner.row * length_ + corner.column,
+  if (reading != Reading::InPlace && outerAxes_ + 1 < extents.size()) {
+    gather(gathered, first, extents, strides, width, corner.row * length_ + corner.column,
            tile.rows * tile.length);
+    return {gathered, tile.length * width};
   }
-  return stream;
+  const std::int64_t rowStep = outerAxes_ > 0 ? strides[outerAxes_ - 1] : 0;
+  const std::byte* start = first + (rowOffset(extents.first(outerAxes_ + 1), strides, corner.row) +
+                                    (loadVaries_[load] ? corner.column * strides.back() : 0)) *
+                                       width;
+  if (reading == Reading::InPlace) return {const_cast<std::byte*>(start), rowStep * width};
+  copyMatrix(gathered, {start, tile.rows, tile.length, rowStep, strides.back()}, width);
+  return {gathered, tile.length * width};
 }
 
 void Tiling::run(const TileKernel& kernel, std::span<const std::byte* const> operands,
@@ -156,10 +164,11 @@ void Tiling::run(const TileKernel& kernel, std::span<const std::byte* const> ope
           const Tile tile{std::min(tileRows_, run_ - inRun),
                           std::min(tileLength_, length_ - corner.column), streams,
                           scratch.mutableBytes() + gatheredBytes_};
-          std::byte* spare = scratch.mutableBytes();
-          for (std::size_t load = 0; load < loads; ++load)
-            streams[load] =
-                locate(load, operands[program_.loads[load].operand], corner, tile, spare);
+          for (std::size_t load = 0; load < loads; ++load) {
+            if (index > begin && sources_[load].reading == Reading::GatheredOnce) continue;
+            streams[load] = locate(load, operands[program_.loads[load].operand], corner, tile,
+                                   scratch.mutableBytes());
+          }
           for (std::size_t store = 0; store < results.size(); ++store) {
             const std::int64_t width = widthOf(program_.storedType(store));
             const std::int64_t step = program_.stores[store].isPerRow ? width : length_ * width;

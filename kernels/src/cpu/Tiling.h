@@ -1,5 +1,5 @@
-// Cuts the space of one run into tiles, and shares them among threads. A load that is neither
-// contiguous along a row nor constant on it is gathered, a tile at a time, into the cache.
+// Cuts the space of one run into tiles, and shares them among threads. A load that a kernel cannot
+// read in place is gathered, a tile at a time, into the cache.
 #pragma once
 
 #include <cstdint>
@@ -30,21 +30,36 @@ class Tiling {
   struct Corner {
     std::int64_t row, column;
   };
+  enum class Reading : std::uint8_t {
+    InPlace,
+    Gathered,
+    /// It repeats so soon that all tiles are the same.
+    GatheredOnce,
+    /// One element for each row.
+    GatheredByRow
+  };
+  struct Source {
+    Reading reading = Reading::InPlace;
+    /// In bytes, into the scratch memory.
+    std::int64_t gatheredAt = 0;
+  };
 
+  /// Lets tiles go on across all the outer axes, if that takes only gathering by row.
+  void joinRuns();
+  /// Cuts the one long row where the loads with a short period start again.
+  void alignToPeriods();
   Stream locate(std::size_t load, const std::byte* operand, Corner corner, const Tile& tile,
-                std::byte*& spare) const;
-  /// Copies `count` elements of a load, in the space's order, from the one numbered `first` on.
-  void gather(std::size_t load, std::byte* to, const std::byte* from, std::int64_t first,
-              std::int64_t count) const;
+                std::byte* scratch) const;
 
   const Program& program_;
   const Binding& binding_;
   /// How many of the extents come before the row.
   std::size_t outerAxes_ = 0;
-  /// `run_` rows follow each other at one step, along the last axis before the row.
+  /// A tile lies within a run of rows, which follow each other at one step.
   std::int64_t rows_ = 1, run_ = 1, length_ = 1;
   std::int64_t tileRows_ = 1, tileLength_ = 1, gatheredBytes_ = 0;
-  std::vector<bool> loadVaries_, isGathered_;
+  std::vector<bool> loadVaries_;
+  std::vector<Source> sources_;
 };
 
 }  // namespace nom::kernels

@@ -126,6 +126,7 @@ class Assembler final : private Buffer, private Xbyak::CodeGenerator {
       heldStreams_.push_back(step.detail);
     }
     xor_(column_.cvt32(), column_.cvt32());
+    Label noTail;
     for (const Sweep::Body& body : sweep.bodies) {
       const auto elements =
           static_cast<std::uint32_t>(static_cast<std::size_t>(body.vectors) * lanes_);
@@ -141,8 +142,14 @@ class Assembler final : private Buffer, private Xbyak::CodeGenerator {
       cmp(column_, lastStart_);
       jle(again, T_NEAR);
       L(done);
+      // Where nothing is summed, a last vector that overlaps the one before beats a masked one.
+      if (body.vectors > 1 || sweep.totals > 0 || bypassesCache_) continue;
+      cmp(column_, length());
+      jge(noTail, T_NEAR);
+      test(lastStart_, lastStart_);
+      cmovns(column_, lastStart_);
+      jns(again, T_NEAR);
     }
-    Label noTail;
     cmp(column_, length());
     jge(noTail, T_NEAR);
     straight(sweep.tail, sweep.totals);

@@ -2,6 +2,7 @@
 // so the extra memory does not grow with the image.
 #include <algorithm>
 
+#include "Copies.h"
 #include "Lanes.h"
 #include "Padding.h"
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "Copies.h"
 #include "Kernels.h"
 #include "Strides.h"
 #include "nomnigraph/Internal/Fail.h"

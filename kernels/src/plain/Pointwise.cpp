@@ -1,6 +1,7 @@
 // Pointwise primitives: every operand is broadcast in full, and every step runs over whole tensors.
 #include <algorithm>
 
+#include "Copies.h"
 #include "Kernels.h"
 #include "Strides.h"
 #include "nomnigraph/Internal/Fail.h"

@@ -1,0 +1,25 @@
+// Copying strided elements into contiguous memory. Strides are counted in elements.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "nomnigraph/Representations/TensorData.h"
+
+namespace nom::kernels {
+
+/// A matrix in memory. It is not empty.
+struct Strided {
+  const std::byte* start;
+  std::int64_t rows, columns, rowStep, columnStep;
+};
+
+/// Copies `count` elements of `width` bytes that lie `stride` apart.
+void copyRow(std::byte* to, const std::byte* from, std::int64_t count, std::int64_t stride,
+             std::int64_t width);
+void copyMatrix(std::byte* to, const Strided& from, std::int64_t width);
+/// Fills `result` with the elements of `source` that `shape`, `strides` and `offset` pick.
+void copyStrided(TensorData& result, const TensorData& source, Shape shape, Shape strides,
+                 std::int64_t offset = 0);
+
+}  // namespace nom::kernels
