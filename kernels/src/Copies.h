@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "nomnigraph/Representations/TensorData.h"
 
@@ -13,6 +14,17 @@ struct Strided {
   const std::byte* start;
   std::int64_t rows, columns, rowStep, columnStep;
 };
+
+/// As `memcpy`, but one element costs no call. Returns the end of what it wrote.
+inline std::byte* copyBytes(std::byte* to, const std::byte* from, std::int64_t count) {
+  switch (count) {
+    case 0: break;
+    case 4: std::memcpy(to, from, 4); break;
+    case 8: std::memcpy(to, from, 8); break;
+    default: std::memcpy(to, from, static_cast<std::size_t>(count));
+  }
+  return to + count;
+}
 
 /// Copies `count` elements of `width` bytes that lie `stride` apart.
 void copyRow(std::byte* to, const std::byte* from, std::int64_t count, std::int64_t stride,

@@ -211,7 +211,7 @@ std::vector<TensorData> Schedule::run(const Feeds& feeds, const Context& context
     if (const auto bytes = value.tensor.bytes();
         context.arena && context.arena->holds(bytes.data())) {
       outputs.back() = lasting.allocate(value.tensor.dtype(), value.tensor.shape());
-      std::ranges::copy(bytes, outputs.back().mutableBytes());
+      std::copy_n(bytes.data(), bytes.size(), outputs.back().mutableBytes());
     }
   }
   if (backend_) backend_->wait();

@@ -150,7 +150,7 @@ bool TensorData::isAligned() const {
 TensorData TensorData::aligned() const {
   if (isAligned()) return *this;
   TensorData copy = allocate(dtype_, shape_);
-  std::ranges::copy(bytes_, copy.mutableBytes());
+  std::copy_n(bytes_.data(), bytes_.size(), copy.mutableBytes());
   return copy;
 }
 

@@ -237,7 +237,19 @@ TEST_CASE("operators give the same results on images with the channels last") {
     const std::int64_t axis = draw(-rank, rank), keeps = draw(0, 2);
     Ints imageAxes(axes);
     std::iota(imageAxes.begin(), imageAxes.end(), 2);
-    const std::array<std::function<NodeRef()>, 8> users{
+    const std::array<std::function<NodeRef()>, 11> users{
+        [&] {
+          return c.b.op("Pad", {y, c.b.ints(listOf(2 * (axes + 2), 0, 3))},
+                        {{"mode", std::string(keeps ? "edge" : "constant")}});
+        },
+        [&] {
+          return c.b.op("Resize", {y, c.b.absent(), c.b.absent(), c.b.ints(listOf(axes + 2, 1, 6))},
+                        {{"mode", std::string(keeps ? "linear" : "nearest")}});
+        },
+        [&] {
+          return c.b.op("Resize", {y, c.b.absent(), c.b.absent(), c.b.ints({7})},
+                        {{"mode", std::string("cubic")}, {"axes", Ints{axis}}});
+        },
         [&] { return c.b.op("Concat", {other, y}, {{"axis", axis}}); },
         [&] {
           return c.b.ops(2, operatorNamed("Split"), std::vector<NodeRef>{y}, {{"axis", keeps}})[1];
@@ -248,7 +260,7 @@ TEST_CASE("operators give the same results on images with the channels last") {
         [&] { return c.b.op("ReduceMean", {y, c.b.ints(imageAxes)}, {{"keepdims", keeps}}); },
         [&] { return c.b.op("Transpose", {y}, {{"perm", Case::permutation(axes + 2)}}); },
         [&] { return c.b.op("Shape", {y}, {{"start", axis}}); }};
-    c.b.output(users[draw(0, 8)]());
+    c.b.output(users[draw(0, 11)]());
     RC_ASSERT(c.differenceFromPlain(1e-5) == "");
   });
 }

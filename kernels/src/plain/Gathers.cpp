@@ -1,53 +1,30 @@
 // Kernels that read at indices.
 #include <algorithm>
 
-#include "Kernels.h"
-#include "Strides.h"
+#include "Copies.h"
+#include "Lanes.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
 
 namespace nom::kernels {
 namespace {
 
-/// Appends runs of a tensor's elements to a result.
-class Picker {
- public:
-  Picker(TensorData& result, const TensorData& source)
-      : to_(result.mutableBytes()), source_(source.bytes()), width_(sizeOf(source.dtype())) {}
-
-  void pick(std::int64_t first, std::int64_t count) {
-    const auto run = source_.subspan(static_cast<std::size_t>(first) * width_,
-                                     static_cast<std::size_t>(count) * width_);
-    to_ = std::ranges::copy(run, to_).out;
-  }
-
- private:
-  std::byte* to_;
-  std::span<const std::byte> source_;
-  std::size_t width_;
-};
-
 void gather(KernelCall& call) {
-  TensorData& result = call.allocateResult();
+  const Shape shape = call.resultShape();
   const TensorData& data = call.input(0);
   const std::size_t axis = repr::wrapAxis(call.op.getInt("axis"), data.rank());
-  const std::int64_t size = data.shape()[axis],
-                     inner = sizeBetween(data.shape(), axis + 1, data.rank());
   repr::Ints indices = call.input(1).toInts();
-  for (std::int64_t& index : indices) index = wrapIndex(index, size);
-  if (result.size() == 0) return;
-  Picker picker(result, data);
-  for (std::int64_t outer = 0, end = sizeBetween(data.shape(), 0, axis); outer < end; ++outer) {
-    for (const std::int64_t index : indices) picker.pick((outer * size + index) * inner, inner);
-  }
+  for (std::int64_t& index : indices) index = wrapIndex(index, data.shape()[axis]);
+  call.results[0].tensor = pickAlong(data, axis, indices, {}, call.context).reshaped(shape);
 }
 
 void gatherElements(KernelCall& call) {
-  TensorData& result = call.allocateResult();
-  Picker picker(result, call.input(0));
-  for (const std::int64_t offset :
-       elementOffsets(call.input(0), call.input(1), call.op.getInt("axis")))
-    picker.pick(offset, 1);
+  std::byte* to = call.allocateResult().mutableBytes();
+  const TensorData& data = call.input(0);
+  const std::byte* from = data.bytes().data();
+  const std::int64_t width = widthOf(data.dtype());
+  for (const std::int64_t offset : elementOffsets(data, call.input(1), call.op.getInt("axis")))
+    to = copyBytes(to, from + offset * width, width);
 }
 
 void gatherNd(KernelCall& call) {
@@ -62,17 +39,61 @@ void gatherNd(KernelCall& call) {
   if (result.size() == 0) return;
   const std::int64_t perBatch = sizeBetween(indices.shape(), batch, indices.rank() - 1);
   const std::int64_t inner = sizeBetween(data.shape(), batch + depth, data.rank());
-  Picker picker(result, data);
+  const std::int64_t bytes = inner * widthOf(data.dtype());
   for (std::int64_t tuple = 0, next = 0; tuple < result.size() / inner; ++tuple) {
     std::int64_t at = tuple / perBatch;
     for (const std::int64_t size : std::span(data.shape()).subspan(batch, depth)) {
       at = at * size + wrapIndex(indices.intAt(next++), size);
     }
-    picker.pick(at * inner, inner);
+    copyBytes(result.mutableBytes() + tuple * bytes, data.bytes().data() + at * bytes, bytes);
   }
 }
 
 }  // namespace
+
+TensorData pickAlong(const TensorData& tensor, std::size_t axis,
+                     std::span<const std::int64_t> sources, const TensorData& fill,
+                     const Context& context) {
+  TensorData result =
+      context.allocate(tensor.dtype(), withSize(tensor.shape(), axis, std::ssize(sources)));
+  if (result.size() == 0) return result;
+  const Lanes lanes(tensor.shape(), axis);
+  const std::int64_t width = widthOf(tensor.dtype()), slice = lanes.inner * width;
+
+  // Neighbours are copied together. Both numbers are in bytes.
+  struct Stretch {
+    std::int64_t start, length;
+  };
+  std::vector<Stretch> stretches;
+  for (const std::int64_t source : sources) {
+    Stretch* last = stretches.empty() ? nullptr : &stretches.back();
+    const std::int64_t start = source == kOutside ? kOutside : source * slice;
+    if (last && start == (last->start == kOutside ? kOutside : last->start + last->length)) {
+      last->length += slice;
+    } else {
+      stretches.push_back({start, slice});
+    }
+  }
+
+  constexpr std::int64_t kWorthSharing = 1 << 18;
+  const std::int64_t whole = std::ssize(sources) * slice;
+  context.parallelFor(
+      lanes.outer, 1 + kWorthSharing / whole, [&](std::int64_t begin, std::int64_t end) {
+        std::byte* to = result.mutableBytes() + begin * whole;
+        for (std::int64_t outer = begin; outer < end; ++outer) {
+          const std::byte* from = tensor.bytes().data() + outer * lanes.size * slice;
+          for (const auto [start, length] : stretches) {
+            if (start == kOutside) {
+              copyRow(to, fill.bytes().data(), length / width, 0, width);
+            } else {
+              copyBytes(to, from + start, length);
+            }
+            to += length;
+          }
+        }
+      });
+  return result;
+}
 
 Shape elementOffsets(const TensorData& data, const TensorData& indices, std::int64_t axis) {
   const std::size_t along = repr::wrapAxis(axis, data.rank());
@@ -84,11 +105,12 @@ Shape elementOffsets(const TensorData& data, const TensorData& indices, std::int
   Shape strides = contiguousStrides(data.shape());
   const std::int64_t axisStride = std::exchange(strides[along], 0), length = indices.shape().back();
   Shape offsets = indices.toInts();
-  for (std::int64_t at = 0; std::int64_t& offset : offsets) {
-    const std::int64_t base =
-        rowOffset(indices.shape(), strides, at / length) + at % length * strides.back();
-    offset = base + wrapIndex(offset, data.shape()[along]) * axisStride;
-    ++at;
+  const std::int64_t size = data.shape()[along], step = strides.back();
+  for (std::int64_t row = 0; row * length < std::ssize(offsets); ++row) {
+    const std::int64_t start = rowOffset(indices.shape(), strides, row);
+    std::int64_t* each = offsets.data() + row * length;
+    for (std::int64_t at = 0; at < length; ++at)
+      each[at] = start + at * step + wrapIndex(each[at], size) * axisStride;
   }
   return offsets;
 }

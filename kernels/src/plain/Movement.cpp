@@ -102,17 +102,16 @@ TensorData concatenate(std::span<const TensorData> parts, std::int64_t axis,
   TensorData result = context.allocate(first.dtype(), shape);
   if (result.size() == 0) return result;
 
-  constexpr std::size_t kWorthSharing = 1 << 16;
-  const std::int64_t rows = sizeBetween(shape, 0, joined);
-  const std::size_t whole = result.bytes().size() / rows;
-  std::vector<std::size_t> lengths;
-  for (const TensorData& part : parts) lengths.push_back(part.bytes().size() / rows);
-  const auto grain = static_cast<std::int64_t>(1 + kWorthSharing / whole);
-  context.parallelFor(rows, grain, [&](std::int64_t begin, std::int64_t end) {
+  constexpr std::int64_t kWorthSharing = 1 << 16;
+  const std::int64_t rows = sizeBetween(shape, 0, joined),
+                     whole = std::ssize(result.bytes()) / rows;
+  std::vector<std::pair<const std::byte*, std::int64_t>> firstRows;
+  for (const TensorData& part : parts)
+    firstRows.emplace_back(part.bytes().data(), std::ssize(part.bytes()) / rows);
+  context.parallelFor(rows, 1 + kWorthSharing / whole, [&](std::int64_t begin, std::int64_t end) {
     std::byte* to = result.mutableBytes() + begin * whole;
     for (std::int64_t row = begin; row < end; ++row) {
-      for (std::size_t index = 0; const std::size_t length : lengths)
-        to = std::copy_n(parts[index++].bytes().data() + row * length, length, to);
+      for (const auto& [from, length] : firstRows) to = copyBytes(to, from + row * length, length);
     }
   });
   return result;

@@ -49,28 +49,6 @@ void pad(KernelCall& call) {
 
 }  // namespace
 
-TensorData pickAlong(const TensorData& tensor, std::size_t axis,
-                     std::span<const std::int64_t> sources, const TensorData& fill,
-                     const Context& context) {
-  TensorData result =
-      context.allocate(tensor.dtype(), withSize(tensor.shape(), axis, std::ssize(sources)));
-  if (result.size() == 0) return result;
-  const Lanes lanes(tensor.shape(), axis);
-  const TensorData filler = broadcastTo(fill.reshaped({}), {lanes.inner}, context);
-  const std::size_t run = filler.bytes().size();
-  std::byte* to = result.mutableBytes();
-  for (std::int64_t outer = 0; outer < lanes.outer; ++outer) {
-    for (const std::int64_t source : sources) {
-      const auto from = source == kOutside
-                            ? filler.bytes()
-                            : tensor.bytes().subspan(
-                                  static_cast<std::size_t>(outer * lanes.size + source) * run, run);
-      to = std::ranges::copy(from, to).out;
-    }
-  }
-  return result;
-}
-
 void addPad(KernelTable& table) { table["Pad"] = pad; }
 
 }  // namespace nom::kernels

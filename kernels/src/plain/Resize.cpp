@@ -1,5 +1,6 @@
 // Resampling, one axis at a time. Coordinates are floats, so that ties fall as in ONNX Runtime.
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "Lanes.h"
@@ -78,29 +79,46 @@ std::vector<Tap> tapsAround(double x, const Axis& axis, const NeuralNetOperator&
   return taps;
 }
 
+/// Blends `kCount` neighbouring lanes, a number that is fixed so that the compiler uses vectors.
+template <std::size_t kCount, typename T>
+void blend(T* to, const T* from, std::int64_t step, std::span<const Tap> taps) {
+  std::array<T, kCount> sums{};
+  for (const auto [source, weight] : taps) {
+    for (std::size_t at = 0; at < kCount; ++at)
+      sums[at] += static_cast<T>(weight) * (from + source * step)[at];
+  }
+  std::copy_n(sums.begin(), kCount, to);
+}
+
+template <typename T>
 TensorData interpolate(const TensorData& data, const Axis& axis,
                        std::span<const double> coordinates, const KernelCall& call) {
   std::vector<std::vector<Tap>> taps;
   for (const double x : coordinates) taps.push_back(tapsAround(x, axis, call.op));
   const Lanes lanes(data.shape(), axis.index);
   TensorData result =
-      call.context.allocate(DType::Float64, withSize(data.shape(), axis.index, axis.to));
-  double* to = result.mutableValues<double>().data();
-  const double* from = data.values<double>().data();
-  for (std::int64_t outer = 0; outer < lanes.outer; ++outer, from += lanes.size * lanes.inner) {
-    for (const std::vector<Tap>& each : taps) {
-      std::fill_n(to, lanes.inner, 0);
-      for (const auto [source, weight] : each) {
-        for (std::int64_t at = 0; at < lanes.inner; ++at)
-          to[at] += weight * from[source * lanes.inner + at];
-      }
-      to += lanes.inner;
-    }
-  }
+      call.context.allocate(data.dtype(), withSize(data.shape(), axis.index, axis.to));
+  constexpr std::int64_t kWorthSharing = 1 << 16, kTogether = 16 / sizeof(T);
+  const std::int64_t inner = lanes.inner, whole = axis.to * inner;
+  call.context.parallelFor(lanes.outer, 1 + kWorthSharing / (whole + 1),
+                           [&](std::int64_t begin, std::int64_t end) {
+                             T* to = result.mutableValues<T>().data() + begin * whole;
+                             for (std::int64_t outer = begin; outer < end; ++outer) {
+                               const T* from = data.values<T>().data() + outer * lanes.size * inner;
+                               for (const std::vector<Tap>& each : taps) {
+                                 std::int64_t at = 0;
+                                 for (; at + kTogether <= inner; at += kTogether)
+                                   blend<kTogether>(to + at, from + at, inner, each);
+                                 for (; at < inner; ++at) blend<1>(to + at, from + at, inner, each);
+                                 to += inner;
+                               }
+                             }
+                           });
   return result;
 }
 
-/// The axes that change, those that shrink first.
+/// The axes that change, those that shrink first. An inner one costs the most for each element, so
+/// it takes its turn when there are the fewest.
 std::vector<Axis> axesOf(const KernelCall& call, const Shape& shape, bool crops) {
   const Shape& input = call.input(0).shape();
   const repr::Ints sizes = call.has(3) ? call.input(3).toInts() : repr::Ints();
@@ -124,7 +142,9 @@ std::vector<Axis> axesOf(const KernelCall& call, const Shape& shape, bool crops)
     }
     if (axis.scale != 1 || axis.from != axis.to) axes.push_back(axis);
   }
-  std::ranges::sort(axes, {}, [](const Axis& axis) { return std::pair(axis.scale, axis.index); });
+  std::ranges::sort(axes, {}, [](const Axis& axis) {
+    return std::pair(axis.scale, axis.scale > 1 ? ~axis.index : axis.index);
+  });
   return axes;
 }
 
@@ -148,7 +168,8 @@ void resize(KernelCall& call) {
   const std::string_view mode = call.op.getString("coordinate_transformation_mode");
   const bool crops = mode == "tf_crop_and_resize", picks = call.op.getString("mode") == "nearest";
   const DType dtype = data.dtype();
-  if (!picks) data = castTo(data, DType::Float64, call.context);
+  const bool isSingle = dtype == DType::Float32;
+  if (!picks && !isSingle) data = castTo(data, DType::Float64, call.context);
   const TensorData fill =
       castTo(TensorData::scalar(DType::Float64, call.op.getFloat("extrapolation_value")), dtype,
              call.context);
@@ -167,8 +188,9 @@ void resize(KernelCall& call) {
         nearest.push_back(
             nearestTo(coordinates.back(), axis.from, call.op.getString("nearest_mode")));
     }
-    data = picks ? pickAlong(data, axis.index, nearest, fill, call.context)
-                 : interpolate(data, axis, coordinates, call);
+    data = picks      ? pickAlong(data, axis.index, nearest, fill, call.context)
+           : isSingle ? interpolate<float>(data, axis, coordinates, call)
+                      : interpolate<double>(data, axis, coordinates, call);
     if (crops) insides.emplace_back(axis.index, std::move(inside));
   }
   if (!picks && isIntegral(dtype)) makeWhole(data, dtype, call.op.getInt("antialias") != 0);

@@ -72,6 +72,8 @@ class Move {
     if (!withChannelsLast(operands_[0])) return;
     if (name == "Split") return sinkAlongAxis(1);
     if (name.starts_with("Reduce")) return sinkReduction();
+    if (name == "Pad") return sinkPad();
+    if (name == "Resize") return sinkResize();
     if (name == "Transpose") return compose();
     if (name == "Shape") return readShape();
   }
@@ -115,13 +117,38 @@ class Move {
       replace(data_.getDef(), data_.getAttributes(), 1);
   }
 
-  void sinkAlongAxis(std::size_t imageCount) {
-    const std::int64_t axis = toChannelsFirst(rank_)[wrapAxis(data_.getInt("axis"), rank_)];
-    if (!reorderOperands(imageCount)) return;
+  /// Where these axes lie in an image with the channels last.
+  Ints moved(Ints axes) const {
+    for (std::int64_t& axis : axes) axis = toChannelsFirst(rank_)[wrapAxis(axis, rank_)];
+    return axes;
+  }
+
+  Attributes attributesWith(const std::string& name, AttributeValue value) const {
     Attributes attributes = data_.getAttributes();
-    std::erase_if(attributes, [](const Attribute& each) { return each.name == "axis"; });
-    attributes.push_back({"axis", axis});
-    replace(data_.getDef(), std::move(attributes), op_->getOutDegree());
+    std::erase_if(attributes, [&](const Attribute& each) { return each.name == name; });
+    attributes.push_back({name, std::move(value)});
+    return attributes;
+  }
+
+  void sinkAlongAxis(std::size_t imageCount) {
+    const std::int64_t axis = moved({data_.getInt("axis")}).front();
+    if (reorderOperands(imageCount))
+      replace(data_.getDef(), attributesWith("axis", axis), op_->getOutDegree());
+  }
+
+  void sinkPad() {
+    if (operands_.size() > 3) return;
+    operands_.resize(3, edit_.absent());
+    operands_[0] = withChannelsLast(operands_[0]);
+    operands_.push_back(edit_.ints(toChannelsFirst(rank_)));
+    replace(data_.getDef(), data_.getAttributes(), 1);
+  }
+
+  void sinkResize() {
+    const Ints axes =
+        data_.hasAttribute("axes") ? moved(data_.getInts("axes")) : toChannelsFirst(rank_);
+    operands_[0] = withChannelsLast(operands_[0]);
+    replace(data_.getDef(), attributesWith("axes", axes), 1);
   }
 
   void sinkReduction() {
@@ -140,10 +167,7 @@ class Move {
                            edit_.op("Flatten", {means}, {{"axis", std::int64_t{1}}}));
     }
     if (!keepsRank) return;
-    Ints axes;
-    for (const std::int64_t axis : given->toInts())
-      axes.push_back(toChannelsFirst(rank_)[wrapAxis(axis, rank_)]);
-    operands_ = {image, edit_.ints(axes)};
+    operands_ = {image, edit_.ints(moved(given->toInts()))};
     replace(data_.getDef(), data_.getAttributes(), 1);
   }
 
