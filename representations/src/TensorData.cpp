@@ -138,7 +138,10 @@ std::vector<double> TensorData::toDoubles() const {
 
 std::vector<std::int64_t> TensorData::toInts() const {
   std::vector<std::int64_t> all(static_cast<std::size_t>(size_));
-  for (std::int64_t index = 0; std::int64_t& value : all) value = intAt(index++);
+  for (std::int64_t index = 0; std::int64_t& value : all) {
+    value = dtype_ == DType::Int64 ? load<std::int64_t>(bytes_, index) : intAt(index);
+    ++index;
+  }
   return all;
 }
 

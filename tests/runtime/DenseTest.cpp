@@ -302,6 +302,15 @@ TEST_CASE("a residual block is two convolutions at every opset, and is transpose
   }
 }
 
+TEST_CASE("a convolution does the padding before it, if that is with zeros") {
+  const auto padded = [](const std::string& how) {
+    return kernelsOf(moduleOf("x f32[1,2,5,5]; w f32[2,2,3,3]",
+                              "Conv(Pad(Conv(x, w), [0,0,0,0,0,0,1,1]" + how + "), w)"));
+  };
+  CHECK(padded("") == Names{"Conv", "Conv", "Transpose"});
+  CHECK(padded(", mode=\"reflect\"") == Names{"Conv", "Pad", "Conv", "Transpose"});
+}
+
 void checkAnyThreads(const NNModule& module) {
   const Feeds feeds = transforms::sampleInputs(module, {.size = 1, .varySizes = false});
   const std::vector<TensorData> alone = compile(module, {.threads = 1}).run(feeds);

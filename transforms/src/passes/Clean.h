@@ -44,5 +44,7 @@ const rules::RuleSet& noOpRules();
 const rules::RuleSet& simplifyingRules();
 /// The rules that compute a convolution's weights anew.
 void addConvolutionRules(rules::RuleSet& rules);
+/// The one of them that lets a convolution do the padding before it.
+const rules::RuleSet& paddingRule();
 
 }  // namespace nom::transforms

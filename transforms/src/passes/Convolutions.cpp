@@ -146,6 +146,15 @@ Rule padding() {
 
 }  // namespace
 
+const RuleSet& paddingRule() {
+  static const RuleSet kRule = [] {
+    RuleSet one;
+    one.add(padding());
+    return one;
+  }();
+  return kRule;
+}
+
 void addConvolutionRules(RuleSet& rules) {
   for (const Rule& rule : {padding(), batchNormalization(), perChannel("conv_scale", true),
                            perChannel("conv_bias", false)})

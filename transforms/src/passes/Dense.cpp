@@ -235,6 +235,7 @@ void absorbNeighbours(Rewriter& rw) {
 
 void formDenseKernels(Rewriter& rw, bool join) {
   const std::size_t before = rw.steps();
+  if (join) rules::applyRules(rw, paddingRule());
   rw.runPass("channels_last", moveChannelsLast);
   if (rw.steps() != before) {
     eraseDeadOps(rw);
