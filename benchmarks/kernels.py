@@ -28,7 +28,7 @@ import torch
 from common import Feeds, nom_json, parser, read_tensor, seconds, session, write_feeds
 from networks import Graph, Value, encoder, normal, resnet50
 from torch._inductor.cpu_vec_isa import pick_vec_isa
-from workloads import WORKLOADS, Workload
+from workloads import SHORT_AXES, WORKLOADS, Workload
 
 ROWS = {"256K": 256, "16M": 16384}
 PEERS = ("ONNX Runtime", "Inductor", "XLA")
@@ -41,12 +41,12 @@ TORCH = SimpleNamespace(
     max=lambda x: x.amax(-1, keepdim=True),
     mean=lambda x: x.mean(-1, keepdim=True),
     sum=lambda x: x.sum(-1, keepdim=True),
-    quarters=lambda x: x.chunk(4, -1),
+    split=lambda x, count: x.chunk(count, -1),
 )
 JAX = SimpleNamespace(
     **{name: getattr(jax.lax, name, None) or getattr(jax.nn, name) for name in POINTWISE},
     **{name: partial(getattr(jax.numpy, name), axis=-1, keepdims=True) for name in REDUCTIONS},
-    quarters=lambda x: jax.numpy.split(x, 4, -1),
+    split=partial(jax.numpy.split, axis=-1),
 )
 
 
@@ -60,6 +60,7 @@ class Contest:
 
 @dataclass
 class Case:
+    group: str
     name: str
     threads: int
     prepare: Callable[[], Contest]
@@ -75,7 +76,7 @@ def as_onnx(workload: Workload, rows: int, copies: int = 1) -> onnx.ModelProto:
     functions = SimpleNamespace(
         **{name: partial(graph.op, name.title()) for name in POINTWISE},
         **{name: partial(reduce, name) for name in REDUCTIONS},
-        quarters=partial(graph.ops, 4, "Split", axis=-1, num_outputs=4),
+        split=lambda x, count: graph.ops(count, "Split", x, axis=-1, num_outputs=count),
     )
     outputs: list[Value] = []
     for copy in range(copies):
@@ -110,10 +111,14 @@ def network_contest(network: Callable[[], tuple[onnx.ModelProto, Feeds]]) -> Con
 def cases() -> Iterator[Case]:
     for name, workload in WORKLOADS.items():
         for size, rows in ROWS.items():
-            yield Case(f"{name}, {size}", 1, partial(kernel_contest, workload, rows), workload)
+            prepare = partial(kernel_contest, workload, rows)
+            yield Case("kernels", f"{name}, {size}", 1, prepare, workload)
+    for name, workload in SHORT_AXES.items():
+        prepare = partial(kernel_contest, workload, ROWS["256K"])
+        yield Case("short axes", name, 1, prepare, workload)
     for name, network in ("encoder", encoder), ("ResNet-50", resnet50):
         for threads, label in [(1, "1 thread"), (2, "2 threads")][: len(PROCESSORS)]:
-            yield Case(f"{name}, {label}", threads, partial(network_contest, network))
+            yield Case("models", f"{name}, {label}", threads, partial(network_contest, network))
 
 
 def check(contestant: str, results: Sequence[Any], expected: Sequence[Any]) -> None:
@@ -190,7 +195,7 @@ def main() -> None:
             if case.workload:
                 compiling = f"{compiling_ms(options.nom, case.workload, folder, options.turns):.2f}"
         ratio = times["nom"] / min(times[peer] for peer in PEERS if peer in times)
-        ratios.setdefault("kernels" if case.workload else "models", []).append(ratio)
+        ratios.setdefault(case.group, []).append(ratio)
         cells = [f"{times[each]:.3g}" if each in times else "" for each in ("nom", *PEERS)]
         print(f"| {case.name} | {' | '.join(cells)} | {ratio:.2f} | {compiling} |", flush=True)
     for group, values in ratios.items():

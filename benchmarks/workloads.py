@@ -1,11 +1,11 @@
-"""Six formulas that a compiler should make one kernel each.
+"""Formulas that a compiler should make one kernel each.
 
 They are written once for all contestants: `f` has the contestant's own functions, of which `sum`,
-`mean`, `max` and `quarters` work along the last axis.
+`mean`, `max` and `split` work along the last axis.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 Tensor = Any
@@ -14,7 +14,7 @@ WIDTH = 1024
 
 
 def lstm_gates(f: Any, gates: Tensor, state: Tensor) -> Results:
-    admit, forget, candidate, emit = f.quarters(gates)
+    admit, forget, candidate, emit = f.split(gates, 4)
     state = f.sigmoid(forget) * state + f.sigmoid(admit) * f.tanh(candidate)
     return f.sigmoid(emit) * f.tanh(state), state
 
@@ -51,22 +51,50 @@ def masked_softmax(f: Any, scores: Tensor, mask: Tensor) -> Results:
     return (powers / f.sum(powers),)
 
 
+def scale_and_shift(f: Any, x: Tensor, scale: Tensor, shift: Tensor) -> Results:
+    return (f.relu(x * scale + shift),)
+
+
+def unit_vectors(f: Any, x: Tensor) -> Results:
+    return (x / f.sqrt(f.sum(x * x) + 1e-6),)
+
+
+def sums(f: Any, x: Tensor) -> Results:
+    return (f.sum(f.abs(x)),)
+
+
+def lengths(f: Any, points: Tensor) -> Results:
+    x, y = f.split(points, 2)
+    return (f.sqrt(x * x + y * y),)
+
+
 @dataclass
 class Workload:
     formula: Callable[..., Results]
-    # The widths of the first operands, which have rows. The others are vectors.
-    matrices: list[int]
-    vectors: int = 0
+    # The shapes of the first operands, less their first axis, which is the number of rows.
+    each_row: list[list[int]]
+    # Those of the others.
+    shared: list[list[int]] = field(default_factory=list)
 
     def shapes(self, rows: int) -> list[list[int]]:
-        return [[rows, width] for width in self.matrices] + [[WIDTH]] * self.vectors
+        return [[rows, *shape] for shape in self.each_row] + self.shared
 
 
 WORKLOADS = {
-    "LSTM gates": Workload(lstm_gates, [4 * WIDTH, WIDTH]),
-    "bias and GELU": Workload(bias_gelu, [WIDTH], vectors=1),
-    "Adam step": Workload(adam_step, [WIDTH] * 4),
-    "cheap chain": Workload(cheap_chain, [WIDTH] * 3),
-    "layer norm": Workload(layer_norm, [WIDTH], vectors=2),
-    "masked softmax": Workload(masked_softmax, [WIDTH], vectors=1),
+    "LSTM gates": Workload(lstm_gates, [[4 * WIDTH], [WIDTH]]),
+    "bias and GELU": Workload(bias_gelu, [[WIDTH]], [[WIDTH]]),
+    "Adam step": Workload(adam_step, [[WIDTH]] * 4),
+    "cheap chain": Workload(cheap_chain, [[WIDTH]] * 3),
+    "layer norm": Workload(layer_norm, [[WIDTH]], [[WIDTH]] * 2),
+    "masked softmax": Workload(masked_softmax, [[WIDTH]], [[WIDTH]]),
+}
+
+# Here the last axis is too short for a loop of its own to pay.
+SHORT_AXES = {
+    "scaling 3 colours": Workload(scale_and_shift, [[341, 3]], [[3]] * 2),
+    "scaling planes of 49": Workload(scale_and_shift, [[21, 49]], [[21, 1]] * 2),
+    "softmax over 13": Workload(masked_softmax, [[79, 13]], [[13]]),
+    "unit vectors of 4": Workload(unit_vectors, [[256, 4]]),
+    "sums of 16": Workload(sums, [[64, 16]]),
+    "lengths of pairs": Workload(lengths, [[512, 2]]),
 }

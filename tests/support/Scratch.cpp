@@ -37,7 +37,8 @@ Outcome Scratch::run(const std::string& command) const {
       fmt::format("cd '{0}' && PATH='{1}/cli:{1}/examples':$PATH && ({2}\n) >'{3}/out' 2>'{3}/err'",
                   path_.string(), buildFolder(), command, streams.path_.string());
   const int status = std::system(line.c_str());
-  Outcome outcome{WIFEXITED(status) ? WEXITSTATUS(status) : -1, streams.read("out"), streams.read("err")};
+  Outcome outcome{WIFEXITED(status) ? WEXITSTATUS(status) : -1, streams.read("out"),
+                  streams.read("err")};
   // A sanitizer exits with 1, which a test would take for a refusal.
   for (const char* report : {"Sanitizer", ": runtime error: "}) {
     if (outcome.err.find(report) != std::string::npos) FAIL_CHECK(command, "\n", outcome.err);

@@ -24,7 +24,7 @@ void scatter(KernelCall& call, const Shape& targets, std::int64_t length) {
     }
     return;
   }
-  dispatchWide(result.dtype(), [&]<typename T>(T /*tag*/) {
+  const auto combineIn = [&]<typename T>(T /*tag*/) {
     const bool adds = reduction == "add", multiplies = reduction == "mul",
                takesMax = reduction == "max";
     TensorData totals = castTo(result, dtypeOf<T>(), call.context);
@@ -41,7 +41,9 @@ void scatter(KernelCall& call, const Shape& targets, std::int64_t length) {
       }
     }
     result = castTo(totals, result.dtype(), call.context);
-  });
+  };
+  // The gradient of an embedding touches a few rows of a large table, which is not worth widening.
+  result.dtype() == DType::Float32 ? combineIn(0.0F) : dispatchWide(result.dtype(), combineIn);
 }
 
 void scatterElements(KernelCall& call) {
