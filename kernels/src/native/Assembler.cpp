@@ -51,7 +51,10 @@ class Assembler final : private Buffer, private Xbyak::CodeGenerator {
         slotsUsed_(slots) {}
 
   MachineCode function(std::span<const Sweep> sweeps, std::size_t streams) && {
+    push(rowsLeft_);
     for (const Reg64& saved : std::span(pointers_).last(kSavedPointers)) push(saved);
+    mov(rowsLeft_, qword[frame_ + offsetof(Frame, rows)]);
+    holdStreams(sweeps, streams);
     mov(constantBase_, UINT64_MAX / 2);  // filled in below
     const std::size_t addressAt = getSize() - sizeof(void*);
     if (isWide()) {
@@ -62,15 +65,17 @@ class Assembler final : private Buffer, private Xbyak::CodeGenerator {
     L(nextRow);
     for (const Sweep& each : sweeps) sweep(each);
     for (std::uint32_t stream = 0; stream < streams; ++stream) {
-      mov(rax, rowStepOf(stream));
-      add(startOf(stream), rax);
+      const Reg64& start = pointerTo(stream);
+      add(start, rowStepOf(stream));
+      if (start == rax) mov(startOf(stream), rax);
     }
-    dec(qword[frame_ + offsetof(Frame, rows)]);
+    dec(rowsLeft_);
     jnz(nextRow, T_NEAR);
     if (bypassesCache_) sfence();
     vzeroupper();
     for (std::size_t saved = 1; saved <= kSavedPointers; ++saved)
       pop(pointers_[pointers_.size() - saved]);
+    pop(rowsLeft_);
     ret();
     if (slotsUsed_ * vectorBytes() > Frame::kSlotBytes) return {};
 
@@ -85,7 +90,7 @@ class Assembler final : private Buffer, private Xbyak::CodeGenerator {
   }
 
  private:
-  static constexpr std::size_t kSavedPointers = 6;
+  static constexpr std::size_t kSavedPointers = 5;
 
   bool isWide() const { return lanes_ == 16; }
   std::size_t vectorBytes() const { return lanes_ * sizeof(float); }
@@ -102,6 +107,22 @@ class Assembler final : private Buffer, private Xbyak::CodeGenerator {
                  offsetof(Stream, rowStep)];
   }
 
+  /// Gives the registers to the streams that loops step through, and what is left to the others.
+  void holdStreams(std::span<const Sweep> sweeps, std::size_t streams) {
+    const auto hold = [&](std::uint32_t stream) {
+      if (heldStreams_.size() == pointers_.size() || std::ranges::count(heldStreams_, stream) > 0)
+        return;
+      mov(pointers_[heldStreams_.size()], startOf(stream));
+      heldStreams_.push_back(stream);
+    };
+    for (const Sweep& each : sweeps) {
+      for (const Step& step : each.tail) {
+        if (touchesStream(step.op)) hold(step.detail);
+      }
+    }
+    for (std::uint32_t stream = 0; stream < streams; ++stream) hold(stream);
+  }
+
   /// The register with the start of a stream's row. It may be `rax`, and then holds for one use.
   const Reg64& pointerTo(std::uint32_t stream) {
     const auto held = std::ranges::find(heldStreams_, stream);
@@ -115,16 +136,8 @@ class Assembler final : private Buffer, private Xbyak::CodeGenerator {
   }
 
   void sweep(const Sweep& sweep) {
-    heldStreams_.clear();
     straight(sweep.before, sweep.totals);
     if (sweep.bodies.empty()) return;
-    for (const Step& step : sweep.tail) {
-      if (!touchesStream(step.op) || heldStreams_.size() == pointers_.size() ||
-          std::ranges::count(heldStreams_, step.detail) > 0)
-        continue;
-      mov(pointers_[heldStreams_.size()], startOf(step.detail));
-      heldStreams_.push_back(step.detail);
-    }
     xor_(column_.cvt32(), column_.cvt32());
     Label noTail;
     for (const Sweep::Body& body : sweep.bodies) {
@@ -159,7 +172,7 @@ class Assembler final : private Buffer, private Xbyak::CodeGenerator {
 
   void prefetch(std::span<const std::uint32_t> streams, std::size_t bytesOfEach) {
     for (const std::uint32_t stream : streams) {
-      mov(rax, startOf(stream));
+      mov(rax, pointerTo(stream));
       add(rax, rowStepOf(stream));
       for (std::size_t at = 0; at < bytesOfEach; at += kLine)
         prefetcht0(ptr[rax + column_ * 4 + at]);
@@ -363,9 +376,9 @@ class Assembler final : private Buffer, private Xbyak::CodeGenerator {
     }
   }
 
-  // The System V convention: the frame arrives in rdi, and the last six pointers must be saved.
-  const Reg64 frame_ = rdi, constantBase_ = rsi, column_ = rcx, lastStart_ = rdx;
-  const std::array<Reg64, 10> pointers_{r8, r9, r10, r11, rbx, rbp, r12, r13, r14, r15};
+  // The System V convention: the frame arrives in rdi, and rbx, rbp and r12 to r15 must be saved.
+  const Reg64 frame_ = rdi, constantBase_ = rsi, column_ = rcx, lastStart_ = rdx, rowsLeft_ = r15;
+  const std::array<Reg64, 9> pointers_{r8, r9, r10, r11, rbx, rbp, r12, r13, r14};
   std::vector<std::uint32_t> heldStreams_, constants_;
   std::size_t lanes_;
   std::uint32_t firstSlot_, slotsUsed_;
