@@ -51,4 +51,7 @@ int main(int argc, char** argv) {
   measure("Tanh", std::tanh, stride);
   measure("Erf", std::erf, stride);
   measure("Sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); }, stride);
+  measure(
+      "Softplus", [](double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); },
+      stride);
 }

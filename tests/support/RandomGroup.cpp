@@ -129,7 +129,7 @@ class Maker {
                            : b_.op("Where", {test, pick(), second});
     }
     if (kind_ == Kind::Functions)
-      return b_.op(oneOf({"Exp", "Log", "Tanh", "Erf", "Sigmoid"}), {first});
+      return b_.op(oneOf({"Exp", "Log", "Tanh", "Erf", "Sigmoid", "Softplus"}), {first});
     if (isFloating(dtype_))
       return b_.op(oneOf({"Relu", "Abs", "Neg", "Sign", "Sqrt", "Floor", "Ceil", "Round"}),
                    {first});

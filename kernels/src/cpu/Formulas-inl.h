@@ -87,3 +87,10 @@ NOM_VECTOR Floats vectorLog(Floats x) {
       ifLess(vectorAbs(x), allBits(1), allBits(0xff800000), allBits(0x7fc00000));
   return ifLess(all(0), x, ifLess(x, infinity, finite, x), notPositive);
 }
+
+/// max(x, 0) + log(1 + e), with a term for what rounding 1 + e has lost.
+NOM_VECTOR Floats vectorSoftplus(Floats x) {
+  const Floats e = vectorExp(bitOr(x, all(-0.0F))), sum = add(e, all(1));
+  const Floats lost = sub(e, sub(sum, all(1)));
+  return add(vectorRelu(x), add(vectorLog(sum), divide(lost, sum)));
+}

@@ -90,6 +90,7 @@ HWY_INLINE Floats compute(Floats a, [[maybe_unused]] Floats b) {
   if constexpr (kOpcode == Tanh) return vectorTanh(a);
   if constexpr (kOpcode == Erf) return vectorErf(a);
   if constexpr (kOpcode == Sigmoid) return vectorSigmoid(a);
+  if constexpr (kOpcode == Softplus) return vectorSoftplus(a);
 }
 
 /// The same arithmetic as for whole vectors, so a result does not depend on its position.
@@ -151,6 +152,7 @@ Loop findLoop(Opcode opcode) {
     case Tanh: return map<Tanh, 1>;
     case Erf: return map<Erf, 1>;
     case Sigmoid: return map<Sigmoid, 1>;
+    case Softplus: return map<Softplus, 1>;
     default: return nullptr;
   }
 }

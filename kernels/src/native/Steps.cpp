@@ -79,6 +79,7 @@ std::optional<Floats> pointwise(Opcode opcode, bool onBools, bool givesBool, Flo
     case Tanh: return vectorTanh(a);
     case Erf: return vectorErf(a);
     case Sigmoid: return vectorSigmoid(a);
+    case Softplus: return vectorSoftplus(a);
     case Less: return compare(kLess, a, b);
     case LessOrEqual: return compare(kLessOrEqual, a, b);
     case Greater: return compare(kLess, b, a);
