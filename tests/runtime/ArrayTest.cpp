@@ -8,6 +8,15 @@
 namespace nom::test {
 namespace {
 
+template <typename T>
+constexpr bool kChangesInPlace =
+    requires(T x) { std::forward<T>(x) = Array(); } || requires(T x) { std::forward<T>(x) += 1; } ||
+    requires(T x) { std::forward<T>(x).assign(1); } ||
+    requires(T x) { std::forward<T>(x).addcmul_(1, 1); };
+static_assert(kChangesInPlace<const Array&> && !kChangesInPlace<decltype(Array()[0])>);
+static_assert(std::is_convertible_v<std::size_t, Axes> && !std::is_convertible_v<double, Axes> &&
+              !std::is_convertible_v<bool, Axes>);
+
 TEST_SUITE_BEGIN("arrays");
 
 TEST_CASE("operators broadcast, and take numbers on either side") {
@@ -57,6 +66,9 @@ TEST_CASE("types are promoted as in PyTorch") {
   CHECK_IS(sum(of("u8[2]", {200, 200})), "i64[] 400");
   CHECK_IS(of("f16[1]", {0.125}) * 131072, "f16[1] [16384]");
   CHECK((array<std::int64_t>({1}) + ((1LL << 60) + 1)).item<std::int64_t>() == (1LL << 60) + 2);
+  CHECK_IS(clip(one("u8[1]"), scalar(-1), array<int>({5})), "i32[1] [1]");
+  CHECK_IS(one("u64[1]") + (UINT64_MAX - 1), "u64[1] [18446744073709551615]");
+  CHECK_FAILS(one("i64[1]") + UINT64_MAX, "is not a value of type i64");
   CHECK_FAILS(one("u8[1]") + 300, "Add: 300 is not a value of type u8");
   CHECK_FAILS(one("bool[1]") - one("bool[1]"), "bools cannot be subtracted");
   CHECK_FAILS(mean(one("i32[1]")), "floating type");
@@ -99,6 +111,8 @@ TEST_CASE("reductions, products and shapes") {
   CHECK_IS(transpose(a, {-1, 0})[-1], "f32[2] [3, 6]");
   CHECK_IS(squeeze(split(a, 3, 1)[1]), "f32[2] [5, 2]");
   CHECK_IS(slice(flatten(a), 0, -1, 0, -2), "f32[3] [6, 4, 5]");
+  CHECK_IS(slice(a[0], 0, -3, -9, -1), "f32[1] [1]");
+  CHECK_IS(slice(a[0], 0, -4, -9, -1), "f32[0] []");
   CHECK_IS(take(a, array<int>({2, 0}), 1)[0], "f32[2] [3, 1]");
   CHECK(unsqueeze(a, {0, -1}).shape() == Shape{1, 2, 3, 1});
   CHECK(reshape(zeros({2, 0}), {0, 5}).shape() == Shape{0, 5});
@@ -126,6 +140,7 @@ TEST_CASE("any operator can be called by name") {
   CHECK_FAILS(call("Add", {x}), "lacks its operand 'B'");
   CHECK_FAILS(call("Relu", {x, x}), "at most 1 operand");
   CHECK_FAILS(call("Relu", {x}, {{"alpha", 1}}), "no attribute 'alpha'");
+  CHECK_FAILS(call("Identity", {x}, {{"alpha", 1}}), "no attribute 'alpha'");
   CHECK_FAILS(call("If", {true}), "it has blocks");
   CHECK_FAILS(call("SequenceConstruct", {x}), "cannot hold a sequence");
 }
@@ -157,7 +172,8 @@ TEST_CASE("copies see a change in place, and results do not") {
   CHECK_IS(view, "f32[2] [1, 2]");
   CHECK_IS(x.assign(7), "f32[2] [7, 7]");
   CHECK_FAILS(x += ones({2, 2}), "the result f32[2,2] cannot be stored in f32[2]");
-  CHECK_FAILS(arange(2) /= 2, "a result of type f32 cannot be stored in i64[2]");
+  const Array whole = arange(2);
+  CHECK_FAILS(whole /= 2, "a result of type f32 cannot be stored in i64[2]");
   CHECK_IS(x, "f32[2] [7, 7]");
 }
 
@@ -169,7 +185,8 @@ TEST_CASE("wrapped memory is read and written where it is") {
   x.addcmul_(x, x);
   CHECK(memory == std::vector<double>{2, 30});
   CHECK_IS(view, "f64[2] [1, 2]");
-  CHECK_FAILS(wrap(std::as_const(memory).data(), {2}) += 1, "wraps const memory");
+  const Array readOnly = wrap(std::as_const(memory).data(), {2});
+  CHECK_FAILS(readOnly += 1, "wraps const memory");
   CHECK_FAILS(addcmulOut(x, ones({3}), 1, 1), "cannot be stored in f64[2]");
   CHECK_FAILS(wrap(static_cast<float*>(nullptr), {1}), "null");
 }
@@ -193,8 +210,9 @@ TEST_CASE("addcmul and addcdiv broadcast three ways, in each form") {
   CHECK(gap(addcdiv(self, t1, t2, scalar(0.3)), quotient, 0) == "");
   CHECK(gap(addcmulOut(zeros({1}, DType::Float64), self, t1, t2, 0.3), product, 0) == "");
   CHECK(gap(addcdivOut(zeros({1}), self, t1, t2, 0.3), quotient.to(DType::Float32), 0) == "");
-  CHECK(gap(broadcastTo(self, {2, 3, 4}).addcmul_(t1, t2, 0.3), product, 0) == "");
-  CHECK(gap(broadcastTo(self, {2, 3, 4}).addcdiv_(t1, t2, 0.3), quotient, 0) == "");
+  const Array first = broadcastTo(self, {2, 3, 4}), second = first * 1;
+  CHECK(gap(first.addcmul_(t1, t2, 0.3), product, 0) == "");
+  CHECK(gap(second.addcdiv_(t1, t2, 0.3), quotient, 0) == "");
   CHECK_FAILS(self.addcmul_(t1, t2), "addcmul: the result f64[2,3,4] cannot be stored in f64[4]");
   CHECK_FAILS(addcmulOut(t1, self, t1, t2), "cannot be stored in f64[3,1]");
   CHECK_FAILS(addcmul(self, flatten(t1), t2), "[4] and [3] do not broadcast");

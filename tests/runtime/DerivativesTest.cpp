@@ -23,7 +23,10 @@ TEST_CASE("gradients agree with finite differences, with and without jit") {
       [&](const Array& a) { return where(a > 0, exp(a), take(a, argmax(a, 0)[0])); },
       [&](const Array& a) { return addcmul(a[0], a, unsqueeze(sum(a, 1), 1), 0.5); },
       [&](const Array& a) { return addcdiv(sum(a), a[1], a * a + 1, a[0][0]); },
-      [&](const Array& a) { return (a * 2).addcmul_(a, a) *= a; }};
+      [&](const Array& a) {
+        const Array twice = a * 2;
+        return twice.addcmul_(a, a) *= a;
+      }};
   for (const Function& f : functions) {
     INFO((&f - functions.data()));
     CHECK(checkDerivative(f, x).passed);
@@ -115,6 +118,61 @@ TEST_CASE("gradients have their arguments' structure, with zeros where nothing f
   CHECK_FAILS(pull({a, a, b}), "the cotangent f64[] does not fit the result f32[2]");
   CHECK_FAILS(grad([](const Array& x) { return x; })(a), "returned f32[2]");
   CHECK_FAILS(grad([](const Array& x) { return x; })(scalar(1)), "i32[], which is not floating");
+  CHECK_FAILS(grad<1>([](const Array& x, double y) { return x * y; })(b, 2.0), "to a number");
+}
+
+TEST_CASE("at a bound of clip, the gradient passes, also where the bound is an array") {
+  const auto f = [](const Array& x, const Array& least) { return sum(clip(x, least, 2)); };
+  const auto [dx, dLeast] = grad<0, 1>(f)(array<float>({-1, 0, 1, 2, 3}), scalar(0.0F));
+  CHECK_IS(dx, "f32[5] [0, 1, 1, 1, 0]");
+  CHECK_IS(dLeast, "f32[] 1");
+}
+
+TEST_CASE("wrapped memory that is written between two uses is two values") {
+  double memory = 0, next = 0;
+  const Array batch = wrap(&memory, {}), w = scalar(1.0);
+  const auto loss = [&](const Array& x) {
+    Array total = scalar(0.0);
+    for (int turn = 0; turn < 2; ++turn) {
+      memory = ++next;
+      total = total + x * batch;
+    }
+    return total;
+  };
+  CHECK_IS(grad(loss)(w), "f64[] 3");
+  const auto compiled = jit(loss);
+  CHECK_IS(compiled(w), "f64[] 7");
+  CHECK_IS(compiled(w), "f64[] 11");
+
+  const auto scaled = [&](const Array& x) { return x * batch; };
+  const auto early = vjp(scaled, w).second;
+  memory = 10;
+  const auto late = vjp(scaled, w).second;
+  const auto both = jit([&](const Array& g) { return early(g) + late(g); });
+  for (int turn = 0; turn < 2; ++turn) CHECK_IS(both(w), "f64[] 16");
+
+  const auto overwrites = [&](const Array& x) {
+    batch += x;
+    memory = 0;
+    return batch * x;
+  };
+  CHECK_FAILS(grad(overwrites)(w), "wrap it again");
+  CHECK_FAILS(jit(overwrites)(w), "wrap it again");
+}
+
+TEST_CASE("a recorder takes another's array as it is at each use") {
+  Recorder first, second;
+  first.start();
+  const Array factor = first.variable("factor", scalar(2.0));
+  first.stop();
+  second.start();
+  const Array x = second.variable("x", scalar(1.0)), early = x * factor;
+  second.stop();
+  first.execute({{"factor", scalar(3.0)}});
+  second.start();
+  const Array late = x * factor;
+  second.execute({{"x", scalar(10.0)}});
+  CHECK_IS(stack({early, late}), "f64[2] [20, 30]");
 }
 
 TEST_CASE("the gradient of a dropout uses the mask that was drawn") {

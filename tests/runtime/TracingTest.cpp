@@ -64,6 +64,56 @@ TEST_CASE("a trace tells external, constant and internal values apart") {
   }
 }
 
+TEST_CASE("an input is not confused with what a layer above does") {
+  struct Meter : Transformation {
+    std::vector<Array> apply(const Operation& operation, std::span<const Array> operands) override {
+      const Array size = abs(operands[0].to(DType::Float32));
+      if (isBroken) throw Error("broken");
+      return answers ? std::vector{size} : Transformation::apply(operation, operands);
+    }
+    bool isBroken = true, answers = true;
+  };
+  const Array value = array<float>({-2});
+  Tracer tracer;
+  tracer.start();
+  Meter meter;
+  meter.start();
+  CHECK_FAILS(tracer.input("x", value), "broken");
+  meter.isBroken = false;
+  CHECK_FAILS(tracer.input("x", value), "was not passed down");
+  meter.answers = false;
+  const Array y = -tracer.input("x", value);
+  CHECK(show(tracer.module({{"y", y}})) == "Neg(x)");
+}
+
+TEST_CASE("a trace keeps to the types that ONNX has for each operator") {
+  const auto check = [](const Array& value, Array (*f)(const Array&), const std::string& result,
+                        const Names& operators) {
+    Tracer tracer;
+    tracer.start();
+    const Array y = f(tracer.input("x", value));
+    CHECK_IS(y, result);
+    const NNModule module = tracer.module({{"y", y}});
+    Names names;
+    for (const NodeRef op : module.opsInOrder()) {
+      names.push_back(nn::getName(op));
+      CHECK(!nn::getType(nn::getInputs(op).back()).isAbsent());
+    }
+    CHECK(names == operators);
+    return module.opset;
+  };
+  const Array bytes = of("u8[2]", {3, 16});
+  check(bytes, [](auto& x) { return -relu(x); }, "u8[2] [253, 240]", {"Identity", "Sub"});
+  check(bytes, [](auto& x) { return matmul(x, x); }, "u8[] 9", {"Cast", "Cast", "MatMul", "Cast"});
+  check(bytes, [](auto& x) { return pow(x, x); }, "u8[2] [27, 0]", {"Cast", "Cast", "Pow", "Cast"});
+  check(bytes > 3, [](auto& x) { return argmax(sign(x), 0); }, "i64[] 1",
+        {"Identity", "Cast", "ArgMax"});
+  check(of("i16[2]", {-1, 2}), [](auto& x) { return max(x); }, "i16[] 2",
+        {"Cast", "ReduceMax", "Cast"});
+  CHECK(check(ones({1}), [](auto& x) { return squeeze(x); }, "f32[] 1", {"Squeeze"}) == 20);
+  CHECK(check(of("bf16[]", {0}), nom::cos, "bf16[] 1", {"Cos"}) == 22);
+}
+
 TEST_CASE("an untraced array is cut off from how it was made") {
   Tracer tracer({.ignoreReadings = true});
   tracer.start();
@@ -223,16 +273,57 @@ TEST_CASE("a function that keeps or wraps an array is not replayed") {
   CHECK(initialises.traceCount() == 2);
 }
 
+TEST_CASE("a function that assigns to a variable from outside is not replayed") {
+  Array front = scalar(1.0), back = scalar(2.0), lazy;
+  const auto flips = jit([&] {
+    std::swap(front, back);
+    return front * 10;
+  });
+  for (const int wanted : {20, 10, 20}) CHECK(flips().item<int>() == wanted);
+
+  const auto initialises = jit([&] {
+    if (lazy.isNull()) lazy = front;
+    Array local;
+    local = lazy * 10;
+    return local;
+  });
+  CHECK(initialises().item<int>() == 20);
+  lazy = back;
+  for (int turn = 0; turn < 2; ++turn) CHECK(initialises().item<int>() == 10);
+  CHECK(initialises.traceCount() == 2);
+}
+
+TEST_CASE("the results of jit are new arrays, also under a layer and when it has given up") {
+  const Array total = scalar(0.0);
+  const auto add = jit([&](const Array& x) -> Array { return total += x.item<double>(); });
+  const auto twice = [&](const Array& x) {
+    const Array before = add(x);
+    return add(x) - before;
+  };
+  CHECK(jit(twice)(scalar(5.0)).item<int>() == 5);
+  for (int value = 1; value < 12; ++value) CHECK(twice(scalar(value)).item<int>() == value);
+}
+
+TEST_CASE("an error that the function catches is a reading") {
+  const auto pick = jit([](const Array& index) {
+    try {
+      return take(arange(3), index);
+    } catch (const Error&) {
+      return full({}, -1, DType::Int64);
+    }
+  });
+  for (const int index : {7, 1, 7, 2})
+    CHECK(pick(scalar(index)).item<int>() == (index < 3 ? index : -1));
+  CHECK(pick.traceCount() == 2);
+}
+
 TEST_CASE("a jit inside another sees what the outer one traces") {
-  Array seen;
+  const Array seen = scalar(10.0);
   const auto inner = jit([&](const Array& y) { return y * seen; });
   const auto outer = jit([&](const Array& x) {
-    seen = x + 1;
-    const Array result = inner(x);
-    seen = Array();
-    return result;
+    seen.assign(x + 1);
+    return inner(x);
   });
-  seen = scalar(10.0);
   for (int turn = 0; turn < 2; ++turn) CHECK_IS(inner(scalar(1.0)), "f64[] 10");
   for (const double x : {1, 2, 3}) CHECK(outer(scalar(x)).item<double>() == x * (x + 1));
   CHECK(outer.traceCount() == 1);

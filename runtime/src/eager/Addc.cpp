@@ -126,12 +126,12 @@ const Array& addcdivOut(const Array& out, const Array& self, const ArrayLike& te
 }
 
 const Array& Array::addcmul_(const ArrayLike& tensor1, const ArrayLike& tensor2,
-                             const ArrayLike& value) const {
+                             const ArrayLike& value) const& {
   return addcmulOut(*this, *this, tensor1, tensor2, value);
 }
 
 const Array& Array::addcdiv_(const ArrayLike& tensor1, const ArrayLike& tensor2,
-                             const ArrayLike& value) const {
+                             const ArrayLike& value) const& {
   return addcdivOut(*this, *this, tensor1, tensor2, value);
 }
 

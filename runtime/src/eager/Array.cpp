@@ -1,5 +1,4 @@
 // The handle: making arrays, reading them, and storing into them.
-#include <cstring>
 #include <functional>
 #include <ostream>
 
@@ -19,9 +18,7 @@ std::atomic<std::uint64_t> clock{1}, lastId{0};
 std::uint64_t now() { return clock.load(std::memory_order_relaxed); }
 
 TensorData copyOf(const TensorData& data) {
-  TensorData copy = TensorData::allocate(data.dtype(), data.shape());
-  std::ranges::copy(data.bytes(), copy.mutableBytes());
-  return copy;
+  return TensorData::copyOf(data.dtype(), data.shape(), data.bytes());
 }
 
 void requireComputable(DType dtype) {
@@ -86,16 +83,23 @@ std::uint64_t freshId() {
   return ++next;
 }
 
+std::uint64_t& oldestAssigned() {
+  thread_local std::uint64_t oldest = UINT64_MAX;
+  return oldest;
+}
+
 Array Access::handle(std::shared_ptr<Cell> cell) {
   Array array;
   array.cell_ = std::move(cell);
-  array.since_ = now();
   return array;
 }
 
 TensorData Access::convert(const ArrayLike& number, DType dtype) {
-  return number.kind_ == DType::Float32 ? TensorData::scalar(dtype, number.real_)
-                                        : TensorData::integerScalar(dtype, number.whole_);
+  if (number.kind_ == DType::Bool || number.kind_ == DType::Int64)
+    return TensorData::integerScalar(dtype, number.whole_);
+  if (number.kind_ == DType::UInt64 && dtype == DType::UInt64)
+    return TensorData::of({}, std::vector{static_cast<std::uint64_t>(number.whole_)});
+  return TensorData::scalar(dtype, number.real_);
 }
 
 Array arrayOf(kernels::RunValue value, Device device) {
@@ -194,16 +198,20 @@ Array wrap(const void* elements, DType dtype, const Shape& shape, bool isWritabl
 using eager::cellOf;
 using Event = Transformation::Event;
 
-Array::Array(const TensorData& data) {
+Array::Array() : since_(eager::now()) {}
+
+Array::Array(const TensorData& data) : Array() {
   eager::requireComputable(data.dtype());
-  *this = eager::arrayOf({data.aligned()}, Device::Cpu);
+  cell_ = eager::arrayOf({data.aligned()}, Device::Cpu).cell_;
   eager::announce(Event::Created, *this);
 }
 
 Array::Array(const Array& other) : cell_(other.cell_), since_(eager::now()) {}
 
-Array& Array::operator=(const Array& other) {
+Array& Array::operator=(const Array& other) & {
   if (cell_ == other.cell_) return *this;
+  std::uint64_t& oldest = eager::oldestAssigned();
+  oldest = std::min(oldest, since_);
   release();
   cell_ = other.cell_;
   since_ = eager::now();

@@ -13,6 +13,8 @@
 namespace nom::eager {
 
 std::uint64_t freshId();
+/// The age, by `tick`, of the oldest handle that this thread has assigned to. A trace resets it.
+std::uint64_t& oldestAssigned();
 
 /// Elements that are a cell's own are never written: a change in place replaces `value`.
 struct Cell {
@@ -49,7 +51,7 @@ struct Access {
 
   /// Null for a number.
   static const Array* array(const ArrayLike& operand) { return operand.array_; }
-  /// Of a number: bool, int64 or float32.
+  /// Of a number: bool, int64, float32, or uint64 if it takes that.
   static DType kind(const ArrayLike& number) { return number.kind_; }
   static TensorData convert(const ArrayLike& number, DType dtype);
 

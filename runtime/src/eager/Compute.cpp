@@ -318,13 +318,13 @@ std::vector<Type> inferResults(const Operation& operation, std::span<const Array
 
 std::vector<Array> compute(const Operation& operation, std::span<const Array> operands) {
   static const OpDef& kIdentity = operatorNamed("Identity");
-  if (!operands.empty() && operation.resultCount == 1 && operation.attributes.empty() &&
-      !operation.device) {
+  const bool isPlain = operation.resultCount == 1 && operation.attributes.empty();
+  if (isPlain && !operands.empty() && !operation.device) {
     const Array result = computeSmall(operation.def, operands.size(), operands[0], operands.back());
     if (!result.isNull()) return {result};
   }
   const Device device = deviceOf(operation, operands);
-  if (&operation.def == &kIdentity && operands.size() == 1 && operation.resultCount == 1)
+  if (&operation.def == &kIdentity && operands.size() == 1 && isPlain)
     return {adopt(valueOf(operands[0]), device, operands)};
 
   return explained(operation, operands, [&] {

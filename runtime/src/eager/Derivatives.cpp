@@ -154,6 +154,8 @@ struct Linearized::Parts {
 };
 
 Linearized::Linearized(const Flat& args, FlatFunction f) {
+  if (args.hasNumbers)
+    fail("cannot differentiate with respect to a number; pass scalar(number), or capture it");
   SlotIds of, wrt;
   for (const Array& array : args.arrays) {
     if (!isFloating(array.dtype()))

@@ -51,6 +51,7 @@ class Trace {
   /// Runs `f`.
   Trace(const Flat& args, FlatFunction f, Flat& results) {
     std::vector<std::weak_ptr<Cell>> made;
+    oldestAssigned() = UINT64_MAX;
     results = record(args, f, made);
     // An array that outlives the call was kept by the function, which a graph would not do.
     const auto isKept = [&](const std::weak_ptr<Cell>& weak) {
@@ -58,15 +59,16 @@ class Trace {
       return cell && std::ranges::none_of(
                          captures_, [&](const Capture& each) { return each.cell.lock() == cell; });
     };
-    keepsArrays_ = std::ranges::any_of(made, isKept);
+    const bool assignsOutside = oldestAssigned() < args.time;
+    if (assignsOutside || std::ranges::any_of(made, isKept)) isRepeatable_ = false;
   }
 
   /// Whether it can never be replayed again.
   bool isStale() const {
-    return keepsArrays_ || std::ranges::any_of(captures_, [](const Capture& capture) {
-             const std::shared_ptr<Cell> cell = capture.cell.lock();
-             return !cell || cell->drops != capture.drops || !capture.form.fits(*cell);
-           });
+    return !isRepeatable_ || std::ranges::any_of(captures_, [](const Capture& capture) {
+      const std::shared_ptr<Cell> cell = capture.cell.lock();
+      return !cell || cell->drops != capture.drops || !capture.form.fits(*cell);
+    });
   }
 
   /// Changes nothing, and gives nothing, where the function might have gone another way.
@@ -128,7 +130,7 @@ class Trace {
   }
 
   Flat record(const Flat& args, FlatFunction f, std::vector<std::weak_ptr<Cell>>& made) {
-    OpenTracer tracer({.watchesCaptures = true, .time = args.time});
+    OpenTracer tracer({.isForReplay = true, .time = args.time});
     Tape& tape = tracer.tape();
     const Flat parameters = tracer.begin(args);
     const Flat own = f(parameters);
@@ -153,6 +155,7 @@ class Trace {
       resizes_ = resizes_ || cellOf(seen[input]).shape() != before.shape;
     }
     build(tape, inputSlots, outputs);
+    isRepeatable_ = !tape.hasRecaptured;
 
     rest_ = own.rest;
     Flat results{.rest = own.rest};
@@ -215,7 +218,7 @@ class Trace {
   std::vector<TensorData> expected_;
   std::vector<std::uint64_t> rest_;
   Device device_ = Device::Cpu;
-  bool keepsArrays_ = false, resizes_ = false;
+  bool isRepeatable_ = true, resizes_ = false;
 
   // It is compiled for its first replay, which may never come.
   mutable std::once_flag compiled_;
@@ -224,6 +227,15 @@ class Trace {
   std::shared_ptr<kernels::BufferPool> buffers_ =
       std::make_shared<kernels::BufferPool>(kernels::hostAllocator());
 };
+
+/// As after a replay, no result is an argument, a captured array or another result.
+Flat runPlainly(const Flat& args, FlatFunction f) {
+  Flat results = f(args);
+  for (Array& result : results.arrays) {
+    if (Access::shared(result).use_count() > 1) result = identity(result);
+  }
+  return results;
+}
 
 using TraceList = std::vector<std::shared_ptr<const Trace>>;
 
@@ -275,11 +287,11 @@ Traces::Traces() : cache_(std::make_shared<Cache>()) {}
 std::size_t Traces::count() const { return cache_->count; }
 
 Flat Traces::call(const Flat& args, FlatFunction f) const {
-  if (!layers().empty()) return f(args);
+  if (!layers().empty()) return runPlainly(args, f);
   std::unique_lock lock(cache_->mutex);
   const std::shared_ptr<const TraceList> traces = cache_->signatureOf(args).traces;
   lock.unlock();
-  if (!traces) return f(args);
+  if (!traces) return runPlainly(args, f);
   for (const std::shared_ptr<const Trace>& trace : *traces) {
     if (trace->isStale()) continue;
     if (std::optional<Flat> results = trace->replay(args)) return std::move(*results);

@@ -16,6 +16,10 @@ using repr::operatorNamed;
 Array ints(const Ints& values) { return Array(TensorData::of(values)); }
 Array axesOf(const Axes& axes) { return axes.list.empty() ? Array() : ints(axes.list); }
 
+bool hasAxis(const Shape& shape, std::int64_t axis) {
+  return axis >= -std::ssize(shape) && axis < std::ssize(shape);
+}
+
 Array binary(const repr::OpDef& def, const ArrayLike& a, const ArrayLike& b, DType dtype) {
   const Array *left = Access::array(a), *right = Access::array(b);
   // With no layer to tell, the lists that an operation travels in would be half of its cost.
@@ -67,6 +71,16 @@ Array whole(std::string_view name, const Array& x) {
   return isFloating(x.dtype()) ? unary(name, x) : identity(x);
 }
 
+/// ONNX has no power and no matrix product of integers below 32 bits.
+Array inWideIntegers(std::string_view name, const ArrayLike& a, const ArrayLike& b) {
+  const DType dtype = typeOf(operatorNamed(name), a, b);
+  const DType wide = isFloating(dtype) || sizeOf(dtype) >= 4 ? dtype : DType::Int32;
+  const auto widened = [&](const ArrayLike& operand) {
+    return converted(name, converted(name, operand, dtype), wide);
+  };
+  return converted(name, call(name, {widened(a), widened(b)}), dtype);
+}
+
 Array reduce(std::string_view name, const Array& x, const Axes& axes, bool keepDims) {
   const repr::Attributes attributes{{"keepdims", keepDims ? 1 : 0}};
   return axes.list.empty() ? call(name, {x}, attributes)
@@ -79,10 +93,19 @@ Array accumulate(std::string_view name, const Array& x, const Axes& axes, bool k
 
 /// Where a table's operator has an answer for no elements, PyTorch and NumPy have none.
 Array extreme(std::string_view name, const Array& x, const Axes& axes, bool keepDims) {
-  Array result = reduce(name, x, axes, keepDims);
+  // ONNX leaves out 16-bit integers.
+  const bool widens = x.dtype() == DType::Int16 || x.dtype() == DType::UInt16;
+  Array result = widens ? reduce(name, x.to(DType::Int32), axes, keepDims).to(x.dtype())
+                        : reduce(name, x, axes, keepDims);
   if (elementCount(cellOf(x).shape()) == 0 && result.size() > 0)
     fail("{}({}): there is no element to choose", name, describe(x));
   return result;
+}
+
+Array position(std::string_view name, const Array& x, std::int64_t axis, bool keepDims) {
+  // ONNX leaves out bools.
+  return call(name, {x.dtype() == DType::Bool ? x.to(DType::UInt8) : x},
+              {{"axis", axis}, {"keepdims", keepDims ? 1 : 0}});
 }
 
 }  // namespace
@@ -105,7 +128,7 @@ Array Array::to(Device device) const { return identity(*this, device); }
 
 Array Array::operator[](std::int64_t index) const { return take(*this, index); }
 
-const Array& Array::assign(const ArrayLike& values) const {
+const Array& Array::assign(const ArrayLike& values) const& {
   const Array* array = Access::array(values);
   requireStorable("assign", array ? array->dtype() : Access::kind(values), *this);
   Array result = broadcastTo(converted("assign", values, dtype()), shape());
@@ -114,22 +137,22 @@ const Array& Array::assign(const ArrayLike& values) const {
   return *this;
 }
 
-const Array& Array::operator+=(const ArrayLike& other) const {
+const Array& Array::operator+=(const ArrayLike& other) const& {
   storeResult("+=", *this + other, *this);
   return *this;
 }
 
-const Array& Array::operator-=(const ArrayLike& other) const {
+const Array& Array::operator-=(const ArrayLike& other) const& {
   storeResult("-=", *this - other, *this);
   return *this;
 }
 
-const Array& Array::operator*=(const ArrayLike& other) const {
+const Array& Array::operator*=(const ArrayLike& other) const& {
   storeResult("*=", *this * other, *this);
   return *this;
 }
 
-const Array& Array::operator/=(const ArrayLike& other) const {
+const Array& Array::operator/=(const ArrayLike& other) const& {
   storeResult("/=", *this / other, *this);
   return *this;
 }
@@ -158,11 +181,10 @@ Array operator/(const ArrayLike& a, const ArrayLike& b) {
 }
 
 Array pow(const ArrayLike& base, const ArrayLike& exponent) {
-  const DType dtype = typeOf(operatorNamed("Pow"), base, exponent);
-  return call("Pow", {converted("Pow", base, dtype), converted("Pow", exponent, dtype)});
+  return inWideIntegers("Pow", base, exponent);
 }
 
-Array operator-(const Array& x) { return unary("Neg", x); }
+Array operator-(const Array& x) { return isUnsigned(x.dtype()) ? 0 - x : unary("Neg", x); }
 Array maximum(const ArrayLike& a, const ArrayLike& b) {
   return arithmetic(operatorNamed("Max"), a, b);
 }
@@ -170,8 +192,13 @@ Array minimum(const ArrayLike& a, const ArrayLike& b) {
   return arithmetic(operatorNamed("Min"), a, b);
 }
 Array clip(const Array& x, const ArrayLike& least, const ArrayLike& most) {
-  const bool areNumbers = !Access::array(least) && !Access::array(most);
-  return areNumbers ? call("Clip", {x, least, most}) : minimum(maximum(x, least), most);
+  if (!Access::array(least) && !Access::array(most)) return call("Clip", {x, least, most});
+  const DType dtype = commonType("Clip", std::array<ArrayLike, 3>{x, least, most});
+  const Array own = converted("Clip", x, dtype);
+  const Array low = converted("Clip", least, dtype), high = converted("Clip", most, dtype);
+  Array result = minimum(maximum(own, low), high);
+  // At a bound, the gradient is all x's, where `maximum` and `minimum` would share it.
+  return isFloating(dtype) ? where(result == own, own, result) : result;
 }
 Array where(const Array& condition, const ArrayLike& then, const ArrayLike& otherwise) {
   return call("Where", {condition, then, otherwise});
@@ -190,7 +217,7 @@ Array operator~(const Array& x) {
 }
 
 Array abs(const Array& x) { return unary("Abs", x); }
-Array sign(const Array& x) { return unary("Sign", x); }
+Array sign(const Array& x) { return x.dtype() == DType::Bool ? identity(x) : unary("Sign", x); }
 Array floor(const Array& x) { return whole("Floor", x); }
 Array ceil(const Array& x) { return whole("Ceil", x); }
 Array round(const Array& x) { return whole("Round", x); }
@@ -202,7 +229,7 @@ Array cos(const Array& x) { return unary("Cos", x); }
 Array tan(const Array& x) { return unary("Tan", x); }
 Array tanh(const Array& x) { return unary("Tanh", x); }
 Array erf(const Array& x) { return unary("Erf", x); }
-Array relu(const Array& x) { return unary("Relu", x); }
+Array relu(const Array& x) { return isUnsigned(x.dtype()) ? identity(x) : unary("Relu", x); }
 Array sigmoid(const Array& x) { return unary("Sigmoid", x); }
 Array gelu(const Array& x) { return unary("Gelu", x); }
 Array silu(const Array& x) { return x * sigmoid(x); }
@@ -229,12 +256,12 @@ Array min(const Array& x, const Axes& axes, bool keepDims) {
   return extreme("ReduceMin", x, axes, keepDims);
 }
 Array argmax(const Array& x, std::int64_t axis, bool keepDims) {
-  return call("ArgMax", {x}, {{"axis", axis}, {"keepdims", keepDims ? 1 : 0}});
+  return position("ArgMax", x, axis, keepDims);
 }
 Array argmin(const Array& x, std::int64_t axis, bool keepDims) {
-  return call("ArgMin", {x}, {{"axis", axis}, {"keepdims", keepDims ? 1 : 0}});
+  return position("ArgMin", x, axis, keepDims);
 }
-Array matmul(const Array& a, const Array& b) { return call("MatMul", {a, b}); }
+Array matmul(const Array& a, const Array& b) { return inWideIntegers("MatMul", a, b); }
 
 Array reshape(const Array& x, const Shape& shape) {
   const bool hasZero = std::ranges::count(shape, 0) > 0;
@@ -274,14 +301,18 @@ Array stack(const std::vector<Array>& parts, std::int64_t axis) {
 std::vector<Array> split(const Array& x, std::size_t parts, std::int64_t axis) {
   const Shape shape = x.shape();
   const auto count = static_cast<std::int64_t>(parts);
-  const bool hasAxis = axis >= -std::ssize(shape) && axis < std::ssize(shape);
-  if (!hasAxis || count < 1 || shape[repr::wrapAxis(axis, shape.size())] % count != 0)
+  if (!hasAxis(shape, axis) || count < 1 || shape[repr::wrapAxis(axis, shape.size())] % count != 0)
     fail("cannot split {} along axis {} into {} equal parts", describe(x), axis, parts);
   return call(parts, operatorNamed("Split"), {x}, {{"axis", axis}, {"num_outputs", count}});
 }
 
 Array slice(const Array& x, std::int64_t axis, std::int64_t start, std::int64_t end,
             std::int64_t step) {
+  // Going backwards from before the first element, Slice begins at it, and Python takes nothing.
+  if (step < 0 && start < -1) {
+    const Shape shape = x.shape();
+    if (hasAxis(shape, axis) && start < -shape[repr::wrapAxis(axis, shape.size())]) start = end = 0;
+  }
   return call("Slice", {x, ints({start}), ints({end}), ints({axis}), ints({step})});
 }
 

@@ -166,7 +166,7 @@ Array Recorder::derivative(const Array& of, const Array& wrt) {
 }
 
 DerivativeCheck Recorder::checkDerivative(const Array& of, const Array& wrt,
-                                          const CheckOptions& options) const {
+                                          const DerivativeCheckOptions& options) const {
   const SlotId result = recorded(tape(), of, "of"), source = recorded(tape(), wrt, "wrt");
   std::vector<Transformation*> others = layers();
   std::erase(others, this);
@@ -226,7 +226,7 @@ DerivativeCheck Recorder::checkDerivative(const Array& of, const Array& wrt,
 }
 
 DerivativeCheck checkDerivative(FunctionRef<Array(const Array&)> f, const Array& x,
-                                const CheckOptions& options) {
+                                const DerivativeCheckOptions& options) {
   Recorder recorder;
   recorder.start();
   const Array variable = recorder.variable("x", x);

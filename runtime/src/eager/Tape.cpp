@@ -10,7 +10,8 @@ using Event = Transformation::Event;
 using Origin = Slot::Origin;
 
 /// The oldest opset, from the default on, in which the step can be written.
-int opsetFor(const Step& step) {
+int opsetFor(const Step& step, const Tape& tape) {
+  constexpr int kBFloat16Everywhere = 22;
   const OpDef& def = *step.def;
   int opset = std::max(NNModule::kDefaultOpset, def.since);
   for (const Attribute& attribute : step.attributes) {
@@ -18,9 +19,20 @@ int opsetFor(const Step& step) {
       opset = std::max(opset, known->since);
   }
   for (std::size_t index = 0; index < step.operands.size(); ++index) {
-    if (step.operands[index] != kAbsent) opset = std::max(opset, def.operandAt(index)->since);
+    if (step.operands[index] == kAbsent) continue;
+    opset = std::max(opset, def.operandAt(index)->since);
+    if (tape.slots[step.operands[index]].dtype == DType::BFloat16)
+      opset = std::max(opset, kBFloat16Everywhere);
   }
   return opset;
+}
+
+/// Wrapped memory, and the arrays of a Recorder, change under one id.
+bool hasChanged(const Slot& slot, const Array& array) {
+  const Cell& cell = cellOf(array);
+  if (slot.held.isNull() || (slot.origin != Origin::Captured && !cell.isWrapped())) return false;
+  const kernels::RunValue& before = cellOf(slot.held).value;
+  return cell.value.device != before.device || cell.value.tensor != before.tensor;
 }
 
 std::string labelOf(const Step& step) { return step.scope + std::string(step.def->shortName()); }
@@ -59,9 +71,18 @@ SlotId Tape::add(const Array& array, Origin origin, bool isFixed) {
 }
 
 SlotId Tape::slotOf(const Array& array) {
-  if (const std::optional<SlotId> known = find(array)) return *known;
+  if (const std::optional<SlotId> known = find(array)) {
+    if (!hasChanged(slots[*known], array)) return *known;
+    if (slots[*known].origin != Origin::Captured) {
+      fail(
+          "the wrapped memory of {} has been written since a traced result was stored there; "
+          "wrap it again",
+          eager::describe(array));
+    }
+    hasRecaptured = true;
+  }
   const SlotId id = add(array, Origin::Captured, options.captureAsConstant);
-  if (options.watchesCaptures) {
+  if (options.isForReplay) {
     Cell& cell = cellOf(array);
     std::uint64_t since = cell.watchedSince;
     while (since < options.time && !cell.watchedSince.compare_exchange_weak(since, options.time)) {
@@ -71,13 +92,22 @@ SlotId Tape::slotOf(const Array& array) {
   return id;
 }
 
-void Tape::expectArgument(const std::string& name) {
+Array Tape::argument(const std::string& name, const Array& value) {
   const auto isTaken = [&](const Slot& slot) {
     return slot.origin == Origin::Argument && slot.name == name;
   };
   if (!name.empty() && std::ranges::any_of(slots, isTaken))
     fail("there is an input '{}' already", name);
-  nextArgument_ = name;
+  const Operation copy{operatorNamed("Identity"), {}};
+  awaited_ = {&copy, name};
+  try {
+    Array result = dispatch(copy, {&value, 1}).front();
+    if (awaited_) fail("the input '{}' was not passed down by a layer that started later", name);
+    return result;
+  } catch (...) {
+    awaited_.reset();
+    throw;
+  }
 }
 
 std::vector<Array> Tape::defer(const Operation& operation, std::span<const Array> operands,
@@ -102,14 +132,27 @@ std::vector<Array> Tape::defer(const Operation& operation, std::span<const Array
   return results;
 }
 
+std::vector<Array> Tape::passDown(const Operation& operation, std::span<const Array> operands) {
+  try {
+    return dispatch(operation, operands);
+  } catch (const Error&) {
+    // The function may catch it, and go a way that it would not go for other values.
+    for (const Array& operand : operands) {
+      if (options.isForReplay && operand.hasValue()) noteReading(operand, true);
+    }
+    throw;
+  }
+}
+
 std::vector<Array> Tape::apply(const Operation& operation, std::span<const Array> operands) {
-  if (const std::optional<std::string> name = std::exchange(nextArgument_, std::nullopt)) {
+  if (awaited_ && awaited_->operation == &operation) {
     const Cell& given = cellOf(operands[0]);
-    const Array argument = options.isDeferred && !given.value
-                               ? placeholder(given.dtype, given.shape(), given.device)
-                               : identity(operands[0]);
-    slots[add(argument, Origin::Argument, false)].name = *name;
-    return {argument};
+    const Array copy = options.isDeferred && !given.value
+                           ? placeholder(given.dtype, given.shape(), given.device)
+                           : identity(operands[0]);
+    slots[add(copy, Origin::Argument, false)].name = awaited_->name;
+    awaited_.reset();
+    return {copy};
   }
 
   Step step{.def = &operation.def,
@@ -125,7 +168,7 @@ std::vector<Array> Tape::apply(const Operation& operation, std::span<const Array
   }
   const bool defers = options.isDeferred && !isFixed;
   std::vector<Array> results =
-      defers ? defer(operation, operands, step.operands) : dispatch(operation, operands);
+      defers ? defer(operation, operands, step.operands) : passDown(operation, operands);
   for (Array& result : results) {
     // A layer below may have answered with an array that this one knows as something else.
     if (find(result)) result = identity(result);
@@ -156,7 +199,9 @@ void Tape::notice(Event event, const Array& array) {
   if (event == Event::Created) {
     add(array, Origin::Created, true);
   } else if (event == Event::ChangedInPlace) {
-    slots[slotOf(array)].cells.push_back(Access::shared(array));
+    Slot& slot = slots[slotOf(array)];
+    slot.cells.push_back(Access::shared(array));
+    if (cellOf(array).isWrapped() && slot.held.isNull()) slot.held = snapshot(array);
   } else {
     noteReading(array, event == Event::ValueRead);
   }
@@ -198,19 +243,15 @@ std::string Tape::describe(const Reading& reading) const {
 
 Flat OpenTracer::begin(const Flat& args) {
   Flat inner{.rest = args.rest};
-  for (const Array& array : args.arrays) cellOf(array);
   start();
-  for (const Array& array : args.arrays) {
-    tape().expectArgument("");
-    inner.arrays.push_back(identity(array));
-  }
+  for (const Array& array : args.arrays) inner.arrays.push_back(tape().argument("", array));
   return inner;
 }
 
 TapeBuilder::TapeBuilder(const Tape& tape, const Steps& steps)
     : tape_(tape), values_(tape.slots.size()) {
   for (const Step* step : steps) {
-    module.opset = std::max(module.opset, opsetFor(*step));
+    module.opset = std::max(module.opset, opsetFor(*step, tape));
     ++labelTotals_[labelOf(*step)];
   }
 }
@@ -236,8 +277,11 @@ NodeRef TapeBuilder::value(SlotId slot) {
 }
 
 void TapeBuilder::add(const Step& step) {
+  // ONNX Runtime fails on a Squeeze whose last operand has an empty name.
+  std::span<const SlotId> given = step.operands;
+  while (!given.empty() && given.back() == kAbsent) given = given.first(given.size() - 1);
   std::vector<NodeRef> operands;
-  for (const SlotId slot : step.operands) operands.push_back(value(slot));
+  for (const SlotId slot : given) operands.push_back(value(slot));
   const std::vector<NodeRef> results =
       isAddc(*step.def)
           ? step.def->body(

@@ -4,6 +4,7 @@
 // every operation, and what is an argument to one is an ordinary result to those below it.
 #pragma once
 
+#include <deque>
 #include <set>
 #include <unordered_map>
 
@@ -24,7 +25,7 @@ struct Slot : TracedValue {
   /// The same whatever the graph's inputs.
   bool isFixed = false;
   std::uint64_t id = 0;
-  /// A snapshot. Of a computed slot, only if the tape holds results.
+  /// A snapshot. Of a computed slot, only if the tape holds results or it is in wrapped memory.
   Array held;
   /// The arrays that have had this value, beginning with the one that it was first met in.
   std::vector<std::weak_ptr<Cell>> cells;
@@ -64,8 +65,8 @@ class Tape {
   struct Options : TraceOptions {
     bool holdsResults = false;
     bool isDeferred = false;
-    /// Has captured arrays count their drops.
-    bool watchesCaptures = false;
+    /// For jit: captured arrays count their drops, and an error is a reading of its operands.
+    bool isForReplay = false;
     std::uint64_t time = tick();
   };
 
@@ -73,11 +74,11 @@ class Tape {
 
   std::vector<Array> apply(const Operation& operation, std::span<const Array> operands);
   void notice(Transformation::Event event, const Array& array);
-  /// The next operation is an Identity, whose result is an argument of this name.
-  void expectArgument(const std::string& name);
+  /// A copy of `value`, made by way of the whole stack, which to this tape is an argument.
+  Array argument(const std::string& name, const Array& value);
 
   std::optional<SlotId> find(const Array& array) const;
-  /// Captures an array that it has not met.
+  /// Captures an array that it has not met, or whose elements have changed behind its back.
   SlotId slotOf(const Array& array);
   /// What these slots are computed by, in order.
   Steps stepsFor(const SlotIds& wanted) const;
@@ -87,21 +88,30 @@ class Tape {
   std::string describe(const Reading& reading) const;
 
   const Options options;
-  std::vector<Slot> slots;
+  /// Reading an array that a slot holds may add a slot.
+  std::deque<Slot> slots;
   std::vector<Step> steps;
   std::vector<Reading> readings;
   bool isDeriving = false;
+  /// Whether one array was captured with two values, which no later run can tell apart.
+  bool hasRecaptured = false;
 
  private:
   std::uint64_t keyOf(const Array& array) const;
   SlotId add(const Array& array, Slot::Origin origin, bool isFixed);
   std::vector<Array> defer(const Operation& operation, std::span<const Array> operands,
                            const SlotIds& ids) const;
+  std::vector<Array> passDown(const Operation& operation, std::span<const Array> operands);
   void noteReading(const Array& array, bool isOfValue);
 
   std::unordered_map<std::uint64_t, SlotId> byKey_;
   std::unordered_map<SlotId, std::size_t> lastReadings_;
-  std::optional<std::string> nextArgument_;
+  /// The Identity of an argument, on its way down. Layers above may send operations of their own.
+  struct Awaited {
+    const Operation* operation;
+    std::string name;
+  };
+  std::optional<Awaited> awaited_;
 };
 
 /// A Tracer whose tape is within reach.

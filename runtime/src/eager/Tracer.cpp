@@ -69,9 +69,7 @@ Array Tracer::input(const std::string& name, const Array& value) {
     fail("the input '{}' needs a trace that is started; call start() first", name);
   if (name.empty()) fail("an input needs a name");
   if (!tape_->options.isDeferred) valueOf(value);
-  cellOf(value);
-  tape_->expectArgument(scopePrefix() + name);
-  return identity(value);
+  return tape_->argument(scopePrefix() + name, value);
 }
 
 void Tracer::name(const Array& array, const std::string& name) {

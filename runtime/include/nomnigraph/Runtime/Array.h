@@ -10,6 +10,7 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -30,7 +31,10 @@ namespace nom {
 /// One axis or several; a negative one counts from the end. None stands for all.
 struct Axes {
   Axes() = default;
-  Axes(std::int64_t axis) : list{axis} {}
+  /// No float or bool, so that `max(x, 0.5)` and `sum(x, true)` do not compile.
+  template <std::integral T>
+    requires(!std::is_same_v<T, bool>)
+  Axes(T axis) : list{static_cast<std::int64_t>(axis)} {}
   Axes(std::initializer_list<std::int64_t> axes) : list(axes) {}
   Axes(repr::Ints axes) : list(std::move(axes)) {}
   repr::Ints list;
@@ -190,7 +194,7 @@ Array take(const Array& x, const ArrayLike& indices, std::int64_t axis = 0);
 void releaseKernels();
 
 // Functions of functions. Arguments and results are arrays, numbers, and vectors, tuples and pairs
-// of those.
+// of those. An argument that is differentiated holds only floating-point arrays.
 
 /// What `jit` returns. Copies share their traces, and many threads may call one at once.
 template <typename F>
@@ -215,7 +219,7 @@ class Jitted {
 /// The first call with each signature (types, shapes, devices, and the values of numbers) runs `f`
 /// and traces it; later ones run the optimised, fused graph. Arrays that `f` captures are read at
 /// each call, and its changes in place are repeated; all else that it does happens only in a trace.
-/// Under a layer of the transformation stack, this is `f` itself.
+/// Its results are new arrays. Under a layer of the transformation stack, it just runs `f`.
 template <typename F>
 Jitted<F> jit(F f) {
   return Jitted<F>(std::move(f));

@@ -29,9 +29,9 @@ class ArrayLike {
     requires std::is_arithmetic_v<T>
   ArrayLike(T number) : real_(static_cast<double>(number)) {
     if constexpr (std::is_integral_v<T>) {
-      if (std::cmp_greater(+number, INT64_MAX)) return;
       whole_ = static_cast<std::int64_t>(number);
       kind_ = std::is_same_v<T, bool> ? DType::Bool : DType::Int64;
+      if (std::cmp_greater(+number, INT64_MAX)) kind_ = DType::UInt64;
     }
   }
 
@@ -46,12 +46,12 @@ class ArrayLike {
 class Array {
  public:
   /// No array. As an operand, it stands for an optional one that is left out.
-  Array() = default;
+  Array();
   /// Shares the elements, which must not change afterwards.
   explicit Array(const TensorData& data);
   Array(const Array& other);
   /// Makes this handle stand for another array; `assign` is what changes elements.
-  Array& operator=(const Array& other);
+  Array& operator=(const Array& other) &;
   ~Array();
 
   bool isNull() const { return !cell_; }
@@ -86,15 +86,24 @@ class Array {
   // (bool, integer, float). They are const since the handle stays as it is.
 
   /// `values` is broadcast.
-  const Array& assign(const ArrayLike& values) const;
-  const Array& operator+=(const ArrayLike& other) const;
-  const Array& operator-=(const ArrayLike& other) const;
-  const Array& operator*=(const ArrayLike& other) const;
-  const Array& operator/=(const ArrayLike& other) const;
+  const Array& assign(const ArrayLike& values) const&;
+  const Array& operator+=(const ArrayLike& other) const&;
+  const Array& operator-=(const ArrayLike& other) const&;
+  const Array& operator*=(const ArrayLike& other) const&;
+  const Array& operator/=(const ArrayLike& other) const&;
   const Array& addcmul_(const ArrayLike& tensor1, const ArrayLike& tensor2,
-                        const ArrayLike& value = 1) const;
+                        const ArrayLike& value = 1) const&;
   const Array& addcdiv_(const ArrayLike& tensor1, const ArrayLike& tensor2,
-                        const ArrayLike& value = 1) const;
+                        const ArrayLike& value = 1) const&;
+
+  // Not of a temporary: `x[0]` is no view, so `x[0] += 1` would leave `x` as it is.
+  void assign(const ArrayLike&) const&& = delete;
+  void operator+=(const ArrayLike&) const&& = delete;
+  void operator-=(const ArrayLike&) const&& = delete;
+  void operator*=(const ArrayLike&) const&& = delete;
+  void operator/=(const ArrayLike&) const&& = delete;
+  void addcmul_(const ArrayLike&, const ArrayLike&, const ArrayLike& = 1) const&& = delete;
+  void addcdiv_(const ArrayLike&, const ArrayLike&, const ArrayLike& = 1) const&& = delete;
 
  private:
   friend eager::Access;
@@ -102,8 +111,8 @@ class Array {
   void release() const;
 
   std::shared_ptr<eager::Cell> cell_;
-  /// When this handle got its array, by the clock that traces start by.
-  std::uint64_t since_ = 0;
+  /// When this handle was made or last assigned, by the clock that traces start by.
+  std::uint64_t since_;
 };
 
 }  // namespace nom

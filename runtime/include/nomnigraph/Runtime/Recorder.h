@@ -24,13 +24,13 @@ struct RecorderOptions {
   /// What depends on a variable has a type and a shape, but no value until `execute`.
   bool deferred = false;
   /// Pointwise operands must have one shape, but for those with a single element. Such an operand
-  /// has no say in the result's shape; if all are such, the last array's shape is taken.
+  /// has no say in the result's shape; if all are such, it is that of the last one with axes.
   bool strict = false;
   /// As in TraceOptions.
   bool ignoreReadings = false;
 };
 
-struct CheckOptions {
+struct DerivativeCheckOptions {
   /// 0 stands for a default: 1e-6 and 1e-6 if all is float64, else 1e-2 and 1e-2. The step grows
   /// with an element beyond 1.
   double step = 0, tolerance = 0;
@@ -64,7 +64,7 @@ class Recorder : public Tracer {
   Array derivative(const Array& of, const Array& wrt);
   /// At the present values. Records nothing.
   DerivativeCheck checkDerivative(const Array& of, const Array& wrt,
-                                  const CheckOptions& options = {}) const;
+                                  const DerivativeCheckOptions& options = {}) const;
 
  private:
   RecorderOptions options_;
@@ -72,6 +72,6 @@ class Recorder : public Tracer {
 
 /// The same check for a function at a point.
 DerivativeCheck checkDerivative(FunctionRef<Array(const Array&)> f, const Array& x,
-                                const CheckOptions& options = {});
+                                const DerivativeCheckOptions& options = {});
 
 }  // namespace nom

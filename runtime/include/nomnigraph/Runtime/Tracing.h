@@ -102,7 +102,8 @@ struct TracedValue {
 using NamedArrays = std::vector<std::pair<std::string, Array>>;
 
 /// Records each operation and passes it down, so the program runs while it is traced. Numbers, and
-/// arrays that are made meanwhile, are Constants. Wrapped memory must not change meanwhile.
+/// arrays that are made meanwhile, are Constants. Wrapped memory that has changed between two uses
+/// is two values.
 class Tracer : public Transformation {
  public:
   explicit Tracer(TraceOptions options = {});

@@ -27,6 +27,7 @@ struct Flat {
   std::vector<std::uint64_t> rest;
   /// Differs between lists of C++ types.
   const void* types = nullptr;
+  bool hasNumbers = false;
 };
 
 template <typename T>
@@ -41,6 +42,7 @@ void append(Flat& flat, const T& item) {
   } else if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
     static_assert(sizeof(T) <= sizeof(std::uint64_t));
     std::memcpy(&flat.rest.emplace_back(), &item, sizeof item);
+    flat.hasNumbers = true;
   } else if constexpr (kIsVector<T>) {
     flat.rest.push_back(item.size());
     for (const typename T::value_type& each : item) append(flat, each);
