@@ -2,6 +2,7 @@
 //
 //   arrays add            an eager add of 16 floats
 //   arrays lstm FOLDER    the LSTM cell under jit, on FOLDER/input_K.pb
+//   arrays 'jit(grad)' FOLDER, arrays 'grad(jit)' FOLDER    its weights' gradients, in either order
 #include <chrono>
 #include <iostream>
 
@@ -22,25 +23,34 @@ double leastSeconds(int batch, const Work& work) {
   return least.count() / batch;
 }
 
+/// One call at a time, as `nom bench` has it.
+template <typename F>
+double secondsOnCell(const F& f, const std::string& folder) {
+  std::vector<nom::Array> in;
+  while (in.size() < 5)
+    in.push_back(nom::loadArray(folder + "/input_" + std::to_string(in.size()) + ".pb"));
+  const auto once = [&] { return f(in[0], in[1], in[2], in[3], in[4]); };
+  // The first call traces and is not fused, so it must not be the one that counts.
+  once();
+  return leastSeconds(1, once);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
+  const auto loss = [](const auto&... in) { return sum(std::get<0>(demo::lstmStep(in...))); };
   if (words.size() == 1 && words[0] == "add") {
     const nom::Array a = nom::arange(16, nom::DType::Float32), b = a * 2;
     std::cout << leastSeconds(1000, [&] { return a + b; }) << '\n';
   } else if (words.size() == 2 && words[0] == "lstm") {
-    std::vector<nom::Array> in;
-    while (in.size() < 5)
-      in.push_back(nom::loadArray(words[1] + "/input_" + std::to_string(in.size()) + ".pb"));
-    const auto cell = nom::jit(demo::lstmStep);
-    const auto once = [&] { return cell(in[0], in[1], in[2], in[3], in[4]); };
-    // The first call traces and is not fused, so it must not be the one that counts.
-    once();
-    // One call at a time, as `nom bench` has it.
-    std::cout << leastSeconds(1, once) << '\n';
+    std::cout << secondsOnCell(nom::jit(demo::lstmStep), words[1]) << '\n';
+  } else if (words.size() == 2 && words[0] == "jit(grad)") {
+    std::cout << secondsOnCell(nom::jit(nom::grad<3, 4>(loss)), words[1]) << '\n';
+  } else if (words.size() == 2 && words[0] == "grad(jit)") {
+    std::cout << secondsOnCell(nom::grad<3, 4>(nom::jit(loss)), words[1]) << '\n';
   } else {
-    throw nom::Error("usage: arrays add | arrays lstm FOLDER");
+    throw nom::Error("usage: arrays add | arrays lstm|jit(grad)|grad(jit) FOLDER");
   }
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -39,7 +39,7 @@ def compare(
     own, other = min(pair[0] for pair in times), min(pair[1] for pair in times)
     met = own / other < target
     print(
-        f"{name:<44} {own * 1e6:9.3f} us {other * 1e6:9.3f} us   ratio {own / other:.2f}, "
+        f"{name:<46} {own * 1e6:9.3f} us {other * 1e6:9.3f} us   ratio {own / other:.2f}, "
         f"target {target:.2f}{'' if met else ': MISSED'}"
     )
     return met
@@ -88,6 +88,14 @@ def time_cell(name: str, build: Path, data: Path, folder: Path, turns: int) -> b
     return compare(f"LSTM cell {name}, jit : nom bench", jitted, bench, 1.1, turns)
 
 
+def time_gradient(name: str, build: Path, data: Path, turns: int) -> bool:
+    def timer(order: str) -> Callable[[], float]:
+        return lambda: float(run(build / "benchmarks/arrays", order, data))
+
+    title = f"LSTM cell {name}, jit(grad) : grad(jit)"
+    return compare(title, timer("jit(grad)"), timer("grad(jit)"), 1, turns)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"))
@@ -106,7 +114,10 @@ def main() -> int:
         folder = Path(name)
         for sizes in CELLS:
             write_cell(folder, *sizes)
-            met.append(time_cell("x".join(map(str, sizes)), build, folder, folder, turns))
+            cell = "x".join(map(str, sizes))
+            met.append(time_cell(cell, build, folder, folder, turns))
+            if sizes != CELLS[-1]:  # where matrix products are all of the time, both are alike
+                met.append(time_gradient(cell, build, folder, turns))
         if arguments.data:
             met.append(time_cell("of --data", build, arguments.data.resolve(), folder, turns))
     return 0 if all(met) else 1

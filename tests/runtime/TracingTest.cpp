@@ -291,6 +291,12 @@ TEST_CASE("a function that assigns to a variable from outside is not replayed") 
   lazy = back;
   for (int turn = 0; turn < 2; ++turn) CHECK(initialises().item<int>() == 10);
   CHECK(initialises.traceCount() == 2);
+
+  const auto resets = jit([&] { lazy = back; });
+  resets();
+  lazy = front;
+  resets();
+  CHECK(lazy.item<int>() == 1);
 }
 
 TEST_CASE("the results of jit are new arrays, also under a layer and when it has given up") {

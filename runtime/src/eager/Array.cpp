@@ -209,9 +209,10 @@ Array::Array(const TensorData& data) : Array() {
 Array::Array(const Array& other) : cell_(other.cell_), since_(eager::now()) {}
 
 Array& Array::operator=(const Array& other) & {
-  if (cell_ == other.cell_) return *this;
+  // Even where it changes nothing: at the next call of a compiled function, it might.
   std::uint64_t& oldest = eager::oldestAssigned();
   oldest = std::min(oldest, since_);
+  if (cell_ == other.cell_) return *this;
   release();
   cell_ = other.cell_;
   since_ = eager::now();
