@@ -2,7 +2,8 @@
 //
 //   arrays add            an eager add of 16 floats
 //   arrays lstm FOLDER    the LSTM cell under jit, on FOLDER/input_K.pb
-//   arrays 'jit(grad)' FOLDER, arrays 'grad(jit)' FOLDER    its weights' gradients, in either order
+//   arrays grad FOLDER    the gradients of its weights under jit
+//   arrays eager FOLDER   the same without jit
 #include <chrono>
 #include <iostream>
 
@@ -45,12 +46,12 @@ int main(int argc, char** argv) try {
     std::cout << leastSeconds(1000, [&] { return a + b; }) << '\n';
   } else if (words.size() == 2 && words[0] == "lstm") {
     std::cout << secondsOnCell(nom::jit(demo::lstmStep), words[1]) << '\n';
-  } else if (words.size() == 2 && words[0] == "jit(grad)") {
-    std::cout << secondsOnCell(nom::jit(nom::grad<3, 4>(loss)), words[1]) << '\n';
-  } else if (words.size() == 2 && words[0] == "grad(jit)") {
+  } else if (words.size() == 2 && words[0] == "eager") {
+    std::cout << secondsOnCell(nom::grad<3, 4>(loss), words[1]) << '\n';
+  } else if (words.size() == 2 && words[0] == "grad") {
     std::cout << secondsOnCell(nom::grad<3, 4>(nom::jit(loss)), words[1]) << '\n';
   } else {
-    throw nom::Error("usage: arrays add | arrays lstm|jit(grad)|grad(jit) FOLDER");
+    throw nom::Error("usage: arrays add | arrays lstm|grad|eager FOLDER");
   }
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -39,7 +39,7 @@ def compare(
     own, other = min(pair[0] for pair in times), min(pair[1] for pair in times)
     met = own / other < target
     print(
-        f"{name:<46} {own * 1e6:9.3f} us {other * 1e6:9.3f} us   ratio {own / other:.2f}, "
+        f"{name:<44} {own * 1e6:9.3f} us {other * 1e6:9.3f} us   ratio {own / other:.2f}, "
         f"target {target:.2f}{'' if met else ': MISSED'}"
     )
     return met
@@ -89,11 +89,11 @@ def time_cell(name: str, build: Path, data: Path, folder: Path, turns: int) -> b
 
 
 def time_gradient(name: str, build: Path, data: Path, turns: int) -> bool:
-    def timer(order: str) -> Callable[[], float]:
-        return lambda: float(run(build / "benchmarks/arrays", order, data))
+    def timer(mode: str) -> Callable[[], float]:
+        return lambda: float(run(build / "benchmarks/arrays", mode, data))
 
-    title = f"LSTM cell {name}, jit(grad) : grad(jit)"
-    return compare(title, timer("jit(grad)"), timer("grad(jit)"), 1, turns)
+    title = f"LSTM cell {name}, grad(jit) : grad"
+    return compare(title, timer("grad"), timer("eager"), 1, turns)
 
 
 def main() -> int:
@@ -116,7 +116,8 @@ def main() -> int:
             write_cell(folder, *sizes)
             cell = "x".join(map(str, sizes))
             met.append(time_cell(cell, build, folder, folder, turns))
-            if sizes != CELLS[-1]:  # where matrix products are all of the time, both are alike
+            # At the largest size, matrix products take all of the time either way.
+            if sizes != CELLS[-1]:
                 met.append(time_gradient(cell, build, folder, turns))
         if arguments.data:
             met.append(time_cell("of --data", build, arguments.data.resolve(), folder, turns))

@@ -63,6 +63,25 @@ TEST_CASE("grad, vjp and jit compose") {
   CHECK(compiled.traceCount() + pulled.traceCount() == 2);
 }
 
+TEST_CASE("the gradient of a compiled function is compiled") {
+  int runs = 0;
+  const Array w = scalar(1.0);
+  const auto f = jit([&](const Array& a, const Array& b) {
+    ++runs;
+    return a > 0 ? w * a * a * b : -a;
+  });
+  const auto curvature = grad(grad(f));
+  const auto both = valueAndGrad<1>(f);
+  for (const double a : {1, -1, 2, -2, 3}) {
+    const double factor = (w += 1).item<double>();
+    CHECK(curvature(scalar(a), scalar(5.0)).item<double>() == (a > 0 ? factor * 10 : 0));
+    const auto [value, db] = both(scalar(a), scalar(5.0));
+    CHECK(value.item<double>() == (a > 0 ? factor * a * a * 5 : -a));
+    CHECK(db.item<double>() == (a > 0 ? factor * a * a : 0));
+  }
+  CHECK(runs == 4);
+}
+
 TEST_CASE("a closure over what an outer grad traces confuses no derivative") {
   const auto ofSum = [](const Array& x) {
     return x * grad([&](const Array& y) { return x + y; })(x);

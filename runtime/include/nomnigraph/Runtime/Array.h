@@ -265,4 +265,15 @@ auto grad(F f) {
   };
 }
 
+// The gradient of a compiled function is compiled: `grad(jit(f))` is `jit(grad(f))`.
+
+template <std::size_t kFirst = 0, std::size_t... kMore, typename F>
+auto valueAndGrad(Jitted<F> f) {
+  return jit(valueAndGrad<kFirst, kMore...>([f](const auto&... args) { return f(args...); }));
+}
+template <std::size_t kFirst = 0, std::size_t... kMore, typename F>
+auto grad(Jitted<F> f) {
+  return jit(grad<kFirst, kMore...>([f](const auto&... args) { return f(args...); }));
+}
+
 }  // namespace nom
