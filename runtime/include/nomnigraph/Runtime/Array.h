@@ -269,11 +269,13 @@ auto grad(F f) {
 
 template <std::size_t kFirst = 0, std::size_t... kMore, typename F>
 auto valueAndGrad(Jitted<F> f) {
-  return jit(valueAndGrad<kFirst, kMore...>([f](const auto&... args) { return f(args...); }));
+  return jit(valueAndGrad<kFirst, kMore...>(
+      [f = std::move(f)](const auto&... args) { return f(args...); }));
 }
 template <std::size_t kFirst = 0, std::size_t... kMore, typename F>
 auto grad(Jitted<F> f) {
-  return jit(grad<kFirst, kMore...>([f](const auto&... args) { return f(args...); }));
+  return jit(
+      grad<kFirst, kMore...>([f = std::move(f)](const auto&... args) { return f(args...); }));
 }
 
 }  // namespace nom
