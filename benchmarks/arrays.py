@@ -88,6 +88,14 @@ def time_cell(name: str, build: Path, data: Path, folder: Path, turns: int) -> b
     return compare(f"LSTM cell {name}, jit : nom bench", jitted, bench, 1.1, turns)
 
 
+def time_gradient(name: str, build: Path, data: Path, turns: int) -> bool:
+    def timer(mode: str) -> Callable[[], float]:
+        return lambda: float(run(build / "benchmarks/arrays", mode, data))
+
+    title = f"LSTM cell {name}, grad(jit) : grad"
+    return compare(title, timer("grad"), timer("eager"), 1, turns)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"))
@@ -106,7 +114,11 @@ def main() -> int:
         folder = Path(name)
         for sizes in CELLS:
             write_cell(folder, *sizes)
-            met.append(time_cell("x".join(map(str, sizes)), build, folder, folder, turns))
+            cell = "x".join(map(str, sizes))
+            met.append(time_cell(cell, build, folder, folder, turns))
+            # At the largest size, matrix products take all of the time either way.
+            if sizes != CELLS[-1]:
+                met.append(time_gradient(cell, build, folder, turns))
         if arguments.data:
             met.append(time_cell("of --data", build, arguments.data.resolve(), folder, turns))
     return 0 if all(met) else 1
