@@ -150,7 +150,8 @@ void store(Cell& cell, const Array& value) {
     if (cell.shape() != source.shape())
       fail("{} cannot be stored in wrapped memory of shape {}", describe(value),
            toString(cell.shape()));
-    std::ranges::copy(hostData(value).bytes(), cell.value.tensor.mutableBytes());
+    const TensorData data = hostData(value);
+    std::copy_n(data.bytes().data(), data.bytes().size(), cell.value.tensor.mutableBytes());
   } else {
     cell.value = source.isWrapped() ? kernels::RunValue{hostData(value)} : source.value;
     cell.plannedShape = source.plannedShape;
