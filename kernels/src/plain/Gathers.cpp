@@ -18,7 +18,7 @@ class Picker {
   void pick(std::int64_t first, std::int64_t count) {
     const auto run = source_.subspan(static_cast<std::size_t>(first) * width_,
                                      static_cast<std::size_t>(count) * width_);
-    to_ = std::ranges::copy(run, to_).out;
+    to_ = std::copy(run.begin(), run.end(), to_);
   }
 
  private:

@@ -65,7 +65,7 @@ TensorData pickAlong(const TensorData& tensor, std::size_t axis,
                             ? filler.bytes()
                             : tensor.bytes().subspan(
                                   static_cast<std::size_t>(outer * lanes.size + source) * run, run);
-      to = std::ranges::copy(from, to).out;
+      to = std::copy(from.begin(), from.end(), to);
     }
   }
   return result;

@@ -13,7 +13,7 @@ namespace {
 void scatter(KernelCall& call, const Shape& targets, std::int64_t length) {
   TensorData& result = call.results[0].tensor;
   const std::string& reduction = call.op.getString("reduction");
-  std::ranges::copy(call.input(0).bytes(), result.mutableBytes());
+  std::copy_n(call.input(0).bytes().data(), result.bytes().size(), result.mutableBytes());
   if (reduction == "none") {
     const std::size_t width = sizeOf(result.dtype()),
                       run = static_cast<std::size_t>(length) * width;
