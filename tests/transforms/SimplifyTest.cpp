@@ -132,6 +132,30 @@ TEST_CASE("raising the opset keeps each operator's meaning, or names the one tha
   CHECK(other.opset == 11);
 }
 
+TEST_CASE("a mean that ONNX Runtime divides differently by opset is not raised past 18 or folded") {
+  const auto pool = [](const std::string& x, const std::string& more) {
+    return "AveragePool(" + x + ", kernel_shape=[2, 2], strides=[2, 2], " + more + ")";
+  };
+  const auto raise = [&](const char* input, const char* more, int opset) {
+    NNModule module = moduleOf(input, pool("x", more), 17);
+    transforms::raiseOpset(module, opset);
+    return module.opset;
+  };
+  const char* const roundsUp = "count_include_pad=1, ceil_mode=1";
+  CHECK_FAILS(raise("x f32[1,1,4,5]", roundsUp, 19),
+              "AveragePool (result 'y0') counts its padding");
+  CHECK_FAILS(raise("x f32[1,1,4,N]", roundsUp, 19), "counts its padding");
+  CHECK_FAILS(raise("x f32[1,1,4,4]", "count_include_pad=1, pads=[1, 0, 1, 0]", 19), "counts its");
+  CHECK(raise("x f32[1,1,4,5]", roundsUp, 18) == 18);
+  CHECK(raise("x f32[1,1,4,4]", roundsUp, 19) == 19);
+  CHECK(raise("x f32[1,1,4,5]", "ceil_mode=1", 19) == 19);
+  CHECK(raise("x f32[1,1,4,N]", "count_include_pad=1, pads=[1, 1, 1, 1]", 19) == 19);
+
+  const std::string constant = weights({1, 1, 2, 3});
+  CHECK(operatorsOf("x f32[2]", "x + " + pool(constant, roundsUp)) == Names{"AveragePool", "Add"});
+  CHECK(operatorsOf("x f32[2]", "x + " + pool(constant, "ceil_mode=1")) == Names{"Add"});
+}
+
 /// Adds random operators, each on values that are there already; what does not fit is dropped.
 void grow(Builder& b, std::vector<NodeRef> values, int count, std::vector<NodeRef>& made) {
   const auto pick = [&] {

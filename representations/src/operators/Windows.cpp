@@ -3,6 +3,7 @@
 
 #include "Bodies.h"
 #include "nomnigraph/Internal/Windows.h"
+#include "nomnigraph/Representations/Queries.h"
 
 namespace nom::repr {
 
@@ -30,6 +31,37 @@ std::vector<WindowAxis> windowAxes(const NeuralNetOperator& op, std::size_t coun
     axes[axis] = {strides[axis], dilations[axis], pads[axis], pads[axis + count]};
   }
   return axes;
+}
+
+bool hasDisputedDivisors(NodeRef node) {
+  static const OpDef& kAveragePool = operatorNamed("AveragePool");
+  if (!nn::isOperator(node, kAveragePool)) return false;
+  const NeuralNetOperator& op = *nn::get<NeuralNetOperator>(node);
+  if (op.getInt("count_include_pad") == 0) return false;
+  const Type& input = nn::getType(nn::getInput(node, 0));
+  const Ints& kernel = op.getInts("kernel_shape");
+  std::vector<WindowAxis> axes;
+  try {
+    axes = windowAxes(op, kernel.size());
+  } catch (const Error&) {
+    return false;  // no runtime runs it
+  }
+  const bool roundsUp = op.getInt("ceil_mode") != 0;
+  if (op.getString("auto_pad").starts_with("SAME")) return roundsUp || axes.size() > 1;
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    const auto [stride, dilation, before, after] = axes[axis];
+    // From opset 19 it reads the end of an axis from `pads` as if they came in pairs.
+    const std::size_t misread = 2 * axis + 1;
+    if (after > (misread < axes.size() ? axes[misread].before : axes[misread - axes.size()].after))
+      return true;
+    // Before, it counts what `ceil_mode` adds beyond the padding.
+    if (!roundsUp || stride == 1) continue;
+    if (!input.hasRank() || input.rank() != axes.size() + 2) return true;
+    const Dim room =
+        input.dims()[axis + 2] + before + after - (Dim(kernel[axis]) - 1) * dilation - 1;
+    if (room.constant().value_or(1) % stride != 0) return true;
+  }
+  return false;
 }
 
 namespace rows {

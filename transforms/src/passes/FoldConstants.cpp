@@ -4,6 +4,7 @@
 #include "Clean.h"
 #include "Trial.h"
 #include "nomnigraph/Internal/Inference.h"
+#include "nomnigraph/Internal/Windows.h"
 #include "nomnigraph/Kernels/Evaluator.h"
 
 namespace nom::transforms {
@@ -62,6 +63,7 @@ bool mayRunAhead(NodeRef op, Folding folding) {
   if (nn::hasTrait(op, Trait::Random | Trait::Unknown | Trait::Effectful)) return false;
   if (folding == Folding::Exact && nn::getDef(op).blocks.empty() && !isTheSameEverywhere(op))
     return false;
+  if (folding != Folding::ForRun && hasDisputedDivisors(op)) return false;
   return whyNotRunnable(op).empty() && !hidesLoop(op);
 }
 

@@ -1,5 +1,6 @@
 #include "Clean.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Windows.h"
 #include "nomnigraph/Transformations/Opset.h"
 
 namespace nom::transforms {
@@ -32,6 +33,8 @@ void raiseOpset(NNModule& module, int opset) {
                             nn::get<NeuralNetOperator>(op)->getString(
                                 "coordinate_transformation_mode") == "tf_half_pixel_for_nn";
     if (isGoneMode) refuse("has a mode that opset 13 dropped");
+    if (module.opset < 19 && opset >= 19 && hasDisputedDivisors(op))
+      refuse("counts its padding, which ONNX Runtime does differently from opset 19 on");
     // Most operators are only spelled differently, which is the writer's business.
     if (!def.inTable || def.until >= opset) continue;
     if (!def.body) refuse(fmt::format("means something else after opset {}", def.until));
