@@ -4,6 +4,7 @@
 
 #include "Routine.h"
 #include "nomnigraph/Internal/Arena.h"
+#include "nomnigraph/Internal/Dense.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Representations/Queries.h"
 #include "plain/Kernels.h"
@@ -132,8 +133,11 @@ class Schedule::Run {
     try {
       throw;
     } catch (const Error& error) {
-      throw PlacedError(
-          fmt::format("{}: {}", nn::describe(schedule_.operators_[task.number]), error.what()));
+      std::string place = nn::describe(schedule_.operators_[task.number]);
+      // A dense form goes by the name that the model has for it.
+      if (const OpDef& def = task.op->getDef(); isDenseForm(def))
+        place.replace(0, def.name.size(), def.shortName());
+      throw PlacedError(fmt::format("{}: {}", place, error.what()));
     }
   }
 
@@ -210,7 +214,7 @@ std::vector<TensorData> Schedule::run(const Feeds& feeds, const Context& context
     if (const auto bytes = value.tensor.bytes();
         context.arena && context.arena->holds(bytes.data())) {
       outputs.back() = lasting.allocate(value.tensor.dtype(), value.tensor.shape());
-      std::ranges::copy(bytes, outputs.back().mutableBytes());
+      std::copy_n(bytes.data(), bytes.size(), outputs.back().mutableBytes());
     }
   }
   if (backend_) backend_->wait();

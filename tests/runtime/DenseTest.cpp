@@ -178,12 +178,12 @@ TEST_CASE("dense convolutions equal the plain ones on random windows, groups and
   checkProperty(250, [] {
     Case c;
     const std::size_t axes = draw(1, 4);
-    const bool isTransposed = oneIn(3), isDepthwise = oneIn(4);
-    const std::int64_t groups = isDepthwise ? oneOf({3, 8, 19}) : oneOf({1, 1, 2, 3});
-    const std::int64_t in = isDepthwise ? 1
+    const bool isTransposed = oneIn(3), isNarrow = oneIn(3);
+    const std::int64_t groups = isNarrow ? oneOf({1, 3, 5, 8, 11}) : oneOf({1, 1, 2, 3});
+    const std::int64_t in = isNarrow    ? oneOf({1, 1, 1, 2})
                             : oneIn(40) ? 0
                                         : oneOf({1, 3, 4, 9}),
-                       out = isDepthwise ? 1 : oneOf({1, 2, 8, 17});
+                       out = isNarrow ? oneOf({1, 1, 1, 3}) : oneOf({1, 2, 8, 17});
     Attributes attributes = randomWindows(axes);
     attributes.push_back({"group", groups});
     if (isTransposed) attributes.push_back({"output_padding", listOf(axes, 0, 2)});
@@ -219,10 +219,47 @@ TEST_CASE("dense pools equal the plain ones on random windows") {
     attributes.push_back({"kernel_shape", listOf(axes, 1, 4)});
     attributes.push_back({"ceil_mode", oneOf({0, 1})});
     if (isMean) attributes.push_back({"count_include_pad", oneOf({0, 1})});
-    const Val x = c.shuffledTensor(randomImage(axes, oneOf({1, 3, 8, 13})), false);
+    const Val x = c.shuffledTensor(randomImage(axes, oneOf({1, 3, 5, 8, 13})), false);
     c.b.output(windowed(c, isMean ? "AveragePool" : "MaxPool", {x}, std::move(attributes)));
     RC_ASSERT(c.differenceFromPlain(isMean ? 1e-6 : 0) == "");
   });
+}
+
+TEST_CASE("few channels and narrow groups give the plain results along lines without gaps") {
+  checkProperty(60, [] {
+    Case c;
+    const std::int64_t groups = oneOf({1, 2, 3, 4, 7}), in = oneOf({1, 1, 2}),
+                       out = oneOf({1, 1, 2});
+    const Val x = c.tensor({1, groups * in, 2, oneIn(10) ? 270 : draw(8, 30)}, false);
+    const Attributes window{{"kernel_shape", Ints{2, 3}}, {"pads", Ints{1, 1, 0, 1}}};
+    Attributes grouped = window;
+    grouped.push_back({"group", groups});
+    c.b.output(c.followed(c.b.op("Conv", {x, c.tensor({groups * out, in, 2, 3})}, grouped), 1));
+    for (const char* pool : {"MaxPool", "AveragePool"}) c.b.output(c.b.op(pool, {x}, window));
+    RC_ASSERT(c.differenceFromPlain(1e-6) == "");
+  });
+}
+
+TEST_CASE("the maximum of a window is a NaN only if it holds nothing else") {
+  const NNModule module = moduleOf("x f32[1,1,10]", "MaxPool(x, kernel_shape=[2])");
+  const double low = -std::numeric_limits<double>::infinity();
+  const Feeds feeds{{"x", tensor("f32[1,1,10]", {NAN, NAN, low, low, NAN, 1, NAN, NAN, NAN, -2})}};
+  CHECK(difference(compile(module).run(feeds)[0],
+                   tensor("f32[1,1,9]", {NAN, low, low, low, 1, 1, NAN, NAN, -2})) == "");
+}
+
+TEST_CASE("the mean of an image of ones is exactly 1") {
+  const NNModule module =
+      moduleOf("x f32[1,2,7,7]", "ReduceMean(MaxPool(x, kernel_shape=[1, 1]), [2, 3])");
+  const Feeds feeds{{"x", tensor("f32[1,2,7,7]", std::vector<double>(98, 1))}};
+  CHECK(compile(module).run(feeds)[0] == tensor("f32[1,2,1,1]", {1, 1}));
+}
+
+TEST_CASE("an error in a dense kernel names the model's operator") {
+  const Executable pool = compile(moduleOf("x f32[1,1,N]", "MaxPool(x, kernel_shape=[3])"));
+  CHECK_THROWS_WITH_AS(
+      pool.run({{"x", tensor("f32[1,1,1]", {1})}}),
+      "MaxPool (result 'y0'): a window that spans 3 does not fit axis 2 of f32[1,1,1]", Error);
 }
 
 TEST_CASE("operators give the same results on images with the channels last") {
@@ -310,6 +347,7 @@ TEST_CASE("products give the same bits on any number of threads, and for many ca
   checkAnyThreads(moduleOf("a f32[160,400]; b f32[90,400]", "Gemm(a, b, transB=1)"));
   checkAnyThreads(
       moduleOf("v f32[300]; m f32[300,1100]; w f32[1100]", "MatMul(v, m), MatMul(m, w)"));
+  checkAnyThreads(moduleOf("x f32[1,16,24,24]; w f32[24,2,3,3]", "Conv(x, w, group=8)"));
   checkAnyThreads(moduleOf("a f64[600,70]; b f64[70,33]", "MatMul(a, b)"));
 }
 

@@ -29,7 +29,7 @@ struct Taps {
 
 struct Phase {
   std::vector<Taps> axes;
-  /// Packed for a product; for a depthwise convolution, by tap and channel.
+  /// Packed for a product; for a depthwise convolution, by tap, channel, map and group.
   TensorData weights;
 };
 
@@ -45,7 +45,12 @@ struct Layout {
     maps = isTransposed(op) ? second : first;
     channels = isTransposed(op) ? first : second;
   }
-  bool isDepthwise() const { return maps.size == 1 && channels.size == 1; }
+  /// Whether vectors run along the groups, which fill them better than the maps of one would.
+  bool isDepthwise() const {
+    constexpr Index kMostMaps = 7, kMostChannels = 16;
+    return (maps.size == 1 && channels.size == 1) ||
+           (maps.size < groups && maps.size <= kMostMaps && channels.size <= kMostChannels);
+  }
 
   Index groups, groupStep = 0;
   Shape strides;
@@ -69,11 +74,12 @@ TensorData packPhase(const Loops& loops, const Layout& layout, const TensorData&
     matrices.data += axes[axis].first * layout.strides[axis + 2];
     matrices.depth.add(axes[axis].count, {.a = axes[axis].step * layout.strides[axis + 2]});
   }
+  matrices.depth.add(layout.channels.size, layout.channels.step);
   if (!layout.isDepthwise()) {
     matrices.batch.add(layout.groups, {.a = layout.groupStep});
-    matrices.depth.add(layout.channels.size, layout.channels.step);
     return pack(loops, matrices, context);
   }
+  matrices.depth.add(layout.maps.size, layout.maps.step);
   TensorData byTap = context.allocate(DType::Float32, {matrices.depth.count(), layout.groups});
   float* to = mutableFloatsOf(byTap);
   for (Index tap = 0; tap < byTap.shape()[0]; ++tap) {
@@ -151,15 +157,19 @@ class Convolution {
     for (const Phase& phase : phases) all.push_back(sweepsOf(phase));
     const Layout layout(call_.op, call_.input(1).shape());
     const std::optional<Image> image =
-        layout.isDepthwise() ? Image(source_, call_.context)
-                             : Image::padded(source_, all, result.size(), call_.context);
+        layout.isDepthwise()
+            ? Image(source_, call_.context, layout.channels.size)
+            : Image::padded(source_, all, result.size(), call_.context, layout.groups);
     if (!image) return false;
     for (std::size_t index = 0; index < phases.size(); ++index) {
       if (std::ranges::count(all[index], 0, &Sweep::windows) > 0) continue;
       const TensorData& weights = phases[index].weights;
       if (layout.isDepthwise()) {
         sweepLines(loops_.depthwise,
-                   {.y = mutableFloatsOf(result), .weights = floatsOf(weights), .finish = finish_},
+                   {.y = mutableFloatsOf(result),
+                    .weights = floatsOf(weights),
+                    .maps = layout.maps.size,
+                    .finish = finish_},
                    *image, all[index], shape_, call_.context);
       } else {
         multiplyWindows(*image, all[index], layout, weights, mutableFloatsOf(result));
@@ -191,7 +201,7 @@ class Convolution {
                     .columns = layout.maps.size,
                     .finish = finish_.from(0, first),
                     .isGrouped = true};
-    product.batch.add(layout.groups, {channels, 1, layout.maps.size});
+    product.batch.add(layout.groups, {image.groupStep(), 1, layout.maps.size});
     std::vector<Stretch>& row = product.row;
     for (const Index tap : image.taps(sweeps)) {
       if (row.empty() || row.back().offset + row.back().length != tap) row.push_back({tap, 0});

@@ -1,6 +1,7 @@
 #include "dense/Loops.h"
 
 #include <algorithm>
+#include <cmath>
 
 // Sums are kept in arrays of vectors, which scalable vectors cannot form. AVX-512 stays off until
 // these loops have been tested with it.
@@ -24,7 +25,9 @@ namespace nom::kernels::dense::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 using Whole = hn::CappedTag<float, kMostLanes>;
 using Single = hn::CappedTag<float, 1>;
-constexpr auto kLanes = static_cast<Index>(hn::MaxLanes(Whole()));
+template <typename D>
+constexpr auto kLanesOf = static_cast<Index>(hn::MaxLanes(D()));
+constexpr Index kLanes = kLanesOf<Whole>;
 
 /// Calls `body(tag, first)` for whole vectors, and then for each element that is left.
 template <typename Body>
@@ -44,15 +47,20 @@ HWY_INLINE void addProduct(V& sum, V a, V b) {
 #endif
 }
 
+/// These two give `b` if either is a NaN, as the instructions of x86 do.
+template <typename V>
+HWY_INLINE V larger(V a, V b) {
+  return HWY_TARGET == HWY_AVX2 ? hn::Max(a, b) : hn::IfThenElse(hn::Gt(a, b), a, b);
+}
+
+template <typename V>
+HWY_INLINE V smaller(V a, V b) {
+  return HWY_TARGET == HWY_AVX2 ? hn::Min(a, b) : hn::IfThenElse(hn::Lt(a, b), a, b);
+}
+
 template <typename V>
 HWY_INLINE V clamped(V x, V low, V high) {
-#if HWY_TARGET == HWY_AVX2
-  // These instructions give their second operand if it is a NaN.
-  return hn::Min(high, hn::Max(low, x));
-#else
-  x = hn::IfThenElse(hn::Lt(x, low), low, x);
-  return hn::IfThenElse(hn::Gt(x, high), high, x);
-#endif
+  return smaller(high, larger(low, x));
 }
 
 template <typename D>
@@ -193,49 +201,118 @@ void addRows(float* sums, Index count, const float* matrix, Index step, const fl
   for (; k < depth; ++k) addSomeRows<1>(sums, count, matrix + k * step, step, vector + k);
 }
 
+/// For a body that may be done twice: a last vector that is not full overlaps the one before.
+template <typename Body>
+HWY_INLINE void coverWithVectors(Index count, const Body& body) {
+  const auto cover = [&](auto d) HWY_ATTR {
+    constexpr Index kSize = kLanesOf<decltype(d)>;
+    if (count < kSize) return false;
+    for (Index at = 0; at < count; at += kSize) body(d, std::min(at, count - kSize));
+    return true;
+  };
+  if (cover(Whole())) return;
+  if constexpr (kLanes > 4) {
+    if (cover(hn::CappedTag<float, 4>())) return;
+  }
+  cover(Single());
+}
+
+/// Whether one channel of a window holds nothing but NaNs.
+bool isAllNan(const Line& line, const float* x) {
+  return std::ranges::all_of(line.taps,
+                             [&](const Line::Tap& tap) { return std::isnan(x[tap.pixel]); });
+}
+
+/// The maxima start from minus infinity, which those of NaNs alone must not stay.
+HWY_NOINLINE void restoreNans(const Line& line, Index first, Index windows, Index firstChannel,
+                              Index channels) {
+  for (Index window = first; window < first + windows; ++window) {
+    for (Index channel = firstChannel; channel < firstChannel + channels; ++channel) {
+      const float* x = line.x + (window * line.stepOfX + channel);
+      if (isAllNan(line, x)) line.y[window * line.stepOfY + channel] = x[line.taps.back().pixel];
+    }
+  }
+}
+
 enum class Pooling : std::uint8_t { Weighted, Maximum, Mean };
 
-template <Pooling kPooling, int kWindows>
-HWY_INLINE void poolSomeWindows(const Line& line, Index first) {
-  const Index stepOfX = line.stepOfX;
-  forEachVector(line.channels, [&](auto d, Index channel) HWY_ATTR {
-    constexpr float kStart =
-        kPooling == Pooling::Maximum ? std::numeric_limits<float>::quiet_NaN() : 0;
-    hn::Vec<decltype(d)> results[kWindows];
-    NOM_UNROLLED for (int at = 0; at < kWindows; ++at) results[at] = hn::Set(d, kStart);
-    for (const Line::Tap& tap : line.taps) {
-      const float* pixel = line.x + (first * stepOfX + channel + tap.pixel);
-      NOM_UNROLLED for (int at = 0; at < kWindows; ++at) {
-        const auto x = hn::LoadU(d, pixel + at * stepOfX);
-        auto& result = results[at];
-        if constexpr (kPooling == Pooling::Weighted) {
-          result = hn::MulAdd(x, hn::LoadU(d, line.weights + tap.weights + channel), result);
-        } else if constexpr (kPooling == Pooling::Maximum) {
-          result = hn::IfThenElse(hn::Or(hn::Gt(x, result), hn::IsNaN(result)), x, result);
-        } else {
-          result = hn::Add(result, x);
-        }
+template <Pooling kPooling, int kWindows, typename D>
+HWY_INLINE void poolSomeWindows(D d, const Line& line, Index first, Index channel) {
+  constexpr Index kSize = kLanesOf<D>;
+  const auto start =
+      hn::Set(d, kPooling == Pooling::Maximum ? -std::numeric_limits<float>::infinity() : 0);
+  hn::Vec<D> results[kWindows];
+  NOM_UNROLLED for (int at = 0; at < kWindows; ++at) results[at] = start;
+  const Index stepOfX = line.stepOfX, stepOfY = line.stepOfY;
+  for (const Line::Tap& tap : line.taps) {
+    const float* pixel = line.x + (first * stepOfX + channel + tap.pixel);
+    NOM_UNROLLED for (int at = 0; at < kWindows; ++at) {
+      const auto x = hn::LoadU(d, pixel + at * stepOfX);
+      auto& result = results[at];
+      if constexpr (kPooling == Pooling::Weighted) {
+        result = hn::MulAdd(x, hn::LoadU(d, line.weights + tap.weights + channel), result);
+      } else if constexpr (kPooling == Pooling::Maximum) {
+        result = larger(x, result);
+      } else {
+        result = hn::Add(result, x);
       }
     }
-    const Finish finish = line.finish;
-    NOM_UNROLLED for (int at = 0; at < kWindows; ++at) {
-      const Index offset = (first + at) * line.stepOfY + channel;
-      auto result = results[at];
-      if constexpr (kPooling == Pooling::Weighted)
-        result = finished(d, result, finish, channel, offset);
-      if constexpr (kPooling == Pooling::Mean) result = hn::Div(result, hn::Set(d, line.divisor));
-      hn::StoreU(result, d, line.y + offset);
+  }
+
+  float* const y = line.y + first * stepOfY;
+  if (kPooling == Pooling::Weighted && line.maps > 1) {
+    const Index maps = line.maps;
+    float sums[kWindows][kSize];
+    NOM_UNROLLED for (int at = 0; at < kWindows; ++at) hn::StoreU(results[at], d, sums[at]);
+    for (int at = 0; at < kWindows; ++at) {
+      NOM_UNROLLED for (Index lane = 0; lane < kSize; ++lane) {
+        y[at * stepOfY + (channel + lane) * maps] = sums[at][lane];
+      }
     }
-  });
+    return;
+  }
+  const Finish finish = line.finish;
+  auto least = results[0];
+  NOM_UNROLLED for (int at = 0; at < kWindows; ++at) {
+    auto result = results[at];
+    if constexpr (kPooling == Pooling::Weighted)
+      result = finished(d, result, finish, channel, (first + at) * stepOfY + channel);
+    if constexpr (kPooling == Pooling::Maximum) least = hn::Min(least, result);
+    if constexpr (kPooling == Pooling::Mean) result = hn::Div(result, hn::Set(d, line.divisor));
+    hn::StoreU(result, d, y + at * stepOfY + channel);
+  }
+  if (kPooling == Pooling::Maximum && !hn::AllFalse(d, hn::Eq(least, start)))
+    restoreNans(line, first, kWindows, channel, kSize);
 }
 
 template <Pooling kPooling>
-HWY_FLATTEN void poolLine(const Line& given) {
+HWY_FLATTEN HWY_NOINLINE void poolLine(const Line& given) {
   const Line line = given;
+  const auto pool = [&](auto windows, Index first) HWY_ATTR {
+    coverWithVectors(line.channels, [&](auto d, Index channel) HWY_ATTR {
+      poolSomeWindows<kPooling, decltype(windows)::value>(d, line, first, channel);
+    });
+  };
   Index at = 0;
-  for (; at + 8 <= line.windows; at += 8) poolSomeWindows<kPooling, 8>(line, at);
-  for (; at + 4 <= line.windows; at += 4) poolSomeWindows<kPooling, 4>(line, at);
-  for (; at < line.windows; ++at) poolSomeWindows<kPooling, 1>(line, at);
+  for (; at + 8 <= line.windows; at += 8) pool(std::integral_constant<int, 8>(), at);
+  for (; at + 4 <= line.windows; at += 4) pool(std::integral_constant<int, 4>(), at);
+  for (; at < line.windows; ++at) pool(std::integral_constant<int, 1>(), at);
+}
+
+HWY_FLATTEN void weighLine(const Line& line) {
+  if (line.maps == 1) return poolLine<Pooling::Weighted>(line);
+  // The sums of one map lie scattered, so they are finished once all maps are there.
+  Line map = line;
+  for (Index index = 0; index < line.maps; ++index, ++map.y, map.weights += line.channels)
+    poolLine<Pooling::Weighted>(map);
+  const Finish finish = line.finish;
+  for (Index window = 0; window < line.windows; ++window) {
+    const Index start = window * line.stepOfY;
+    float* const y = line.y + start;
+    forEachVector(line.channels * line.maps, [&](auto d, Index at) HWY_ATTR {
+      hn::StoreU(finished(d, hn::LoadU(d, y + at), finish, at, start + at), d, y + at);
+    });
+  }
 }
 
 template <typename V>
@@ -311,7 +388,7 @@ const Loops* findLoops() {
                                            {multiplyTile<6, 1>, multiplyTile<6, 2>}}},
                                 .dotRows = dotRows,
                                 .addRows = addRows,
-                                .depthwise = poolLine<Pooling::Weighted>,
+                                .depthwise = weighLine,
                                 .maximum = poolLine<Pooling::Maximum>,
                                 .mean = poolLine<Pooling::Mean>,
                                 .toPoints = toPoints,

@@ -57,7 +57,7 @@ struct Tile {
   std::uintptr_t ahead = 0, aheadStep = 0;
 };
 
-/// Windows that follow each other, and keep the channels apart.
+/// Windows that follow each other. Each channel is a group of its own.
 struct Line {
   const float* x = nullptr;
   float* y = nullptr;
@@ -68,6 +68,8 @@ struct Line {
   };
   std::span<const Tap> taps;
   const float* weights = nullptr;
+  /// The results of each channel, which are neighbours in `y`. A tap has a row of weights for each.
+  Index maps = 1;
   /// Of a mean.
   float divisor = 1;
   Finish finish;

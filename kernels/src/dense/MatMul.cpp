@@ -55,10 +55,6 @@ struct View {
   Shape shape, strides;
 };
 
-const Ints* permutation(const repr::NeuralNetOperator& op, const char* name) {
-  return std::get_if<Ints>(&op.getAttribute(name));
-}
-
 TensorData packMatrices(const Loops& loops, const View& b, const Context& context) {
   const std::size_t rank = b.shape.size();
   Matrices matrices{

@@ -12,13 +12,10 @@ namespace nom::kernels {
 namespace {
 
 using namespace repr;
+using dense::permutation;
 
 const OpDef& originalOf(const NeuralNetOperator& op) {
   return *findOperator(op.getDef().shortName());
-}
-
-const Ints* permutation(const NeuralNetOperator& op, const char* name) {
-  return std::get_if<Ints>(&op.getAttribute(name));
 }
 
 Type transposed(const Type& type, const Ints* perm) {

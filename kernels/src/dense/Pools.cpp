@@ -28,10 +28,8 @@ bool pool(const Loops& loops, KernelCall& call, bool isMean) {
     if ((taps *= kernel[index]) > kMostTaps) return false;
     const repr::WindowAxis& axis = axes[index];
     const Index size = source.shape[index + 2], count = shape[index + 1];
-    if (std::ranges::count(poolWindows(axis, kernel[index], size, count), 0, &PoolWindow::count) >
-        0)
-      return false;
     sweeps.push_back({count, -axis.before, axis.stride, kernel[index], axis.dilation});
+    if (hasEmptyWindow(sweeps.back(), size)) return false;
     if (countsPadding) paddedEnds.push_back(size + axis.after);
   }
   TensorData& result = call.results[0].tensor = call.context.allocate(DType::Float32, shape);
@@ -40,14 +38,14 @@ bool pool(const Loops& loops, KernelCall& call, bool isMean) {
   return true;
 }
 
-/// The pixels times a vector of equal weights.
+/// The pixels times a vector of ones. Dividing comes last, or a mean of ones would not be 1.
 bool globalMean(const Loops& loops, KernelCall& call) {
   const Shape shape = call.resultShape();
   const Source source(call);
   if (source.tensor.size() == 0) return false;
   const Index channels = source.shape[1], area = source.strides[0] / channels;
   TensorData weights = call.context.allocate(DType::Float32, {area});
-  std::fill_n(mutableFloatsOf(weights), area, 1 / static_cast<float>(area));
+  std::fill_n(mutableFloatsOf(weights), area, 1.0F);
   TensorData& result = call.results[0].tensor = call.context.allocate(DType::Float32, shape);
   ThinProduct product{.a = floatsOf(source.tensor),
                       .b = floatsOf(weights),
@@ -57,6 +55,7 @@ bool globalMean(const Loops& loops, KernelCall& call) {
                       .depthStep = source.strides.back()};
   product.batch.add(shape[0], {.a = source.strides[0], .c = channels});
   multiply(loops, product, call.context);
+  for (float& sum : result.mutableValues<float>()) sum /= static_cast<float>(area);
   return true;
 }
 

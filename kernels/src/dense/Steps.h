@@ -16,6 +16,11 @@ Backend::Step productStep(repr::NodeRef op, std::map<NodeId, TensorData>& packed
 Backend::Step convolutionStep(repr::NodeRef op);
 Backend::Step poolStep(repr::NodeRef op);
 
+/// One of a product's three, or null.
+inline const repr::Ints* permutation(const repr::NeuralNetOperator& op, const char* name) {
+  return std::get_if<repr::Ints>(&op.getAttribute(name));
+}
+
 /// Nothing if the operands do not fit a result of this shape without broadcasting.
 std::optional<Finish> finishOf(const KernelCall& call, const Shape& result);
 
