@@ -255,6 +255,12 @@ TEST_CASE("the mean of an image of ones is exactly 1") {
   CHECK(compile(module).run(feeds)[0] == tensor("f32[1,2,1,1]", {1, 1}));
 }
 
+TEST_CASE("an infinite weight makes a NaN of padding, also around an empty image") {
+  const NNModule module = moduleOf("x f32[1,1,N]; w f32[2,1,1]", "Conv(x, w, pads=[1, 0])");
+  const Feeds feeds{{"x", tensor("f32[1,1,0]", {})}, {"w", tensor("f32[2,1,1]", {INFINITY, 1})}};
+  CHECK(difference(compile(module).run(feeds)[0], tensor("f32[1,2,1]", {NAN, 0})) == "");
+}
+
 TEST_CASE("an error in a dense kernel names the model's operator") {
   const Executable pool = compile(moduleOf("x f32[1,1,N]", "MaxPool(x, kernel_shape=[3])"));
   CHECK_THROWS_WITH_AS(

@@ -20,6 +20,8 @@ bool pool(const Loops& loops, KernelCall& call, bool isMean) {
   if (source.tensor.size() == 0 || elementCount(shape) == 0) return false;
   const std::vector<repr::WindowAxis> axes = paddedAxes(call.op, source.shape, kernel);
   const bool countsPadding = isMean && call.op.getInt("count_include_pad") != 0;
+  // First, as a result too large for memory has too many windows to look at.
+  TensorData result = call.context.allocate(DType::Float32, shape);
 
   Sweeps sweeps;
   Shape paddedEnds;
@@ -32,9 +34,9 @@ bool pool(const Loops& loops, KernelCall& call, bool isMean) {
     if (hasEmptyWindow(sweeps.back(), size)) return false;
     if (countsPadding) paddedEnds.push_back(size + axis.after);
   }
-  TensorData& result = call.results[0].tensor = call.context.allocate(DType::Float32, shape);
   sweepLines(isMean ? loops.mean : loops.maximum, {.y = mutableFloatsOf(result)},
              Image(source, call.context), sweeps, shape, call.context, paddedEnds);
+  call.results[0].tensor = std::move(result);
   return true;
 }
 

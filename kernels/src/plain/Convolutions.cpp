@@ -123,7 +123,7 @@ void convolution(KernelCall& call) {
   Shape strides(shape.size(), 0);
   strides[1] = call.has(2) ? 1 : 0;
   copyStrided(y, call.has(2) ? operand(2) : TensorData::scalar(wide, 0), shape, strides);
-  if (y.size() > 0 && call.input(0).size() > 0) {
+  if (y.size() > 0 && call.input(1).size() > 0) {
     (wide == DType::Float32 ? kInFloat : kInDouble)(call, operand(0), operand(1), y);
   }
   call.results[0].tensor = castTo(y, dtype, call.context);
