@@ -2,6 +2,7 @@
 // weights are built from operators on constants, which the next folding computes.
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "Clean.h"
 #include "nomnigraph/Transformations/Patterns.h"
@@ -109,6 +110,13 @@ Rule perChannel(const char* name, bool isScale) {
       .when([=](const Match& m) { return Convolution(m[y]).canAbsorb(); }, kCanAbsorb)
       .when([=](const Match& m) { return Convolution(m[y]).isPerChannel(m[c]); },
             "c is a constant for each channel")
+      .when(
+          [=](const Match& m) {
+            // Infinite weights of both signs would add up to a NaN.
+            return !isScale || std::ranges::none_of(nn::getConstant(m[c])->toDoubles(),
+                                                    [](double each) { return std::isinf(each); });
+          },
+          "a scale is not infinite")
       .to([=](const Match& m, Builder& b) {
         const Convolution conv(m[y]);
         const NodeRef vector = conv.asVector(b, m[c]);
