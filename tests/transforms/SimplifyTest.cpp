@@ -108,6 +108,7 @@ TEST_CASE(
   CHECK(left("BatchNormalization(" + conv + ", [1, 2], [3, 4], [5, 6], [7, 8]) * " +
              weights({2, 1, 1}) + " + 1") == Names{"Conv"});
   CHECK(left(conv + " * [1, 2]") == Names{"Conv", "Mul"});
+  CHECK(left(conv + " * (" + weights({2, 1, 1}) + " / 0)") == Names{"Conv", "Mul"});
   CHECK(left("BatchNormalization(ConvTranspose(x, " + weights({2, 2, 1, 1}) +
              "), [1, 2], [3, 4], [5, 6], [7, 8])") == Names{"ConvTranspose"});
   CHECK(left("Conv(Pad(x, [0, 0, 1, 0, 0, 0, 0, 0], 1), " + weights({1, 2, 1, 1}) + ")") ==
@@ -142,14 +143,18 @@ TEST_CASE("a mean that ONNX Runtime divides differently by opset is not raised p
     return module.opset;
   };
   const char* const roundsUp = "count_include_pad=1, ceil_mode=1";
-  CHECK_FAILS(raise("x f32[1,1,4,5]", roundsUp, 19),
-              "AveragePool (result 'y0') counts its padding");
-  CHECK_FAILS(raise("x f32[1,1,4,N]", roundsUp, 19), "counts its padding");
-  CHECK_FAILS(raise("x f32[1,1,4,4]", "count_include_pad=1, pads=[1, 0, 1, 0]", 19), "counts its");
+  CHECK_FAILS(raise("x f32[1,1,4,5]", roundsUp, 19), "AveragePool (result 'y0') has padding");
+  CHECK_FAILS(raise("x f32[1,1,4,N]", roundsUp, 19), "has padding");
+  CHECK_FAILS(raise("x f32[1,1,4,4]", "count_include_pad=1, pads=[1, 0, 1, 0]", 19), "has padding");
   CHECK(raise("x f32[1,1,4,5]", roundsUp, 18) == 18);
   CHECK(raise("x f32[1,1,4,4]", roundsUp, 19) == 19);
   CHECK(raise("x f32[1,1,4,5]", "ceil_mode=1", 19) == 19);
   CHECK(raise("x f32[1,1,4,N]", "count_include_pad=1, pads=[1, 1, 1, 1]", 19) == 19);
+  CHECK(raise("x f32[1,1,4,5]", "auto_pad=\"SAME_UPPER\"", 19) == 19);
+  NNModule cropping =
+      moduleOf("x f32[1,1,7,9]",
+               "AveragePool(x, kernel_shape=[1, 1], strides=[4, 2], auto_pad=\"SAME_UPPER\")", 17);
+  CHECK_FAILS(transforms::raiseOpset(cropping, 19), "has padding");
 
   const std::string constant = weights({1, 1, 2, 3});
   CHECK(operatorsOf("x f32[2]", "x + " + pool(constant, roundsUp)) == Names{"AveragePool", "Add"});

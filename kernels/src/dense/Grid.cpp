@@ -30,6 +30,7 @@ void copyRuns(float* to, const float* from, Axis inner, Axis outer, Index run) {
     float* const target = to + j * outer.step.c;
     const float* const source = from + j * outer.step.a;
     if (run == 1) {
+#pragma GCC unroll 4
       for (Index i = 0; i < inner.size; ++i) target[i * inner.step.c] = source[i * inner.step.a];
     } else {
       for (Index i = 0; i < inner.size; ++i)

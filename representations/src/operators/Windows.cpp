@@ -1,5 +1,6 @@
 // Operators that slide a window over an image: convolution and pooling.
 #include <algorithm>
+#include <functional>
 
 #include "Bodies.h"
 #include "nomnigraph/Internal/Windows.h"
@@ -37,7 +38,6 @@ bool hasDisputedDivisors(NodeRef node) {
   static const OpDef& kAveragePool = operatorNamed("AveragePool");
   if (!nn::isOperator(node, kAveragePool)) return false;
   const NeuralNetOperator& op = *nn::get<NeuralNetOperator>(node);
-  if (op.getInt("count_include_pad") == 0) return false;
   const Type& input = nn::getType(nn::getInput(node, 0));
   const Ints& kernel = op.getInts("kernel_shape");
   std::vector<WindowAxis> axes;
@@ -46,8 +46,14 @@ bool hasDisputedDivisors(NodeRef node) {
   } catch (const Error&) {
     return false;  // no runtime runs it
   }
+  const bool isSame = op.getString("auto_pad").starts_with("SAME");
+  if (op.getInt("count_include_pad") == 0) {
+    // Only padding that crops can then do harm, if it is misread as below.
+    return isSame && axes.size() > 1 &&
+           !std::ranges::equal(axes, kernel, std::less_equal(), &WindowAxis::stride);
+  }
   const bool roundsUp = op.getInt("ceil_mode") != 0;
-  if (op.getString("auto_pad").starts_with("SAME")) return roundsUp || axes.size() > 1;
+  if (isSame) return roundsUp || axes.size() > 1;
   for (std::size_t axis = 0; axis < axes.size(); ++axis) {
     const auto [stride, dilation, before, after] = axes[axis];
     // From opset 19 it reads the end of an axis from `pads` as if they came in pairs.
