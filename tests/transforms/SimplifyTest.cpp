@@ -108,7 +108,9 @@ TEST_CASE(
   CHECK(left("BatchNormalization(" + conv + ", [1, 2], [3, 4], [5, 6], [7, 8]) * " +
              weights({2, 1, 1}) + " + 1") == Names{"Conv"});
   CHECK(left(conv + " * [1, 2]") == Names{"Conv", "Mul"});
-  CHECK(left(conv + " * (" + weights({2, 1, 1}) + " / 0)") == Names{"Conv", "Mul"});
+  NNModule infinite = moduleOf("x f32[N,2,4,1]", conv + " * (" + weights({2, 1, 1}) + " / 0)");
+  transforms::optimize(infinite);
+  CHECK(operatorNames(infinite) == Names{"Conv", "Mul"});
   CHECK(left("BatchNormalization(ConvTranspose(x, " + weights({2, 2, 1, 1}) +
              "), [1, 2], [3, 4], [5, 6], [7, 8])") == Names{"ConvTranspose"});
   CHECK(left("Conv(Pad(x, [0, 0, 1, 0, 0, 0, 0, 0], 1), " + weights({1, 2, 1, 1}) + ")") ==
@@ -157,8 +159,15 @@ TEST_CASE("a mean that ONNX Runtime divides differently by opset is not raised p
   CHECK_FAILS(transforms::raiseOpset(cropping, 19), "has padding");
 
   const std::string constant = weights({1, 1, 2, 3});
-  CHECK(operatorsOf("x f32[2]", "x + " + pool(constant, roundsUp)) == Names{"AveragePool", "Add"});
-  CHECK(operatorsOf("x f32[2]", "x + " + pool(constant, "ceil_mode=1")) == Names{"Add"});
+  const auto folds = [&](const char* more, int opset) {
+    return operatorsOf("x f32[1]", "x + " + pool(constant, more), opset) == Names{"Add"};
+  };
+  CHECK(!folds(roundsUp, 18));
+  CHECK(folds(roundsUp, 19));
+  CHECK(folds("count_include_pad=1, pads=[1, 0, 1, 0]", 18));
+  CHECK(!folds("count_include_pad=1, pads=[1, 0, 1, 0]", 19));
+  // The window that would overhang is dropped.
+  CHECK(folds("count_include_pad=1, ceil_mode=1, pads=[0, 1, 1, 1]", 18));
 }
 
 /// Adds random operators, each on values that are there already; what does not fit is dropped.

@@ -34,11 +34,10 @@ std::vector<WindowAxis> windowAxes(const NeuralNetOperator& op, std::size_t coun
   return axes;
 }
 
-bool hasDisputedDivisors(NodeRef node) {
+bool isMispooledByOnnxRuntime(NodeRef node, int opset) {
   static const OpDef& kAveragePool = operatorNamed("AveragePool");
   if (!nn::isOperator(node, kAveragePool)) return false;
   const NeuralNetOperator& op = *nn::get<NeuralNetOperator>(node);
-  const Type& input = nn::getType(nn::getInput(node, 0));
   const Ints& kernel = op.getInts("kernel_shape");
   std::vector<WindowAxis> axes;
   try {
@@ -46,26 +45,31 @@ bool hasDisputedDivisors(NodeRef node) {
   } catch (const Error&) {
     return false;  // no runtime runs it
   }
-  const bool isSame = op.getString("auto_pad").starts_with("SAME");
-  if (op.getInt("count_include_pad") == 0) {
-    // Only padding that crops can then do harm, if it is misread as below.
-    return isSame && axes.size() > 1 &&
-           !std::ranges::equal(axes, kernel, std::less_equal(), &WindowAxis::stride);
+  const bool counts = op.getInt("count_include_pad") != 0, roundsUp = op.getInt("ceil_mode") != 0;
+  // From opset 19 it takes the end of an axis from `pads` as if they came in pairs.
+  const bool misreads = opset >= 19 && axes.size() > 1;
+  // Before, it counts what `ceil_mode` adds beyond the padding.
+  const bool overcounts = opset < 19 && counts && roundsUp;
+  if (op.getString("auto_pad").starts_with("SAME")) {
+    const bool mayCrop = !std::ranges::equal(axes, kernel, std::less_equal(), &WindowAxis::stride);
+    return overcounts || (misreads && (counts || mayCrop));
   }
-  const bool roundsUp = op.getInt("ceil_mode") != 0;
-  if (isSame) return roundsUp || axes.size() > 1;
+  if (!counts) return false;
+
+  const Type &input = nn::getType(nn::getInput(node, 0)),
+             &result = nn::getType(nn::getOutput(node));
+  const auto size = [&](const Type& type, std::size_t axis) {
+    return type.hasRank() && axis + 2 < type.rank() ? type.dims()[axis + 2] : Dim();
+  };
   for (std::size_t axis = 0; axis < axes.size(); ++axis) {
     const auto [stride, dilation, before, after] = axes[axis];
-    // From opset 19 it reads the end of an axis from `pads` as if they came in pairs.
-    const std::size_t misread = 2 * axis + 1;
-    if (after > (misread < axes.size() ? axes[misread].before : axes[misread - axes.size()].after))
-      return true;
-    // Before, it counts what `ceil_mode` adds beyond the padding.
-    if (!roundsUp || stride == 1) continue;
-    if (!input.hasRank() || input.rank() != axes.size() + 2) return true;
-    const Dim room =
-        input.dims()[axis + 2] + before + after - (Dim(kernel[axis]) - 1) * dilation - 1;
-    if (room.constant().value_or(1) % stride != 0) return true;
+    const Dim end = (size(result, axis) - 1) * stride + (Dim(kernel[axis]) - 1) * dilation + 1;
+    const bool mayOverhang = roundsUp && stride > 1 &&
+                             (end - before - size(input, axis) - after).constant().value_or(1) > 0;
+    const std::size_t at = 2 * axis + 1;
+    const std::int64_t read = at < axes.size() ? axes[at].before : axes[at - axes.size()].after;
+    if (overcounts && mayOverhang) return true;
+    if (misreads && (read < after || (read > after && mayOverhang))) return true;
   }
   return false;
 }

@@ -59,11 +59,11 @@ bool hidesLoop(NodeRef op) {
   }
 }
 
-bool mayRunAhead(NodeRef op, Folding folding) {
+bool mayRunAhead(NodeRef op, Folding folding, int opset) {
   if (nn::hasTrait(op, Trait::Random | Trait::Unknown | Trait::Effectful)) return false;
   if (folding == Folding::Exact && nn::getDef(op).blocks.empty() && !isTheSameEverywhere(op))
     return false;
-  if (folding != Folding::ForRun && hasDisputedDivisors(op)) return false;
+  if (folding != Folding::ForRun && isMispooledByOnnxRuntime(op, opset)) return false;
   return whyNotRunnable(op).empty() && !hidesLoop(op);
 }
 
@@ -110,7 +110,7 @@ class Folder {
       isDirect = isDirect && (data || nn::isAbsent(operand));
       operands.push_back(data ? *data : TensorData());
     }
-    if (!mayRunAhead(op, folding_)) return {};
+    if (!mayRunAhead(op, folding_, opset)) return {};
 
     const std::optional<double> made = bytesMade(op);
     const auto isSequence = [](NodeRef value) {
@@ -141,7 +141,7 @@ class Folder {
   std::vector<TensorData> byTrial(NodeRef op, int opset) {
     std::vector<TensorData> results = runOnTrial(
         op, opset, [&](NodeRef value) { return isKnown(value); },
-        [&](NodeRef each) { return mayRunAhead(each, folding_); });
+        [&](NodeRef each) { return mayRunAhead(each, folding_, opset); });
     if (results.empty()) return {};
     kept_.insert(op);
     double made = 0;

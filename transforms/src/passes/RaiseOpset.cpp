@@ -33,8 +33,10 @@ void raiseOpset(NNModule& module, int opset) {
                             nn::get<NeuralNetOperator>(op)->getString(
                                 "coordinate_transformation_mode") == "tf_half_pixel_for_nn";
     if (isGoneMode) refuse("has a mode that opset 13 dropped");
-    if (module.opset < 19 && opset >= 19 && hasDisputedDivisors(op))
+    if (module.opset < 19 && opset >= 19 &&
+        (isMispooledByOnnxRuntime(op, module.opset) || isMispooledByOnnxRuntime(op, opset))) {
       refuse("has padding that ONNX Runtime treats differently from opset 19 on");
+    }
     // Most operators are only spelled differently, which is the writer's business.
     if (!def.inTable || def.until >= opset) continue;
     if (!def.body) refuse(fmt::format("means something else after opset {}", def.until));
