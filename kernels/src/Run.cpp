@@ -5,6 +5,7 @@
 #include "Routine.h"
 #include "Strides.h"
 #include "nomnigraph/Internal/Arena.h"
+#include "nomnigraph/Internal/Dense.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Representations/Queries.h"
 #include "plain/Kernels.h"
@@ -133,8 +134,11 @@ class Schedule::Run {
     try {
       throw;
     } catch (const Error& error) {
-      throw PlacedError(
-          fmt::format("{}: {}", nn::describe(schedule_.operators_[task.number]), error.what()));
+      std::string place = nn::describe(schedule_.operators_[task.number]);
+      // A dense form goes by the name that the model has for it.
+      if (const OpDef& def = task.op->getDef(); isDenseForm(def))
+        place.replace(0, def.name.size(), def.shortName());
+      throw PlacedError(fmt::format("{}: {}", place, error.what()));
     }
   }
 

@@ -108,6 +108,9 @@ TEST_CASE(
   CHECK(left("BatchNormalization(" + conv + ", [1, 2], [3, 4], [5, 6], [7, 8]) * " +
              weights({2, 1, 1}) + " + 1") == Names{"Conv"});
   CHECK(left(conv + " * [1, 2]") == Names{"Conv", "Mul"});
+  NNModule infinite = moduleOf("x f32[N,2,4,1]", conv + " * (" + weights({2, 1, 1}) + " / 0)");
+  transforms::optimize(infinite);
+  CHECK(operatorNames(infinite) == Names{"Conv", "Mul"});
   CHECK(left("BatchNormalization(ConvTranspose(x, " + weights({2, 2, 1, 1}) +
              "), [1, 2], [3, 4], [5, 6], [7, 8])") == Names{"ConvTranspose"});
   CHECK(left("Conv(Pad(x, [0, 0, 1, 0, 0, 0, 0, 0], 1), " + weights({1, 2, 1, 1}) + ")") ==
@@ -130,6 +133,41 @@ TEST_CASE("raising the opset keeps each operator's meaning, or names the one tha
   CHECK_FAILS(transforms::raiseOpset(other, 13), "Hardmax (result 'y0') is not known");
   CHECK_FAILS(transforms::raiseOpset(other, 9), "not lowered");
   CHECK(other.opset == 11);
+}
+
+TEST_CASE("a mean that ONNX Runtime divides differently by opset is not raised past 18 or folded") {
+  const auto pool = [](const std::string& x, const std::string& more) {
+    return "AveragePool(" + x + ", kernel_shape=[2, 2], strides=[2, 2], " + more + ")";
+  };
+  const auto raise = [&](const char* input, const char* more, int opset) {
+    NNModule module = moduleOf(input, pool("x", more), 17);
+    transforms::raiseOpset(module, opset);
+    return module.opset;
+  };
+  const char* const roundsUp = "count_include_pad=1, ceil_mode=1";
+  CHECK_FAILS(raise("x f32[1,1,4,5]", roundsUp, 19), "AveragePool (result 'y0') has padding");
+  CHECK_FAILS(raise("x f32[1,1,4,N]", roundsUp, 19), "has padding");
+  CHECK_FAILS(raise("x f32[1,1,4,4]", "count_include_pad=1, pads=[1, 0, 1, 0]", 19), "has padding");
+  CHECK(raise("x f32[1,1,4,5]", roundsUp, 18) == 18);
+  CHECK(raise("x f32[1,1,4,4]", roundsUp, 19) == 19);
+  CHECK(raise("x f32[1,1,4,5]", "ceil_mode=1", 19) == 19);
+  CHECK(raise("x f32[1,1,4,N]", "count_include_pad=1, pads=[1, 1, 1, 1]", 19) == 19);
+  CHECK(raise("x f32[1,1,4,5]", "auto_pad=\"SAME_UPPER\"", 19) == 19);
+  NNModule cropping =
+      moduleOf("x f32[1,1,7,9]",
+               "AveragePool(x, kernel_shape=[1, 1], strides=[4, 2], auto_pad=\"SAME_UPPER\")", 17);
+  CHECK_FAILS(transforms::raiseOpset(cropping, 19), "has padding");
+
+  const std::string constant = weights({1, 1, 2, 3});
+  const auto folds = [&](const char* more, int opset) {
+    return operatorsOf("x f32[1]", "x + " + pool(constant, more), opset) == Names{"Add"};
+  };
+  CHECK(!folds(roundsUp, 18));
+  CHECK(folds(roundsUp, 19));
+  CHECK(folds("count_include_pad=1, pads=[1, 0, 1, 0]", 18));
+  CHECK(!folds("count_include_pad=1, pads=[1, 0, 1, 0]", 19));
+  // The window that would overhang is dropped.
+  CHECK(folds("count_include_pad=1, ceil_mode=1, pads=[0, 1, 1, 1]", 18));
 }
 
 /// Adds random operators, each on values that are there already; what does not fit is dropped.

@@ -1,8 +1,10 @@
 // Operators that slide a window over an image: convolution and pooling.
 #include <algorithm>
+#include <functional>
 
 #include "Bodies.h"
 #include "nomnigraph/Internal/Windows.h"
+#include "nomnigraph/Representations/Queries.h"
 
 namespace nom::repr {
 
@@ -30,6 +32,46 @@ std::vector<WindowAxis> windowAxes(const NeuralNetOperator& op, std::size_t coun
     axes[axis] = {strides[axis], dilations[axis], pads[axis], pads[axis + count]};
   }
   return axes;
+}
+
+bool isMispooledByOnnxRuntime(NodeRef node, int opset) {
+  static const OpDef& kAveragePool = operatorNamed("AveragePool");
+  if (!nn::isOperator(node, kAveragePool)) return false;
+  const NeuralNetOperator& op = *nn::get<NeuralNetOperator>(node);
+  const Ints& kernel = op.getInts("kernel_shape");
+  std::vector<WindowAxis> axes;
+  try {
+    axes = windowAxes(op, kernel.size());
+  } catch (const Error&) {
+    return false;  // no runtime runs it
+  }
+  const bool counts = op.getInt("count_include_pad") != 0, roundsUp = op.getInt("ceil_mode") != 0;
+  // From opset 19 it takes the end of an axis from `pads` as if they came in pairs.
+  const bool misreads = opset >= 19 && axes.size() > 1;
+  // Before, it counts what `ceil_mode` adds beyond the padding.
+  const bool overcounts = opset < 19 && counts && roundsUp;
+  if (op.getString("auto_pad").starts_with("SAME")) {
+    const bool mayCrop = !std::ranges::equal(axes, kernel, std::less_equal(), &WindowAxis::stride);
+    return overcounts || (misreads && (counts || mayCrop));
+  }
+  if (!counts) return false;
+
+  const Type &input = nn::getType(nn::getInput(node, 0)),
+             &result = nn::getType(nn::getOutput(node));
+  const auto size = [&](const Type& type, std::size_t axis) {
+    return type.hasRank() && axis + 2 < type.rank() ? type.dims()[axis + 2] : Dim();
+  };
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    const auto [stride, dilation, before, after] = axes[axis];
+    const Dim end = (size(result, axis) - 1) * stride + (Dim(kernel[axis]) - 1) * dilation + 1;
+    const bool mayOverhang = roundsUp && stride > 1 &&
+                             (end - before - size(input, axis) - after).constant().value_or(1) > 0;
+    const std::size_t at = 2 * axis + 1;
+    const std::int64_t read = at < axes.size() ? axes[at].before : axes[at - axes.size()].after;
+    if (overcounts && mayOverhang) return true;
+    if (misreads && (read < after || (read > after && mayOverhang))) return true;
+  }
+  return false;
 }
 
 namespace rows {
