@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 
+#include "nomnigraph/Converters/Onnx.h"
 #include "nomnigraph/Converters/TorchScript.h"
 #include "nomnigraph/Transformations/Check.h"
 #include "nomnigraph/Transformations/Script.h"
@@ -160,6 +161,27 @@ TEST_CASE("windows over images of dynamic size have gradients") {
   }
 }
 
+TEST_CASE("an empty batch gives no convolution without channels") {
+  const NNModule joint = withGradients(
+      moduleOf("x f32[0,2,4]; w f32[2,1,3]", "Conv(x, w, group=2)"), {.simplify = false});
+  for (const NodeRef op : joint.opsInOrder()) {
+    if (nn::getName(op) == "Conv") CHECK(nn::getType(nn::getInput(op, 0)).dims()[1] == 2);
+  }
+  checkAgainstDifferences(moduleOf("x f64[N,2,4]; w f64[2,1,3]", "Conv(x, w, group=2)"),
+                          {doubles({0, 2, 4}), doubles({2, 1, 3})});
+}
+
+TEST_CASE("a Resize of one axis is probed with an image, whatever its policy") {
+  const NNModule module = moduleOf(
+      "x f64[1,1,2,W]",
+      R"(Sin(Resize(x, sizes=[5], axes=[3], mode="cubic", keep_aspect_ratio_policy="not_larger")))");
+  const NNModule joint = withGradients(module);
+  for (const NodeRef op : joint.opsInOrder()) {
+    if (nn::getName(op) == "Resize") CHECK(nn::getType(nn::getOutput(op)).rank() == 4);
+  }
+  checkAgainstDifferences(module, {doubles({1, 1, 2, 3})});
+}
+
 TEST_CASE("a composite gets its gradient from its body, also with results left out") {
   checkAgainstDifferences(parseIrText(R"(graph(%q : Double(1, 1, S, 2)):
     %y, None, None, %scores = onnx::Attention[is_causal=1](%q, %q, %q)
@@ -186,6 +208,13 @@ TEST_CASE("the mean of more 16-bit floats than one can count has a gradient") {
   const Tensors got =
       runOn(joint, {tensor("f16[70000]", std::vector<double>(70000)), tensor("f16[1]", {35000})});
   CHECK(got.at(1).doubleAt(0) == doctest::Approx(0.5).epsilon(1e-3));
+}
+
+TEST_CASE("the gradient of a Gelu is finite where a square overflows") {
+  const NNModule module = moduleOf("x f16[3]", R"(Gelu(x, approximate="tanh"))");
+  const Tensors got =
+      runOn(withGradients(module), {tensor("f16[3]", {300, -300, 0}), tensor("f16[3]", {1, 1, 1})});
+  CHECK(got.at(1).toDoubles() == std::vector<double>{1, 0, 0.5});
 }
 
 TEST_CASE("no two nodes get one name when a composite with several results is replaced") {
@@ -229,6 +258,23 @@ TEST_CASE("gradients follow branches and loops") {
   for (const double trips : {0, 3})
     checkAgainstDifferences(module,
                             {doubles({3, 2}, 1), doubles({2, 2}, 2), tensor("i64[]", {trips})});
+}
+
+TEST_CASE("the branches of an If may give different shapes") {
+  const NNModule module = parseIrText(R"(graph(%a : Double(N), %b : Double(M), %c : Bool()):
+    %one = onnx::Constant[value=Double(){1}]()
+    %r = onnx::If(%c)
+      block0():
+        %shifted = onnx::Add(%a, %one)
+        -> (%shifted)
+      block1():
+        %sum = onnx::Add(%a, %b)
+        -> (%sum)
+    %y = onnx::Sin(%r)
+    return (%y))");
+  for (const double isFirst : {0, 1})
+    checkAgainstDifferences(module,
+                            {doubles({1}, 1), doubles({3}, 2), tensor("bool[]", {isFirst})});
 }
 
 TEST_CASE("a block with random numbers is refused, as computing it again would draw others") {
@@ -314,6 +360,17 @@ TEST_CASE("a user's op needs no more work, and a user's grad comes first") {
   CHECK(runOn(with("op my::Cube(x) = x * x * x\nrule r: Round(x) => my::Cube(x)"), inputs)
             .at(1)
             .toDoubles() == std::vector<double>{3, 120});
+}
+
+TEST_CASE("a composite inside a user's pattern is not replaced by its body") {
+  const GradOptions options{
+      .rules = rules::parseRules("grad straight: z = Round(Softsign(x)) given dz => x: dz")};
+  CHECK(
+      gradientsAt(moduleOf("x f32[2]", "Round(Softsign(x))"), {tensor("f32[2]", {2, -3})}, options)
+          .at(0)
+          .toDoubles() == std::vector<double>{1, 1});
+  CHECK_FAILS(withGradients(moduleOf("x f32[2]", "Round(Softsign(x)) * Softsign(x)"), options),
+              "needs a grad statement of its own");
 }
 
 TEST_CASE("the opset rises no further than the gradient needs") {
@@ -418,6 +475,52 @@ TEST_CASE("the split pair gives the joint model's gradients, and saves sizes whe
   const Tensors inputs{doubles({2, 3}, 1), doubles({3}, 2)};
   CHECK(difference(throughPair(pair, inputs, {tensor("f64[1,3]", {1, 1, 1})}),
                    gradientsAt(module, inputs)) == "");
+}
+
+TEST_CASE("a value of unknown rank is saved as a vector and a shape") {
+  const NNModule module = moduleOf("x f64[N,M]", "Reshape(Sin(Squeeze(x)), [-1])");
+  const Gradient pair = splitGradients(module);
+  CHECK(std::ranges::all_of(pair.f.outputs(), &Type::hasRank, nn::getType));
+  for (const Shape& shape : {Shape{1, 1}, {3, 1}, {2, 3}, {2, 0}}) {
+    const Tensors inputs{doubles(shape)};
+    const std::vector<double> ones(static_cast<std::size_t>(inputs[0].size()), 1);
+    CHECK(difference(throughPair(pair, inputs, {TensorData::of(ones)}),
+                     gradientsAt(module, inputs)) == "");
+  }
+}
+
+TEST_CASE("the written pair of a loop that makes no trip fits together") {
+  Gradient pair = splitGradients(parseIrText(R"(graph(%x : Float(2), %n : Long()):
+    %y = onnx::Loop(%n, None, %x)
+      block0(%i : Long(), %c : Bool(), %h : Float):
+        %next = onnx::Mul(%h, %h)
+        -> (%c, %next)
+    return (%y))"));
+  for (NNModule* part : {&pair.f, &pair.df})
+    *part = converters::parseOnnx(converters::serializeOnnx(*part));
+  const auto after = [&](double trips) {
+    return throughPair(pair, {tensor("f32[2]", {2, 3}), tensor("i64[]", {trips})},
+                       {tensor("f32[2]", {1, 10})})
+        .at(0)
+        .toDoubles();
+  };
+  CHECK(after(0) == std::vector<double>{1, 10});
+  CHECK(after(2) == std::vector<double>{32, 1080});
+}
+
+TEST_CASE("a gradient that the forward model computes too keeps its name") {
+  const Gradient pair =
+      splitGradients(moduleOf("x f32[N]; u f32[M]", "Concat(Expand(0.0, Shape(u)), x, axis=0)"));
+  CHECK(namesOf(pair.df.outputs()) == Names{"x_grad", "u_grad"});
+}
+
+TEST_CASE("a value of unknown type cannot be saved") {
+  const NNModule module = parseIrText(R"(graph(%x : Float(2), %s : Float(2)):
+    %t = acme::Table(%s)
+    %y : Float(2) = acme::Scale(%x, %t)
+    return (%y))");
+  const auto rules = rules::parseRules("grad g: y = acme::Scale(x, t) given dy => x: dy * t");
+  CHECK_FAILS(splitGradients(module, {.wrt = {"x"}, .rules = rules}), "cannot save 't'");
 }
 
 TEST_CASE("an LSTM cell becomes one DifferentiableGraph") {

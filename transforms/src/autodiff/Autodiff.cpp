@@ -295,14 +295,14 @@ NNModule withGradients(const NNModule& module, const GradOptions& options) {
 }
 
 Gradient splitGradients(const NNModule& module, const GradOptions& options) {
-  return split(simplifiedJoint(module, options));
+  return split(simplifiedJoint(module, options), true);
 }
 
 Gradient differentiate(const NNModule& module, const GradOptions& options) {
   Joint joint = buildJoint(module, options, true);
   Rewriter rw(joint.module);
   transforms::eraseDeadOps(rw);
-  return split(std::move(joint));
+  return split(std::move(joint), false);
 }
 
 }  // namespace nom

@@ -167,16 +167,35 @@ NodeRef gradientOrZeros(Kit& e, const Gradients& gradients, NodeRef value) {
 void expandComposites(NNModule& module, const Nodes& wanted, const rules::RuleSet& rules) {
   Rewriter rw(module);
   Formulas formulas(rules, module.dataFlow);
+  std::unordered_map<NodeRef, const Statement*> nested;
   for (bool again = true; again;) {
     findRanks(module);
-    Activity active = activityOf(module, wanted);
-    const auto isUsed = [&](NodeRef value) { return active.has(value) && rw.useCount(value) > 0; };
+    const Activity active = activityOf(module, wanted);
+    // No gradient reaches the operators inside a nested pattern, so they stay for it to match.
+    std::unordered_set<NodeRef> reached;
+    const auto isReached = [&](NodeRef value) {
+      const auto returns = [](EdgeRef use) { return nn::is<Return>(use->head()); };
+      return active.has(value) &&
+             (reached.contains(value) || std::ranges::any_of(value->getOutEdges(), returns));
+    };
     // Users go first, as a replacement is not known to be active until the next round.
     again = false;
     const Nodes ops = module.opsInOrder();
     for (const NodeRef op : ops | std::views::reverse) {
-      if (!rw.has(op) || std::ranges::none_of(nn::getOutputs(op), isUsed)) continue;
-      if (!formulas.find(op, active, isUsed)) again = expand(rw, op) || again;
+      if (!rw.has(op) || std::ranges::none_of(nn::getOutputs(op), isReached)) continue;
+      const std::optional<Formula> formula = formulas.find(op, active, isReached);
+      const Statement* statement = formula ? formula->statement : nullptr;
+      if (statement && statement->isNested) {
+        nested.emplace(op, statement);
+      } else if (const auto lost = nested.find(op); lost != nested.end()) {
+        fail(
+            "cannot differentiate {} by '{}' ({}): a composite inside its pattern has another use, "
+            "and so needs a grad statement of its own",
+            nn::describe(op), lost->second->info.name, lost->second->info.place);
+      }
+      for (const NodeRef operand : formula ? formula->operands() : nn::getInputs(op))
+        reached.insert(operand);
+      if (!formula) again = expand(rw, op) || again;
     }
   }
 }

@@ -175,7 +175,11 @@ Gradients Backward::replay(Kit& e, const Block& block, const Nodes& arguments,
   active_.spread(e.builder().block());
   Gradients gradients;
   for (std::size_t index = 0; index < cotangents.size(); ++index) {
-    if (cotangents[index]) accumulate(e, gradients, results[index], cotangents[index]);
+    if (!cotangents[index]) continue;
+    // A value of its own, since the shape that it has in one branch need not be that in the other.
+    const NodeRef seed = e.builder().op("Identity", {cotangents[index]});
+    nn::get<Tensor>(seed)->setType(gradientType(results[index]));
+    accumulate(e, gradients, results[index], seed);
   }
   sweep(e, {all.begin() + earlier, all.end()}, gradients);
   dropLabels(e.builder().block());
@@ -228,9 +232,7 @@ Backward::Parts Backward::ofLoop(Kit& e, NodeRef op, const Nodes& cotangents) {
     Nodes seeds(given.size());
     for (std::size_t at = 0; at < state.size(); ++at) seeds[state[at] + 1] = sums[at];
     for (std::size_t index = carried; index < cotangents.size(); ++index) {
-      if (!cotangents[index]) continue;
-      seeds[index + 1] = inner.op("Gather", {cotangents[index], trip});
-      nn::get<Tensor>(seeds[index + 1])->setType(gradientType(given[index + 1]));
+      if (cotangents[index]) seeds[index + 1] = inner.op("Gather", {cotangents[index], trip});
     }
     const Gradients gradients = replay(inner, body, arguments, seeds);
     Nodes next;

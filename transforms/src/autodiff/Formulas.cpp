@@ -188,6 +188,13 @@ Nodes Formula::valuesOf(Slot slot) const {
                                                                   : Nodes{bindings[slot].value};
 }
 
+Nodes Formula::operands() const {
+  Nodes values;
+  for (const Slot slot : statement->operands)
+    std::ranges::copy(valuesOf(slot), std::back_inserter(values));
+  return values;
+}
+
 const Term* Formula::entryFor(Slot slot) const {
   const auto found =
       std::ranges::find(statement->entries, statement->rule.variables[slot].name, &Term::label);

@@ -42,6 +42,8 @@ struct Formula {
 
   /// The values that a name of the pattern stands for.
   Nodes valuesOf(rules::detail::Slot slot) const;
+  /// Those of all the names that can have an entry.
+  Nodes operands() const;
   /// Null if there is none.
   const rules::detail::Term* entryFor(rules::detail::Slot slot) const;
 };

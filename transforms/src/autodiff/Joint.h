@@ -21,7 +21,8 @@ struct Joint {
   Gradients extraInputs;
 };
 
-Gradient split(Joint joint);
+/// With `isForFiles`, each saved value has a type that a file can declare.
+Gradient split(Joint joint, bool isForFiles);
 
 /// Gives out names that no value of a module has.
 class NewNames {

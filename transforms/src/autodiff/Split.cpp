@@ -16,10 +16,20 @@ using repr::detail::Editor;
 
 class Splitter {
  public:
-  explicit Splitter(Joint& joint)
+  Splitter(Joint& joint, bool isForFiles)
       : joint_(joint), module_(joint.module), outputs_(module_.outputs()), names_(module_) {
     findForward();
     keepOnlySizes();
+    if (isForFiles) forgetRanksOfStacks();
+    for (const NodeRef value : savedValues()) {
+      if (realPlaceOf(value) < joint_.outputCount) continue;
+      if (isForFiles && !canBeDeclared(value)) {
+        saveFlat(value);
+      } else if (nn::isReturnedBy(value, module_.body())) {
+        // A gradient keeps its name, and a saved value gets another.
+        readBackward(value, addBefore(module_.body().terminator(), "Identity", {value}));
+      }
+    }
   }
 
   Gradient take() {
@@ -28,8 +38,7 @@ class Splitter {
                       .f_real_outputs = joint_.outputCount,
                       .df_input_vjps = joint_.seeded,
                       .df_output_vjps = joint_.wanted};
-    Nodes outputs(outputs_.begin(),
-                  outputs_.begin() + static_cast<std::ptrdiff_t>(joint_.outputCount));
+    Nodes outputs(realOutputs().begin(), realOutputs().end());
     const std::span inputs = module_.inputs();
     const std::span seeds = inputs.subspan(joint_.inputCount, joint_.seeded.size());
     Nodes parameters(seeds.begin(), seeds.end()), captured;
@@ -39,9 +48,7 @@ class Splitter {
       captured.push_back(inputs[index]);
     }
     for (const NodeRef value : savedValues()) {
-      const auto real = outputs.begin() + static_cast<std::ptrdiff_t>(joint_.outputCount);
-      auto index =
-          static_cast<std::size_t>(std::find(outputs.begin(), real, value) - outputs.begin());
+      std::size_t index = realPlaceOf(value);
       if (index == joint_.outputCount) {
         index = outputs.size();
         outputs.push_back(value);
@@ -60,15 +67,26 @@ class Splitter {
     }
     parameters.insert(parameters.end(), captured.begin(), captured.end());
     copyPart(gradient.f, inputs.first(joint_.inputCount), true, outputs);
-    copyPart(gradient.df, parameters, false, std::span(outputs_).subspan(joint_.outputCount));
+    copyPart(gradient.df, parameters, false, gradients());
     return gradient;
   }
 
  private:
+  std::span<const NodeRef> realOutputs() const {
+    return std::span(outputs_).first(joint_.outputCount);
+  }
+  std::span<const NodeRef> gradients() const {
+    return std::span(outputs_).subspan(joint_.outputCount);
+  }
+  /// Their count, if it is none of them.
+  std::size_t realPlaceOf(NodeRef value) const {
+    const std::span real = realOutputs();
+    return static_cast<std::size_t>(std::ranges::find(real, value) - real.begin());
+  }
+
   /// All that the real outputs need.
   void findForward() {
-    std::unordered_set<NodeRef> needed(
-        outputs_.begin(), outputs_.begin() + static_cast<std::ptrdiff_t>(joint_.outputCount));
+    std::unordered_set<NodeRef> needed(realOutputs().begin(), realOutputs().end());
     const Nodes ops = module_.body().operators();
     for (const NodeRef op : ops | std::views::reverse) {
       if (std::ranges::none_of(nn::getOutputs(op),
@@ -89,10 +107,7 @@ class Splitter {
   bool isReadBackward(NodeRef value, bool countsSizes = true) const {
     return std::ranges::any_of(value->getOutEdges(), [&](EdgeRef use) {
       const NodeRef user = use->head();
-      if (user == module_.body().terminator()) {
-        return std::find(outputs_.begin() + static_cast<std::ptrdiff_t>(joint_.outputCount),
-                         outputs_.end(), value) != outputs_.end();
-      }
+      if (user == module_.body().terminator()) return std::ranges::count(gradients(), value) > 0;
       return isBackward(user) && (countsSizes || nn::is<Return>(user) || !asksSize(user));
     });
   }
@@ -136,6 +151,61 @@ class Splitter {
     Nodes values = forwardResults();
     std::erase_if(values, [&](NodeRef value) { return !isReadBackward(value); });
     return values;
+  }
+
+  /// A Loop may make no trip, and ONNX leaves open what rank its stacks have then.
+  void forgetRanksOfStacks() {
+    static const OpDef &kLoop = operatorNamed("Loop"), &kShape = operatorNamed("Shape");
+    for (const NodeRef value : forwardResults()) {
+      const NodeRef op = nn::getProducer(value);
+      if (!nn::isOperator(op, kLoop) || nn::getResultIndex(value) + 2 < op->getInDegree()) continue;
+      if (realPlaceOf(value) == joint_.outputCount)
+        nn::get<Tensor>(value)->setType(Type(dtypeOf(value)));
+      for (const NodeRef user : nn::getConsumers(value)) {
+        if (nn::isOperator(user, kShape))
+          nn::get<Tensor>(nn::getOutput(user))->setType({DType::Int64, {Dim()}});
+      }
+    }
+  }
+
+  /// ONNX wants the rank of each input and output.
+  static bool canBeDeclared(NodeRef value) {
+    if (dtypeOf(value) == DType::Unknown) {
+      fail("cannot save {} for the backward model: its element type is not known",
+           nn::describe(value));
+    }
+    return isSequence(value) || nn::getType(value).hasRank();
+  }
+
+  /// Saves its elements as a vector, and its shape.
+  void saveFlat(NodeRef value) {
+    const NodeRef next = Editor::next(nn::getProducer(value));
+    const NodeRef flat = addBefore(next, "Reshape", {value, Builder(module_).ints({-1})});
+    const NodeRef shape = addBefore(next, "Shape", {value});
+    forward_.insert({nn::getProducer(flat), nn::getProducer(shape)});
+    readBackward(value, addBefore(next, "Reshape", {flat, shape},
+                                  {{"allowzero", std::int64_t{module_.opset >= 14 ? 1 : 0}}}));
+  }
+
+  NodeRef addBefore(NodeRef next, const char* name, const Nodes& operands,
+                    Attributes attributes = {}) {
+    const NodeRef result =
+        Builder(module_).op(operatorNamed(name), operands, std::move(attributes));
+    Editor::place(nn::getProducer(result), next);
+    return result;
+  }
+
+  /// Has the backward code read `copy` in the place of `value`.
+  void readBackward(NodeRef value, NodeRef copy) {
+    const auto edges = value->getOutEdges();
+    for (const EdgeRef use : std::vector<EdgeRef>(edges.begin(), edges.end())) {
+      if (use->head() != nn::getProducer(copy) && isBackward(use->head()))
+        module_.dataFlow.moveTail(use, copy);
+    }
+    if (!nn::isReturnedBy(copy, module_.body())) return;
+    nn::get<Tensor>(copy)->setName(nn::getName(value));
+    nn::get<Tensor>(copy)->setType(nn::getType(value));
+    outputs_ = module_.outputs();
   }
 
   void copyPart(NNModule& part, std::span<const NodeRef> parameters, bool isForward,
@@ -206,7 +276,7 @@ class Specializer {
 
 }  // namespace
 
-Gradient split(Joint joint) { return Splitter(joint).take(); }
+Gradient split(Joint joint, bool isForFiles) { return Splitter(joint, isForFiles).take(); }
 
 NewNames::NewNames(const NNModule& module) {
   for (const NodeRef node : module.dataFlow.getMutableNodes()) {

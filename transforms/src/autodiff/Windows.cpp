@@ -81,6 +81,16 @@ class Geometry {
     std::swap(swapped[0], swapped[1]);
     Attributes attributes = stepsAnd(dilations_, strides_);
     image = padded(image, attributes);
+    // ONNX Runtime hangs on a convolution without channels, so an empty batch gets a sample of
+    // zeros.
+    if (const Dim size = nn::getType(grid).hasRank() ? nn::getType(grid).dims()[0] : Dim();
+        size.constant().value_or(0) == 0) {
+      const NodeRef one = e_.ints({1});
+      const NodeRef missing = e_.ifLess(e_.extent(image, 0), one, one, e_.ints({0}));
+      const NodeRef pads = e_.concat({missing, e_.ints(Ints(2 * before_.size() + 3, 0))});
+      image = e_.op("Pad", {image, pads});
+      grid = e_.op("Pad", {grid, pads});
+    }
     if (const std::int64_t groups = op_.getInt("group"); groups == 1) {
       image = e_.transpose(image, swapped);
     } else {
@@ -221,18 +231,21 @@ class Resampling {
     const auto sizes = f.has(3) ? transforms::lowering::elementsOf(f.operands[3]) : Dims();
     hasSizes_ = !sizes || !sizes->empty();
     crops_ = f.op->getString("coordinate_transformation_mode") == "tf_crop_and_resize";
+    const bool hasPolicy = hasSizes_ && f.op->getString("keep_aspect_ratio_policy") != "stretch";
+    if (hasPolicy && crops_) fail("a crop that keeps the aspect ratio has no built-in gradient");
+    // A single axis gets the size that it is given.
+    keepsRatio_ = hasPolicy && listed_.size() > 1;
     attributes_ = f.op->getAttributes();
-    std::erase_if(attributes_, [](const Attribute& each) {
-      return each.name == "axes" || each.name == "extrapolation_value";
+    std::erase_if(attributes_, [&](const Attribute& each) {
+      return each.name == "axes" || each.name == "extrapolation_value" ||
+             (each.name == "keep_aspect_ratio_policy" && !keepsRatio_);
     });
   }
 
   NodeRef undo(NodeRef gradient) {
-    const bool keepsRatio = hasSizes_ && f_.op->getString("keep_aspect_ratio_policy") != "stretch";
-    if (keepsRatio && crops_) fail("a crop that keeps the aspect ratio has no built-in gradient");
     for (std::size_t place = 0; place < listed_.size(); ++place) {
-      if (!keepsRatio && stays(place)) continue;
-      const NodeRef matrix = keepsRatio ? matrixInCompany(place) : matrixAlone(place);
+      if (!keepsRatio_ && stays(place)) continue;
+      const NodeRef matrix = keepsRatio_ ? matrixInCompany(place) : matrixAlone(place);
       Ints order = rangeOf(0, rankOf(x_));
       std::swap(order[listed_[place]], order.back());
       gradient = e_.transpose(
@@ -310,7 +323,7 @@ class Resampling {
   const Forward& f_;
   NodeRef x_;
   std::vector<std::size_t> listed_;
-  bool hasSizes_ = false, crops_ = false;
+  bool hasSizes_ = false, crops_ = false, keepsRatio_ = false;
   Attributes attributes_;
 };
 
