@@ -182,6 +182,13 @@ TEST_CASE("a Resize of one axis is probed with an image, whatever its policy") {
   checkAgainstDifferences(module, {doubles({1, 1, 2, 3})});
 }
 
+TEST_CASE("a Resize that leaves no pixel has a gradient of zeros") {
+  checkAgainstDifferences(
+      moduleOf("x f64[1,1,H,W]",
+               R"(Resize(x, sizes=[3, 1], axes=[2, 3], keep_aspect_ratio_policy="not_larger"))"),
+      {doubles({1, 1, 2, 5})});
+}
+
 TEST_CASE("a composite gets its gradient from its body, also with results left out") {
   checkAgainstDifferences(parseIrText(R"(graph(%q : Double(1, 1, S, 2)):
     %y, None, None, %scores = onnx::Attention[is_causal=1](%q, %q, %q)
@@ -510,8 +517,9 @@ TEST_CASE("the written pair of a loop that makes no trip fits together") {
 
 TEST_CASE("a gradient that the forward model computes too keeps its name") {
   const Gradient pair =
-      splitGradients(moduleOf("x f32[N]; u f32[M]", "Concat(Expand(0.0, Shape(u)), x, axis=0)"));
+      splitGradients(moduleOf("x f32[N]; u f32[M]", "Pow(x, Expand(0.0, Shape(u)))"));
   CHECK(namesOf(pair.df.outputs()) == Names{"x_grad", "u_grad"});
+  checkWellFormed(pair.df);
 }
 
 TEST_CASE("a value of unknown type cannot be saved") {

@@ -27,7 +27,7 @@ class Splitter {
         saveFlat(value);
       } else if (nn::isReturnedBy(value, module_.body())) {
         // A gradient keeps its name, and a saved value gets another.
-        readBackward(value, addBefore(module_.body().terminator(), "Identity", {value}));
+        readBackward(value, addAfter(value, "Identity", {value}));
       }
     }
   }
@@ -179,19 +179,18 @@ class Splitter {
 
   /// Saves its elements as a vector, and its shape.
   void saveFlat(NodeRef value) {
-    const NodeRef next = Editor::next(nn::getProducer(value));
-    const NodeRef flat = addBefore(next, "Reshape", {value, Builder(module_).ints({-1})});
-    const NodeRef shape = addBefore(next, "Shape", {value});
+    const NodeRef flat = addAfter(value, "Reshape", {value, Builder(module_).ints({-1})});
+    const NodeRef shape = addAfter(flat, "Shape", {value});
     forward_.insert({nn::getProducer(flat), nn::getProducer(shape)});
-    readBackward(value, addBefore(next, "Reshape", {flat, shape},
-                                  {{"allowzero", std::int64_t{module_.opset >= 14 ? 1 : 0}}}));
+    readBackward(value, addAfter(shape, "Reshape", {flat, shape},
+                                 {{"allowzero", std::int64_t{module_.opset >= 14 ? 1 : 0}}}));
   }
 
-  NodeRef addBefore(NodeRef next, const char* name, const Nodes& operands,
-                    Attributes attributes = {}) {
+  NodeRef addAfter(NodeRef earlier, const char* name, const Nodes& operands,
+                   Attributes attributes = {}) {
     const NodeRef result =
         Builder(module_).op(operatorNamed(name), operands, std::move(attributes));
-    Editor::place(nn::getProducer(result), next);
+    Editor::place(nn::getProducer(result), Editor::next(nn::getProducer(earlier)));
     return result;
   }
 

@@ -313,10 +313,11 @@ class Resampling {
     return firstAlong(e_.op("Resize", {probe, none, none, f_.operands[3]}, attributes), others);
   }
 
+  /// A sum, since an axis may have become empty.
   NodeRef firstAlong(NodeRef x, const Ints& axes) {
     const NodeRef first =
         e_.slice(x, e_.ints(Ints(axes.size(), 0)), e_.ints(Ints(axes.size(), 1)), axes);
-    return e_.op("Squeeze", {first, e_.ints(axes)});
+    return e_.op("ReduceSum", {first, e_.ints(axes)}, {{"keepdims", 0}});
   }
 
   Kit& e_;
