@@ -384,6 +384,9 @@ TEST_CASE("the opset rises no further than the gradient needs") {
   const NNModule lookup = moduleOf("x f32[4,2]; i i64[3]", "Gather(x, i)", 13);
   CHECK(withGradients(moduleOf("x f32[N]", "Tanh(x)", 12)).opset == 12);
   CHECK(withGradients(lookup).opset == 16);
+  const char* pool = "MaxPool(x, kernel_shape=[2], strides=[2], pads=[1, 1], ceil_mode=1)";
+  CHECK(withGradients(moduleOf("x f32[1,1,4]", pool, 17)).opset == 17);
+  CHECK(withGradients(moduleOf("x f32[1,1,5]", pool, 17)).opset == 22);
   CHECK_FAILS(withGradients(lookup, {.opset = 15}), "needs opset 16");
   checkAgainstDifferences(parseIrText(R"(graph(%x : Double(N, 2, 2)):
     %p = onnx::Softmax[axis=1](%x)

@@ -193,7 +193,25 @@ NodeRef convBias(Kit& e, NodeRef gradient, const Forward& f) {
   return e.op("ReduceSum", {gradient, e.ints(axes)}, {{"keepdims", 0}});
 }
 
+/// With `ceil_mode`, no window starts beyond the image. Before opset 22 ONNX's shape inference
+/// counts one that does, and so takes the pool's result and its gradient for tensors that do not
+/// fit.
+void needAgreedSize(Kit& e, const Forward& f) {
+  const Type& type = nn::getType(f.operands[0]);
+  if (f.op->getInt("ceil_mode") == 0 || !type.hasRank() || type.rank() < 3) return;
+  const Ints kernel = windowList(*f.op, "kernel_shape", type.rank() - 2, 1);
+  for (std::size_t at = 0; const WindowAxis& axis : windowAxes(*f.op, kernel.size())) {
+    const std::int64_t span = (kernel[at] - 1) * axis.dilation + 1;
+    const std::optional<std::int64_t> size = type.dims()[2 + at++].constant();
+    if (!size) continue;
+    const std::int64_t room = axis.before + *size + axis.after - span;
+    if ((room + axis.stride - 1) / axis.stride * axis.stride >= axis.before + *size)
+      e.needOpset(22, "a pool whose last window would start beyond the image");
+  }
+}
+
 NodeRef unpoolAverage(Kit& e, NodeRef gradient, const Forward& f) {
+  needAgreedSize(e, f);
   Geometry geometry(e, f);
   const NodeRef x = f.operands[0], one = e.number(1, x), single = e.ints({1, 1});
   const Ints& kernel = f.op->getInts("kernel_shape");
@@ -212,6 +230,7 @@ NodeRef unpoolAverage(Kit& e, NodeRef gradient, const Forward& f) {
 }
 
 NodeRef unpoolMax(Kit& e, NodeRef gradient, const Forward& f) {
+  needAgreedSize(e, f);
   const NodeRef x = f.operands[0];
   NodeRef winners = f.result;
   if (f.op->getInt("storage_order") != 0) {
