@@ -81,6 +81,16 @@ class Geometry {
     std::swap(swapped[0], swapped[1]);
     Attributes attributes = stepsAnd(dilations_, strides_);
     image = padded(image, attributes);
+    // ONNX Runtime hangs on a convolution without channels, so an empty batch gets a sample of
+    // zeros.
+    if (const Dim size = nn::getType(grid).hasRank() ? nn::getType(grid).dims()[0] : Dim();
+        size.constant().value_or(0) == 0) {
+      const NodeRef one = e_.ints({1});
+      const NodeRef missing = e_.ifLess(e_.extent(image, 0), one, one, e_.ints({0}));
+      const NodeRef pads = e_.concat({missing, e_.ints(Ints(2 * before_.size() + 3, 0))});
+      image = e_.op("Pad", {image, pads});
+      grid = e_.op("Pad", {grid, pads});
+    }
     if (const std::int64_t groups = op_.getInt("group"); groups == 1) {
       image = e_.transpose(image, swapped);
     } else {
@@ -183,7 +193,25 @@ NodeRef convBias(Kit& e, NodeRef gradient, const Forward& f) {
   return e.op("ReduceSum", {gradient, e.ints(axes)}, {{"keepdims", 0}});
 }
 
+/// With `ceil_mode`, no window starts beyond the image. Before opset 22 ONNX's shape inference
+/// counts one that does, and so takes the pool's result and its gradient for tensors that do not
+/// fit.
+void needAgreedSize(Kit& e, const Forward& f) {
+  const Type& type = nn::getType(f.operands[0]);
+  if (f.op->getInt("ceil_mode") == 0 || !type.hasRank() || type.rank() < 3) return;
+  const Ints kernel = windowList(*f.op, "kernel_shape", type.rank() - 2, 1);
+  for (std::size_t at = 0; const WindowAxis& axis : windowAxes(*f.op, kernel.size())) {
+    const std::int64_t span = (kernel[at] - 1) * axis.dilation + 1;
+    const std::optional<std::int64_t> size = type.dims()[2 + at++].constant();
+    if (!size) continue;
+    const std::int64_t room = axis.before + *size + axis.after - span;
+    if ((room + axis.stride - 1) / axis.stride * axis.stride >= axis.before + *size)
+      e.needOpset(22, "a pool whose last window would start beyond the image");
+  }
+}
+
 NodeRef unpoolAverage(Kit& e, NodeRef gradient, const Forward& f) {
+  needAgreedSize(e, f);
   Geometry geometry(e, f);
   const NodeRef x = f.operands[0], one = e.number(1, x), single = e.ints({1, 1});
   const Ints& kernel = f.op->getInts("kernel_shape");
@@ -202,6 +230,7 @@ NodeRef unpoolAverage(Kit& e, NodeRef gradient, const Forward& f) {
 }
 
 NodeRef unpoolMax(Kit& e, NodeRef gradient, const Forward& f) {
+  needAgreedSize(e, f);
   const NodeRef x = f.operands[0];
   NodeRef winners = f.result;
   if (f.op->getInt("storage_order") != 0) {
@@ -221,18 +250,21 @@ class Resampling {
     const auto sizes = f.has(3) ? transforms::lowering::elementsOf(f.operands[3]) : Dims();
     hasSizes_ = !sizes || !sizes->empty();
     crops_ = f.op->getString("coordinate_transformation_mode") == "tf_crop_and_resize";
+    const bool hasPolicy = hasSizes_ && f.op->getString("keep_aspect_ratio_policy") != "stretch";
+    if (hasPolicy && crops_) fail("a crop that keeps the aspect ratio has no built-in gradient");
+    // A single axis gets the size that it is given.
+    keepsRatio_ = hasPolicy && listed_.size() > 1;
     attributes_ = f.op->getAttributes();
-    std::erase_if(attributes_, [](const Attribute& each) {
-      return each.name == "axes" || each.name == "extrapolation_value";
+    std::erase_if(attributes_, [&](const Attribute& each) {
+      return each.name == "axes" || each.name == "extrapolation_value" ||
+             (each.name == "keep_aspect_ratio_policy" && !keepsRatio_);
     });
   }
 
   NodeRef undo(NodeRef gradient) {
-    const bool keepsRatio = hasSizes_ && f_.op->getString("keep_aspect_ratio_policy") != "stretch";
-    if (keepsRatio && crops_) fail("a crop that keeps the aspect ratio has no built-in gradient");
     for (std::size_t place = 0; place < listed_.size(); ++place) {
-      if (!keepsRatio && stays(place)) continue;
-      const NodeRef matrix = keepsRatio ? matrixInCompany(place) : matrixAlone(place);
+      if (!keepsRatio_ && stays(place)) continue;
+      const NodeRef matrix = keepsRatio_ ? matrixInCompany(place) : matrixAlone(place);
       Ints order = rangeOf(0, rankOf(x_));
       std::swap(order[listed_[place]], order.back());
       gradient = e_.transpose(
@@ -300,17 +332,18 @@ class Resampling {
     return firstAlong(e_.op("Resize", {probe, none, none, f_.operands[3]}, attributes), others);
   }
 
+  /// A sum, since an axis may have become empty.
   NodeRef firstAlong(NodeRef x, const Ints& axes) {
     const NodeRef first =
         e_.slice(x, e_.ints(Ints(axes.size(), 0)), e_.ints(Ints(axes.size(), 1)), axes);
-    return e_.op("Squeeze", {first, e_.ints(axes)});
+    return e_.op("ReduceSum", {first, e_.ints(axes)}, {{"keepdims", 0}});
   }
 
   Kit& e_;
   const Forward& f_;
   NodeRef x_;
   std::vector<std::size_t> listed_;
-  bool hasSizes_ = false, crops_ = false;
+  bool hasSizes_ = false, crops_ = false, keepsRatio_ = false;
   Attributes attributes_;
 };
 
