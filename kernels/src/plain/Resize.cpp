@@ -100,20 +100,20 @@ TensorData interpolate(const TensorData& data, const Axis& axis,
       call.context.allocate(data.dtype(), withSize(data.shape(), axis.index, axis.to));
   constexpr std::int64_t kWorthSharing = 1 << 16, kTogether = 16 / sizeof(T);
   const std::int64_t inner = lanes.inner, whole = axis.to * inner;
-  call.context.parallelFor(lanes.outer, 1 + kWorthSharing / (whole + 1),
-                           [&](std::int64_t begin, std::int64_t end) {
-                             T* to = result.mutableValues<T>().data() + begin * whole;
-                             for (std::int64_t outer = begin; outer < end; ++outer) {
-                               const T* from = data.values<T>().data() + outer * lanes.size * inner;
-                               for (const std::vector<Tap>& each : taps) {
-                                 std::int64_t at = 0;
-                                 for (; at + kTogether <= inner; at += kTogether)
-                                   blend<kTogether>(to + at, from + at, inner, each);
-                                 for (; at < inner; ++at) blend<1>(to + at, from + at, inner, each);
-                                 to += inner;
-                               }
-                             }
-                           });
+  const auto blendSome = [&](std::int64_t begin, std::int64_t end) {
+    T* to = result.mutableValues<T>().data() + begin * whole;
+    for (std::int64_t outer = begin; outer < end; ++outer) {
+      const T* from = data.values<T>().data() + outer * lanes.size * inner;
+      for (const std::vector<Tap>& each : taps) {
+        std::int64_t at = 0;
+        for (; at + kTogether <= inner; at += kTogether)
+          blend<kTogether>(to + at, from + at, inner, each);
+        for (; at < inner; ++at) blend<1>(to + at, from + at, inner, each);
+        to += inner;
+      }
+    }
+  };
+  call.context.parallelFor(lanes.outer, 1 + kWorthSharing / (whole + 1), blendSome);
   return result;
 }
 
