@@ -11,14 +11,6 @@
 namespace nom::kernels::native {
 namespace {
 
-constexpr std::size_t kMostLanes = 16;
-/// A vector of ones, and then one of zeros.
-constexpr auto kMasks = [] {
-  std::array<std::int32_t, 2 * kMostLanes> masks{};
-  std::fill_n(masks.begin(), kMostLanes, -1);
-  return masks;
-}();
-
 /// Pages that hold these instructions, and are never writable and executable at once. Null if the
 /// system refuses.
 std::shared_ptr<void> executableCopy(std::span<const std::uint8_t> instructions) {
@@ -55,13 +47,13 @@ class NativeKernel final : public TileKernel {
     for (std::uint32_t row = 0; row < keptRows_; ++row)
       *kept++ = {tile.scratch + row * rowBytes(tile.length), 0};
 
-    // Copies of a fixed size are inlined. Of narrower vectors they fill the next slot too.
     const std::size_t tail = static_cast<std::size_t>(tile.length) & (lanes_ - 1),
                       vectorBytes = lanes_ * sizeof(float);
-    std::array<float, kMostLanes> lengths;
-    lengths.fill(static_cast<float>(tile.length));
-    std::memcpy(&frame.slots[kTailSlot * vectorBytes], &kMasks[kMostLanes - tail], sizeof lengths);
-    std::memcpy(&frame.slots[kLengthSlot * vectorBytes], lengths.data(), sizeof lengths);
+    std::memset(&frame.slots[kTailSlot * vectorBytes], 0, vectorBytes);
+    std::memset(&frame.slots[kTailSlot * vectorBytes], 0xff, tail * sizeof(float));
+    const auto length = static_cast<float>(tile.length);
+    for (std::size_t at = 0; at < vectorBytes; at += sizeof length)
+      std::memcpy(&frame.slots[kLengthSlot * vectorBytes + at], &length, sizeof length);
     reinterpret_cast<void (*)(Frame*)>(code_.get())(&frame);
   }
 

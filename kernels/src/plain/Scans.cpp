@@ -49,16 +49,12 @@ void argExtreme(KernelCall& call) {
     const TensorData data = castTo(input, dtypeOf<T>(), call.context);
     for (std::int64_t lane = 0; std::int64_t& best : found) {
       const T* values = data.values<T>().data() + lanes.start(lane++);
-      std::int64_t place = 0;
-      T leader = values[0];
-      for (std::int64_t at = 1, size = lanes.size, step = lanes.inner; at < size; ++at) {
-        const T value = values[at * step];
-        if ((kLargest ? value > leader : value < leader) || (takesLast && value == leader)) {
-          leader = value;
-          place = at;
-        }
+      best = 0;
+      for (std::int64_t at = 1; at < lanes.size; ++at) {
+        const T value = values[at * lanes.inner], leader = values[best * lanes.inner];
+        if ((kLargest ? value > leader : value < leader) || (takesLast && value == leader))
+          best = at;
       }
-      best = place;
     }
   });
 }
