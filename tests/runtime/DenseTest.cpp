@@ -179,7 +179,7 @@ TEST_CASE("dense convolutions equal the plain ones on random windows, groups and
     Case c;
     const std::size_t axes = draw(1, 4);
     const bool isTransposed = oneIn(3), isNarrow = oneIn(3);
-    const std::int64_t groups = isNarrow ? oneOf({1, 3, 5, 8, 11}) : oneOf({1, 1, 2, 3});
+    const std::int64_t groups = isNarrow ? oneOf({1, 3, 5, 8, 11, 19}) : oneOf({1, 1, 2, 3});
     const std::int64_t in = isNarrow    ? oneOf({1, 1, 1, 2})
                             : oneIn(40) ? 0
                                         : oneOf({1, 3, 4, 9}),
