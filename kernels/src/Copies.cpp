@@ -7,9 +7,6 @@
 namespace nom::kernels {
 namespace {
 
-/// Four elements of four bytes, which every 64-bit processor moves and shuffles at once.
-using Quad [[gnu::vector_size(16)]] = std::uint32_t;
-
 template <typename T>
 T read(const std::byte* from) {
   T value;
@@ -76,22 +73,11 @@ std::int64_t spreadQuads(std::byte* to, Strided from) {
 /// Copies the squares of four by four in a matrix whose columns are contiguous. Returns how many
 /// columns it has copied.
 std::int64_t transposeQuads(std::byte* to, Strided from) {
-  const std::int64_t across = from.columnStep * 4, down = from.columns * 4;
   std::int64_t column = 0;
   for (; column + 4 <= from.columns; column += 4) {
     for (std::int64_t row = 0; row < from.rows; row += 4) {
-      const std::byte* in = from.start + column * across + row * 4;
-      const Quad a = read<Quad>(in), b = read<Quad>(in + across), c = read<Quad>(in + 2 * across),
-                 d = read<Quad>(in + 3 * across);
-      const Quad abLow = __builtin_shufflevector(a, b, 0, 4, 1, 5),
-                 cdLow = __builtin_shufflevector(c, d, 0, 4, 1, 5),
-                 abHigh = __builtin_shufflevector(a, b, 2, 6, 3, 7),
-                 cdHigh = __builtin_shufflevector(c, d, 2, 6, 3, 7);
-      std::byte* out = to + row * down + column * 4;
-      write(out, __builtin_shufflevector(abLow, cdLow, 0, 1, 4, 5));
-      write(out + down, __builtin_shufflevector(abLow, cdLow, 2, 3, 6, 7));
-      write(out + 2 * down, __builtin_shufflevector(abHigh, cdHigh, 0, 1, 4, 5));
-      write(out + 3 * down, __builtin_shufflevector(abHigh, cdHigh, 2, 3, 6, 7));
+      transposeFour(to + (row * from.columns + column) * 4, from.columns,
+                    from.start + (column * from.columnStep + row) * 4, from.columnStep);
     }
   }
   return column;
@@ -161,19 +147,30 @@ void copyMatrix(std::byte* to, const Strided& from, std::int64_t width) {
   }
 }
 
+void copyRange(std::byte* to, const std::byte* from, std::span<const std::int64_t> extents,
+               std::span<const std::int64_t> strides, std::int64_t width, std::int64_t first,
+               std::int64_t count) {
+  const std::int64_t columns = extents.back(), run = extents.end()[-2];
+  for (const std::int64_t end = first + count; first < end;) {
+    const std::int64_t row = first / columns, column = first % columns;
+    const Strided part{
+        from + (rowOffset(extents, strides, row) + column * strides.back()) * width,
+        column > 0 ? 1 : std::clamp<std::int64_t>((end - first) / columns, 1, run - row % run),
+        std::min(end - first, columns - column), strides.end()[-2], strides.back()};
+    copyMatrix(to, part, width);
+    to += part.rows * part.columns * width;
+    first += part.rows * part.columns;
+  }
+}
+
 void copyStrided(TensorData& result, const TensorData& source, Shape shape, Shape strides,
                  std::int64_t offset) {
   if (result.size() == 0) return;
   mergeAxes(shape, std::array{&strides});
-  const std::int64_t width = widthOf(source.dtype()), columns = shape.back();
-  const bool hasRows = shape.size() > 1;
-  const std::int64_t rows = hasRows ? shape.end()[-2] : 1;
-  for (std::int64_t row = 0; row < result.size() / columns; row += rows) {
-    const std::byte* start =
-        source.bytes().data() + (offset + rowOffset(shape, strides, row)) * width;
-    copyMatrix(result.mutableBytes() + row * columns * width,
-               {start, rows, columns, hasRows ? strides.end()[-2] : 0, strides.back()}, width);
-  }
+  const std::int64_t width = widthOf(source.dtype());
+  const std::byte* start = source.bytes().data() + offset * width;
+  if (shape.size() == 1) return copyRow(result.mutableBytes(), start, shape[0], strides[0], width);
+  copyRange(result.mutableBytes(), start, shape, strides, width, 0, result.size());
 }
 
 }  // namespace nom::kernels

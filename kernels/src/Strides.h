@@ -11,6 +11,8 @@
 
 namespace nom::kernels {
 
+inline std::int64_t ceilDiv(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
 /// The bytes of one element, signed as strides are.
 inline std::int64_t widthOf(DType type) { return static_cast<std::int64_t>(sizeOf(type)); }
 

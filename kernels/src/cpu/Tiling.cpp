@@ -18,10 +18,6 @@ constexpr std::int64_t kSmallestTile = 128;
 /// Fewer element operations than this are done before another thread has woken.
 constexpr std::int64_t kWorthSharing = 1 << 18;
 
-std::int64_t piecesOf(std::int64_t whole, std::int64_t piece) {
-  return (whole + piece - 1) / piece;
-}
-
 using Axes = std::span<const std::int64_t>;
 
 /// Whether the elements follow each other at one step.
@@ -30,22 +26,6 @@ bool isEven(Axes extents, Axes strides) {
     if (strides[axis - 1] != strides[axis] * extents[axis]) return false;
   }
   return true;
-}
-
-/// Copies `count` elements of a space of two axes or more, from the one numbered `first` on.
-void gather(std::byte* to, const std::byte* from, Axes extents, Axes strides, std::int64_t width,
-            std::int64_t first, std::int64_t count) {
-  const std::int64_t columns = extents.back(), run = extents.end()[-2];
-  for (const std::int64_t end = first + count; first < end;) {
-    const std::int64_t row = first / columns, column = first % columns;
-    const Strided part{
-        from + (rowOffset(extents, strides, row) + column * strides.back()) * width,
-        column > 0 ? 1 : std::clamp<std::int64_t>((end - first) / columns, 1, run - row % run),
-        std::min(end - first, columns - column), strides.end()[-2], strides.back()};
-    copyMatrix(to, part, width);
-    to += part.rows * part.columns * width;
-    first += part.rows * part.columns;
-  }
 }
 
 }  // namespace
@@ -128,13 +108,13 @@ Stream Tiling::locate(std::size_t load, const std::byte* operand, Corner corner,
   const auto [reading, gatheredAt] = sources_[load];
   std::byte* gathered = scratch + gatheredAt;
   if (reading == Reading::GatheredByRow) {
-    gather(gathered, first, extents.first(outerAxes_), strides.first(outerAxes_), width, corner.row,
-           tile.rows);
+    copyRange(gathered, first, extents.first(outerAxes_), strides.first(outerAxes_), width,
+              corner.row, tile.rows);
     return {gathered, width};
   }
   if (reading != Reading::InPlace && outerAxes_ + 1 < extents.size()) {
-    gather(gathered, first, extents, strides, width, corner.row * length_ + corner.column,
-           tile.rows * tile.length);
+    copyRange(gathered, first, extents, strides, width, corner.row * length_ + corner.column,
+              tile.rows * tile.length);
     return {gathered, tile.length * width};
   }
   const std::int64_t rowStep = outerAxes_ > 0 ? strides[outerAxes_ - 1] : 0;
@@ -148,12 +128,12 @@ Stream Tiling::locate(std::size_t load, const std::byte* operand, Corner corner,
 
 void Tiling::run(const TileKernel& kernel, std::span<const std::byte* const> operands,
                  std::span<std::byte* const> results, const Context& context) const {
-  const std::int64_t across = piecesOf(length_, tileLength_), down = piecesOf(run_, tileRows_);
+  const std::int64_t across = ceilDiv(length_, tileLength_), down = ceilDiv(run_, tileRows_);
   const std::int64_t work = tileRows_ * tileLength_ * std::ssize(program_.instructions);
   const std::int64_t scratchBytes = gatheredBytes_ + kernel.scratchBytes(tileLength_);
   const std::size_t loads = program_.loads.size();
   context.parallelFor(
-      rows_ / run_ * down * across, piecesOf(kWorthSharing, work),
+      rows_ / run_ * down * across, ceilDiv(kWorthSharing, work),
       [&](std::int64_t begin, std::int64_t end) {
         TensorData scratch =
             scratchBytes > 0 ? context.allocate(DType::UInt8, {scratchBytes}) : TensorData();

@@ -2,27 +2,15 @@
 
 #include <algorithm>
 
+#include "Copies.h"
+
 namespace nom::kernels::dense {
 namespace {
 
 using Axis = Grid::Axis;
-using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
 
 /// Moving an element takes about as long as this many multiplications in a tile.
 constexpr Index kCostOfCopy = 16;
-
-void transposeFour(float* to, Index toStep, const float* from, Index fromStep) {
-  const auto row = [&](Index at) { return *reinterpret_cast<const Four*>(from + at * fromStep); };
-  const auto put = [&](Index at, Four four) { *reinterpret_cast<Four*>(to + at * toStep) = four; };
-  const Four ab = __builtin_shufflevector(row(0), row(1), 0, 4, 1, 5),
-             cd = __builtin_shufflevector(row(2), row(3), 0, 4, 1, 5),
-             abHigh = __builtin_shufflevector(row(0), row(1), 2, 6, 3, 7),
-             cdHigh = __builtin_shufflevector(row(2), row(3), 2, 6, 3, 7);
-  put(0, __builtin_shufflevector(ab, cd, 0, 1, 4, 5));
-  put(1, __builtin_shufflevector(ab, cd, 2, 3, 6, 7));
-  put(2, __builtin_shufflevector(abHigh, cdHigh, 0, 1, 4, 5));
-  put(3, __builtin_shufflevector(abHigh, cdHigh, 2, 3, 6, 7));
-}
 
 void copyRuns(float* to, const float* from, Axis inner, Axis outer, Index run) {
   if (inner.size < 4 && outer.size > inner.size) std::swap(inner, outer);

@@ -5,11 +5,10 @@
 #include <vector>
 
 #include "Loops.h"
+#include "Strides.h"
 #include "nomnigraph/Internal/Kernel.h"
 
 namespace nom::kernels::dense {
-
-inline Index ceilDiv(Index a, Index b) { return (a + b - 1) / b; }
 
 inline const float* floatsOf(const TensorData& tensor) { return tensor.values<float>().data(); }
 inline float* mutableFloatsOf(TensorData& tensor) { return tensor.mutableValues<float>().data(); }
