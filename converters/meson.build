@@ -1,13 +1,19 @@
 cpp.has_header('protozero/pbf_reader.hpp', required: true)
+zip = dependency('libzip', include_type: 'system')
 
 sources = files(
   'src/Files.cpp',
   'src/npy/Npy.cpp',
+  'src/npy/Npz.cpp',
   'src/onnx/Attributes.cpp',
+  'src/onnx/Composites.cpp',
+  'src/onnx/DataFile.cpp',
+  'src/onnx/ExternalData.cpp',
   'src/onnx/Functions.cpp',
   'src/onnx/GraphReader.cpp',
   'src/onnx/GraphWriter.cpp',
   'src/onnx/Messages.cpp',
+  'src/onnx/Notes.cpp',
   'src/onnx/Reader.cpp',
   'src/onnx/Spelling.cpp',
   'src/onnx/Tensors.cpp',
@@ -30,7 +36,7 @@ archive = static_library(
   'nom_converters',
   sources,
   include_directories: [headers, include_directories('src')],
-  dependencies: [fmt, uses],
+  dependencies: [fmt, zip, uses],
   kwargs: precompiled,
 )
 archives += archive

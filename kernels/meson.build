@@ -7,8 +7,10 @@ sources = files(
   'src/Copies.cpp',
   'src/Evaluator.cpp',
   'src/Feeds.cpp',
+  'src/Forks.cpp',
   'src/Kernel.cpp',
   'src/Planner.cpp',
+  'src/Processors.cpp',
   'src/Products.cpp',
   'src/Run.cpp',
   'src/Strides.cpp',
@@ -63,6 +65,7 @@ endif
 threaded_sources = files(
   'src/Arena.cpp',
   'src/BufferPool.cpp',
+  'src/Forks.cpp',
   'src/Kernel.cpp',
   'src/Run.cpp',
   'src/ThreadPool.cpp',

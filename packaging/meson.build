@@ -5,7 +5,7 @@ version_parts = meson.project_version().split('.')
 shared_library(
   'nomnigraph',
   link_whole: archives,
-  dependencies: [fmt, highway, openblas, threads],
+  dependencies: [fmt, highway, openblas, threads, zip],
   version: meson.project_version(),
   soversion: '.'.join([version_parts[0], version_parts[1]]),
   install: true,

@@ -1,6 +1,6 @@
 fs = import('fs')
 simplifying = ''
-foreach name : ['activations.rules', 'normalizations.rules', 'products.rules', 'arithmetic.rules', 'movement.rules']
+foreach name : ['activations.rules', 'normalizations.rules', 'attention.rules', 'products.rules', 'arithmetic.rules', 'movement.rules']
   simplifying += '{"' + name + '", R"rules(' + fs.read('rules' / name) + ')rules"},\n'
 endforeach
 configure_file(
@@ -77,9 +77,14 @@ sources = files(
   'src/verify/CheckGradient.cpp',
   'src/verify/Compare.cpp',
   'src/verify/Dice.cpp',
+  'src/verify/Excerpt.cpp',
+  'src/verify/Ledger.cpp',
+  'src/verify/Operands.cpp',
   'src/verify/Samples.cpp',
+  'src/verify/Sizes.cpp',
   'src/verify/Specimen.cpp',
   'src/verify/StepChecker.cpp',
+  'src/verify/Trials.cpp',
   'src/verify/Verify.cpp',
 )
 headers = include_directories('include', 'internal')

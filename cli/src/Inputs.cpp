@@ -18,41 +18,23 @@ bool hasInput(const NNModule& module, std::string_view name) {
   return std::ranges::count(module.inputs(), name, nn::getName) > 0;
 }
 
-void makeFolder(const std::string& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) fail("cannot make the folder {}: {}", folder, error.message());
+Feeds readArchive(const std::string& path, const NNModule& module) {
+  Feeds feeds;
+  for (auto& [name, data] : converters::loadTensors(path)) {
+    try {
+      module.inputNamed(name);
+    } catch (const Error& error) {
+      fail("{}: {}{}", path, error.what(),
+           name.starts_with("arr_") ? ". Name each array, as in numpy.savez(file, x=x)" : "");
+    }
+    if (!feeds.emplace(name, std::move(data)).second)
+      fail("{} gives the input '{}' a second time", path, name);
+  }
+  if (feeds.empty()) fail("{} holds no array", path);
+  return feeds;
 }
 
-}  // namespace
-
-Flag modelFlag(std::string& path) {
-  return {
-      .names = "IN", .target = &path, .help = "The model: ONNX, or IR text", .isRequired = true};
-}
-
-Flag rulesFlag(std::vector<std::string>& paths) {
-  return {"--rules", &paths, "FILE", "Your rules; may repeat"};
-}
-
-Flag dataFlag(std::string& folder) {
-  return {"--data", &folder, "DIR", "Inputs from DIR/input_K.pb, by name or else by position"};
-}
-
-NNModule readModel(const std::string& path, Console& console) {
-  console.progress.show("reading the model");
-  return converters::loadModel(path);
-}
-
-rules::RuleSet readRules(const std::vector<std::string>& paths, const Console& console) {
-  rules::RuleSet rules = console.extensions.rules;
-  for (const std::string& path : paths) rules.load(path);
-  return rules;
-}
-
-Feeds readDataFolder(const std::string& folder, const NNModule& module) {
-  if (folder.empty()) return {};
-  if (!fs::is_directory(folder)) fail("cannot read {}: it is no folder", folder);
+Feeds readFolder(const std::string& folder, const NNModule& module) {
   std::vector<std::string> required;
   for (const NodeRef input : module.inputs()) {
     if (!nn::get<Tensor>(input)->getDefault()) required.push_back(nn::getName(input));
@@ -76,6 +58,51 @@ Feeds readDataFolder(const std::string& folder, const NNModule& module) {
   if (feeds.empty() && !required.empty())
     fail("{} has no input_0.pb, for the input '{}'", folder, required.front());
   return feeds;
+}
+
+void makeFolder(const std::string& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) fail("cannot make the folder {}: {}", folder, error.message());
+}
+
+}  // namespace
+
+Flag modelFlag(std::string& path) {
+  return {
+      .names = "IN", .target = &path, .help = "The model: ONNX, or IR text", .isRequired = true};
+}
+
+Flag rulesFlag(std::vector<std::string>& paths) {
+  return {"--rules", &paths, "FILE", "Your rules; may repeat"};
+}
+
+Flag dataFlag(std::string& path) {
+  return {"--data", &path, "DIR|FILE.npz", "Inputs from DIR/input_K.pb, or from NumPy's archive"};
+}
+
+NNModule readModel(const std::string& path, Console& console) {
+  console.progress.show("reading the model");
+  return converters::loadModel(path);
+}
+
+rules::RuleSet readRules(const std::vector<std::string>& paths, const Console& console) {
+  rules::RuleSet rules = console.extensions.rules;
+  for (const std::string& path : paths) rules.load(path);
+  return rules;
+}
+
+void writeModel(const NNModule& module, const std::string& path, Console& console) {
+  const fs::path data = converters::saveModel(module, path);
+  if (!data.empty() && data != path + ".data") {
+    console.notice(fmt::format("the weights are in {}, as another model may need {}.data",
+                               data.string(), path));
+  }
+}
+
+Feeds readData(const std::string& path, const NNModule& module) {
+  if (path.empty()) return {};
+  return fs::is_directory(path) ? readFolder(path, module) : readArchive(path, module);
 }
 
 std::pair<std::string, std::string> splitAssignment(const std::string& text, const NNModule& module,
@@ -112,7 +139,7 @@ std::vector<Flag> RunFlags::flags() {
   return {
       modelFlag(model),
       {"--input", &inputs, "NAME=FILE", "An input, as .npy or .pb; may repeat"},
-      dataFlag(dataFolder),
+      dataFlag(dataPath),
       {"--out-dir", &outputFolder, "DIR", "Write the outputs to DIR/output_K.pb"},
       rulesFlag(rulesFiles),
       {"--device", &device, "cpu|cuda", "Where to run; the default is cpu", {"cpu", "cuda"}},
@@ -132,7 +159,7 @@ NNModule RunFlags::readRunnable(const CompileOptions& options, Console& console,
 }
 
 Feeds RunFlags::readFeeds(const NNModule& module) const {
-  Feeds feeds = readDataFolder(dataFolder, module);
+  Feeds feeds = readData(dataPath, module);
   for (const std::string& each : inputs) {
     const auto [name, path] = splitAssignment(each, module, "--input NAME=FILE");
     feeds[name] = converters::loadTensor(path).data;

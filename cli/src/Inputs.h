@@ -12,13 +12,16 @@ namespace nom::cli {
 
 Flag modelFlag(std::string& path);
 Flag rulesFlag(std::vector<std::string>& paths);
-Flag dataFlag(std::string& folder);
+Flag dataFlag(std::string& path);
 
 repr::NNModule readModel(const std::string& path, Console& console);
 /// The program's own rules, and then those of the files.
 rules::RuleSet readRules(const std::vector<std::string>& paths, const Console& console);
-/// FOLDER/input_K.pb: by the tensor's name if the model has it, else by position.
-Feeds readDataFolder(const std::string& folder, const repr::NNModule& module);
+/// An `.npz` by its names, or FOLDER/input_K.pb: by the tensor's name if the model has it, else by
+/// position.
+Feeds readData(const std::string& path, const repr::NNModule& module);
+/// Says so if the weights could not go to PATH.data.
+void writeModel(const repr::NNModule& module, const std::string& path, Console& console);
 
 /// "NAME=VALUE", cut in two. A name may hold '=' itself.
 std::pair<std::string, std::string> splitAssignment(const std::string& text,
@@ -50,7 +53,7 @@ struct RunFlags {
   std::vector<std::string> dumpKernels(const repr::NNModule& module,
                                        const CompileOptions& options) const;
 
-  std::string model, dataFolder, outputFolder, kernelFolder, device = "cpu";
+  std::string model, dataPath, outputFolder, kernelFolder, device = "cpu";
   std::vector<std::string> inputs, rulesFiles;
   int threads = 0;
   bool noFuse = false;

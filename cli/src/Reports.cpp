@@ -53,22 +53,24 @@ void listPassesAndRules(Console& console, const transforms::OptimizeOptions& opt
 
 void reportVerification(Console& console, const transforms::Verification& verification) {
   const auto& [wholeRuns, whyNotWhole, verifiedSteps, unverified] = verification;
+  console.print("\n{}: {} kept {} results.", unverified.empty() ? "Verified" : "Partly verified",
+                plural(verifiedSteps, "rewrite"), verifiedSteps == 1 ? "its" : "their");
   if (wholeRuns > 0) {
-    console.print("\nVerified: both models give the same results on {} of inputs.",
-                  plural(wholeRuns, "set"));
-    if (verifiedSteps > 0)
-      console.print("Inside blocks, {} passed one by one.", plural(verifiedSteps, "rewrite"));
+    console.print("Both models give the same results on {} of inputs.", plural(wholeRuns, "set"));
   } else {
-    console.print("\nThe whole models could not be compared: {}.", whyNotWhole);
-    console.print("Verified one by one instead: {}.", plural(verifiedSteps, "rewrite"));
+    console.print("The whole models could not be compared: {}.", whyNotWhole);
   }
   for (const std::string& line : unverified) console.print("Not verified: {}", line);
+}
+
+Json toJson(const transforms::Verification& verification) {
+  const auto& [wholeRuns, whyNotWhole, verifiedSteps, unverified] = verification;
   Json json;
   json.set("whole_runs", wholeRuns)
       .set("why_not_whole", whyNotWhole)
       .set("verified_steps", verifiedSteps)
       .set("unverified", unverified);
-  console.json.set("verify", json);
+  return json;
 }
 
 Explanations::Explanations(const std::vector<std::string>& names,

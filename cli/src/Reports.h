@@ -10,6 +10,7 @@
 namespace nom::cli {
 
 void listPassesAndRules(Console& console, const transforms::OptimizeOptions& options);
+Json toJson(const transforms::Verification& verification);
 void reportVerification(Console& console, const transforms::Verification& verification);
 
 /// Explains rules as the pipeline goes: a user's rule on the graph that its own pass left.

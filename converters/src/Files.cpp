@@ -48,10 +48,7 @@ auto readFile(const fs::path& path, const FileBytes& file, const Read& read) {
   }
 }
 
-}  // namespace
-
-repr::NNModule loadModel(const fs::path& path) {
-  const FileBytes file = mapFile(path);
+repr::NNModule decodeModel(const fs::path& path, const FileBytes& file) {
   if (torchscript::looksLikeText(file.bytes)) {
     repr::NNModule module = parseIrText(file.bytes, path.string());
     std::error_code ignored;
@@ -69,22 +66,52 @@ repr::NNModule loadModel(const fs::path& path) {
   });
 }
 
-void saveModel(const repr::NNModule& module, const fs::path& path) {
-  if (path.extension() == ".ir") return writeFile(path, printIrText(module));
+}  // namespace
+
+repr::NNModule loadModel(const fs::path& path) {
+  // A writer replaces a data file only after the model that used it. So if the model is still the
+  // same once its data is open, the two belong together.
+  while (true) {
+    const FileBytes file = mapFile(path);
+    try {
+      repr::NNModule module = decodeModel(path, file);
+      if (module.info.dataFiles.empty() || !wasReplaced(file, path)) return module;
+    } catch (const Error&) {
+      if (!wasReplaced(file, path)) throw;
+    }
+  }
+}
+
+fs::path saveModel(const repr::NNModule& module, const fs::path& path) {
+  if (path.extension() == ".ir") {
+    writeFile(path, printIrText(module));
+    return {};
+  }
   if (path.extension() != ".onnx") {
     fail("cannot tell what format to write {} in; end its name with .onnx or .ir", path.string());
   }
-  onnx::writeModel(module, path);
+  return onnx::writeModel(module, path);
 }
 
 NamedTensor loadTensor(const fs::path& path) {
   const FileBytes file = mapFile(path);
+  if (path.extension() == ".npz")
+    fail("{} is an archive of named arrays; give it with --data", path.string());
   return readFile(path, file, [&]() -> NamedTensor {
     if (file.bytes.starts_with(npy::kMagic)) return {"", npy::decode(file.bytes)};
     onnx::Source source(file, path);
     const onnx::DecodedTensor tensor = onnx::decodeTensor(file.bytes, source);
     return {std::string(tensor.name), tensor.data.aligned()};
   });
+}
+
+std::vector<NamedTensor> loadTensors(const fs::path& path) {
+  const FileBytes file = mapFile(path);
+  try {
+    return npy::decodeArchive(file.bytes);
+  } catch (const Error& error) {
+    fail("{}: {}", path.string(), error.what());
+  }
 }
 
 void saveTensor(const NamedTensor& tensor, const fs::path& path) {

@@ -9,6 +9,7 @@ namespace {
 using namespace repr;
 
 struct NamedSize {
+  Dim dim;
   std::int64_t size;
   NodeRef input;
 };
@@ -27,11 +28,11 @@ void checkFit(NodeRef input, const TensorData& data, std::map<std::string, Named
     const Dim& dim = type.dims()[axis];
     const std::int64_t size = data.shape()[axis];
     if (dim.constant().value_or(size) != size) refuse("");
-    // Rewrites take a name at its word, so two sizes under one name could give a wrong result.
+    // A module that is built with one Dim for two axes may rely on it. A file's have namesakes.
     const std::optional<std::string> name = dim.name();
     if (!name) continue;
-    const NamedSize& first = sizes.try_emplace(*name, NamedSize{size, input}).first->second;
-    if (first.size != size)
+    const NamedSize& first = sizes.try_emplace(*name, NamedSize{dim, size, input}).first->second;
+    if (first.dim == dim && first.size != size)
       refuse(fmt::format(", and {} is {} in '{}'", *name, first.size, nn::getName(first.input)));
   }
 }

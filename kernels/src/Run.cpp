@@ -36,8 +36,19 @@ RunValue counterFor(NodeRef parameter, DType dtype, std::int64_t value) {
       TensorData::integerScalar(dtype, value).reshaped(Shape(type.hasRank() ? type.rank() : 0, 1))};
 }
 
-/// The stack of no iterations, with the sizes that are known without one.
-TensorData emptyStack(const Type& each) {
+/// The stack of no iterations, with the sizes that are known without one, or else declared.
+TensorData emptyStack(NodeRef result) {
+  Type each = nn::getType(result);
+  const Type& stated = nn::get<Tensor>(result)->getPreserved().statedType;
+  if (stated.hasRank() && !each.hasRank()) {
+    each = stated;
+  } else if (stated.hasRank() && stated.rank() == each.rank()) {
+    Dims dims = each.dims();
+    for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+      if (!dims[axis].isConstant()) dims[axis] = stated.dims()[axis];
+    }
+    each = {each.dtype(), std::move(dims)};
+  }
   if (each.dtype() == DType::Unknown)
     fail("it ran no iteration, and the type of a result is unknown");
   Shape shape{0};
@@ -186,7 +197,7 @@ class Schedule::Run {
     }
     state.erase(state.begin(), state.begin() + 2);
     for (const Sequence& scan : scans) {
-      const Type& each = nn::getType(nn::getInput(block.terminator(), 1 + state.size()));
+      const NodeRef each = nn::getInput(block.terminator(), 1 + state.size());
       state.push_back({scan.empty() ? emptyStack(each) : stack(scan, 0, context_)});
     }
     return state;

@@ -1,11 +1,14 @@
 #include "nomnigraph/Internal/ThreadPool.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <chrono>
+#include <exception>
+#include <memory>
 #include <system_error>
+#include <thread>
 #include <utility>
+#include <vector>
+#include "nomnigraph/Internal/Forks.h"
 
 namespace nom::kernels {
 namespace {
@@ -20,23 +23,62 @@ void waitWhile(const std::atomic<std::uint32_t>& word, std::uint32_t value) {
 
 }  // namespace
 
-int availableThreads() {
-#ifdef CPU_COUNT
-  cpu_set_t allowed;
-  if (::sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
-}
+class ThreadPool::Crew {
+ public:
+  explicit Crew(int threads) : threads_(threads) {}
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+  ~Crew();
+
+  /// False in a child process, which has none of its threads, and must not touch it.
+  bool isHere() const { return generation_ == forkGeneration(); }
+  void parallelFor(std::int64_t count, std::int64_t grain, Body body);
+
+ private:
+  void serve(std::uint32_t seen);
+  void workOffPieces();
+
+  int threads_;
+  unsigned generation_ = forkGeneration();
+  std::vector<std::thread> workers_;
+  std::atomic_flag busy_;
+  std::atomic<std::uint32_t> round_ = 0;
+  std::atomic<std::uint32_t> working_ = 0;
+  std::atomic<std::int64_t> next_ = 0;
+  // Written before a round starts.
+  const Body* body_ = nullptr;
+  std::int64_t count_ = 0, piece_ = 0;
+  std::mutex failureMutex_;
+  std::exception_ptr failure_;
+};
+
+ThreadPool::ThreadPool(int threads) : threads_(threads), crew_(new Crew(threads)) {}
 
 ThreadPool::~ThreadPool() {
+  if (crew_.load()->isHere()) delete crew_.load();
+}
+
+ThreadPool::Crew& ThreadPool::crew() {
+  Crew* current = crew_.load();
+  if (current->isHere()) return *current;
+  auto fresh = std::make_unique<Crew>(threads_);
+  return crew_.compare_exchange_strong(current, fresh.get()) ? *fresh.release() : *current;
+}
+
+void ThreadPool::parallelFor(std::int64_t count, std::int64_t grain, Body body) {
+  if (threads_ == 1 || count < 2 * grain) return body(0, count);
+  crew().parallelFor(count, grain, body);
+}
+
+ThreadPool::Crew::~Crew() {
   body_ = nullptr;
   ++round_;
   round_.notify_all();
   for (std::thread& worker : workers_) worker.join();
 }
 
-void ThreadPool::parallelFor(std::int64_t count, std::int64_t grain, Body body) {
-  if (threads_ == 1 || count < 2 * grain || busy_.test_and_set()) return body(0, count);
+void ThreadPool::Crew::parallelFor(std::int64_t count, std::int64_t grain, Body body) {
+  if (busy_.test_and_set()) return body(0, count);
   struct Release {
     ~Release() { flag.clear(); }
     std::atomic_flag& flag;
@@ -44,7 +86,7 @@ void ThreadPool::parallelFor(std::int64_t count, std::int64_t grain, Body body) 
   const Release release{busy_};
   while (std::ssize(workers_) + 1 < threads_) {
     try {
-      workers_.emplace_back(&ThreadPool::serve, this, round_.load());
+      workers_.emplace_back(&Crew::serve, this, round_.load());
     } catch (const std::system_error&) {
       break;  // no memory for a stack, or a limit on threads: those that there are do the work
     }
@@ -63,7 +105,7 @@ void ThreadPool::parallelFor(std::int64_t count, std::int64_t grain, Body body) 
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
-void ThreadPool::serve(std::uint32_t seen) {
+void ThreadPool::Crew::serve(std::uint32_t seen) {
   while (true) {
     waitWhile(round_, seen);
     seen = round_.load();
@@ -78,7 +120,7 @@ void ThreadPool::serve(std::uint32_t seen) {
   }
 }
 
-void ThreadPool::workOffPieces() {
+void ThreadPool::Crew::workOffPieces() {
   try {
     // Pieces shrink as the work runs out, so that all threads end at about the same time.
     for (std::int64_t begin = next_.load(); begin < count_;) {

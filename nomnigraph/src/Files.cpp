@@ -11,6 +11,10 @@
 #include <cerrno>
 #include <system_error>
 
+#include <sys/file.h>
+#include <chrono>
+#include <thread>
+#include <utility>
 #include "nomnigraph/Internal/Fail.h"
 
 namespace nom {
@@ -62,6 +66,10 @@ int openUnnamed([[maybe_unused]] const fs::path& folder) {
   return -1;
 }
 
+std::pair<std::uint64_t, std::uint64_t> identityOf(const struct stat& status) {
+  return {status.st_dev, status.st_ino};
+}
+
 }  // namespace
 
 FileBytes mapFile(const fs::path& path) {
@@ -76,7 +84,14 @@ FileBytes mapFile(const fs::path& path) {
   if (start == MAP_FAILED && errno == ENOMEM) fail("out of memory: cannot map {}", path.string());
   if (start == MAP_FAILED) fail("cannot read {}: {}", path.string(), lastError());
   return {{static_cast<const char*>(start), size},
-          std::shared_ptr<void>(start, [size](void* mapped) { ::munmap(mapped, size); })};
+          std::shared_ptr<void>(start, [size](void* mapped) { ::munmap(mapped, size); }),
+          identityOf(status)};
+}
+
+bool wasReplaced(const FileBytes& file, const fs::path& path) {
+  struct stat status{};
+  return file.identity.second != 0 && ::stat(path.c_str(), &status) == 0 &&
+         identityOf(status) != file.identity;
 }
 
 AtomicFile::AtomicFile(const fs::path& path, Link link) : path_(path) {
@@ -98,7 +113,6 @@ AtomicFile::AtomicFile(const fs::path& path, Link link) : path_(path) {
     descriptor_ = ::open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
     if (descriptor_ < 0 && errno != EEXIST) failWithErrno();
   }
-  replaces_ = exists;
   if (exists) ::fchmod(descriptor_, old.st_mode & 0777);
 }
 
@@ -122,13 +136,22 @@ void AtomicFile::sync() {
   if (!target_.empty() && ::fsync(descriptor_) != 0) failWithErrno();
 }
 
+void AtomicFile::syncFolder() const {
+  // Some folders cannot be read, and some file systems cannot sync one.
+  const Descriptor folder(
+      ::open(target_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (folder.number < 0 || ::fsync(folder.number) == 0 || errno == EINVAL || errno == ENOTSUP)
+    return;
+  fail("{} may not survive a power cut: {}", path_.string(), lastError());
+}
+
+void AtomicFile::retarget(const fs::path& name) {
+  path_.replace_filename(name);
+  target_.replace_filename(name);
+}
+
 void AtomicFile::commit() {
-  // Waiting for the disk takes most of the time, and a power cut can cost only a file that exists.
-  if (replaces_) {
-    sync();
-  } else {
-    flush();
-  }
+  sync();
   if (target_.empty()) return;
   if (!hold_) hold_.emplace();
   while (temporary_.empty()) {
@@ -142,6 +165,8 @@ void AtomicFile::commit() {
   }
   if (::rename(temporary_.c_str(), target_.c_str()) != 0) failWithErrno();
   temporary_.clear();
+  isInPlace_ = true;
+  syncFolder();
   hold_.reset();
 }
 
@@ -151,18 +176,51 @@ void AtomicFile::flush() {
 }
 
 void AtomicFile::writeThrough(std::string_view bytes) {
-  constexpr std::size_t kBetweenLooks = 1 << 26;
+  constexpr std::size_t kBetweenLooks = 1 << 23;
   while (!bytes.empty()) {
     if (isInterrupted()) fail("cannot write {}: interrupted", path_.string());
     const ssize_t count = ::write(descriptor_, bytes.data(), std::min(bytes.size(), kBetweenLooks));
     if (count < 0 && errno != EINTR) failWithErrno();
     if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
+#ifdef SYNC_FILE_RANGE_WRITE
+    // The disk starts on these bytes now, which leaves the final sync little to wait for.
+    if (!target_.empty()) ::sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE);
+#endif
   }
 }
 
 void AtomicFile::failWithErrno() const {
   const std::string cause = errno == ENOENT ? "its folder does not exist" : lastError();
   fail("cannot write {}: {}", path_.string(), cause);
+}
+
+FolderLock::FolderLock(const fs::path& folder) : path_(folder / ".nom.lock") {
+  while (!isInterrupted()) {
+    Descriptor file(::open(path_.c_str(), O_CREAT | O_RDWR | O_NOFOLLOW | O_CLOEXEC, 0666));
+    // Another user's lock can be taken without writing to it.
+    if (file.number < 0 && errno == EACCES)
+      file.number = ::open(path_.c_str(), O_RDONLY | O_CLOEXEC);
+    const bool isTaken = file.number >= 0 && ::flock(file.number, LOCK_EX | LOCK_NB) == 0;
+    // Where a file system has no locks, the user has to keep writers apart.
+    const bool hasNoLocks = !isTaken && (errno == ENOSYS || errno == ENOLCK || errno == ENOTSUP);
+    if (!isTaken && !hasNoLocks && errno != EWOULDBLOCK)
+      fail("cannot lock {}: {}", path_.string(), lastError());
+    // The last holder removes the file, and a lock on a removed one keeps nobody out.
+    struct stat held{}, named{};
+    if (hasNoLocks ||
+        (isTaken && ::fstat(file.number, &held) == 0 && ::stat(path_.c_str(), &named) == 0 &&
+         identityOf(held) == identityOf(named))) {
+      descriptor_ = std::exchange(file.number, -1);
+      return;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  fail("cannot lock {}: interrupted", path_.string());
+}
+
+FolderLock::~FolderLock() {
+  ::unlink(path_.c_str());
+  ::close(descriptor_);
 }
 
 void writeFile(const fs::path& path, std::string_view bytes) {

@@ -18,7 +18,7 @@ struct Row {
 };
 
 // Indexed by ONNX's numbers.
-constexpr std::array<Row, 27> kRows{{
+constexpr std::array<Row, 29> kRows{{
     {"?", "?", 0},
     {"f32", "float32", 32},
     {"u8", "uint8", 8},
@@ -46,6 +46,8 @@ constexpr std::array<Row, 27> kRows{{
     {"f8e8m0", "float8e8m0", 8},
     {"u2", "uint2", 2},
     {"i2", "int2", 2},
+    {"f6e2m3", "float6e2m3", 6},
+    {"f6e3m2", "float6e3m2", 6},
 }};
 
 /// Rounds once, straight from the double: going through float would round twice.

@@ -6,10 +6,15 @@
 #include <set>
 #include <vector>
 
+#include <cmath>
+#include <utility>
 #include "nomnigraph/Internal/Text.h"
 
 namespace nom {
 namespace {
+
+/// What an axis is taken not to exceed. Any product of two can then wrap in 32 bits.
+constexpr double kLongestAxis = 0x1p30;
 
 /// A factor of a term. None is ever negative.
 struct Atom {
@@ -21,6 +26,11 @@ struct Atom {
   std::set<std::string> members;
   /// Of the smaller of an expression and a positive constant: the expression.
   std::string capped;
+  /// The sizes that each make it 0 when they are. It can be 0 in no other way.
+  Dim::Zeros zeros;
+  /// What it is by name, or unknown if that is itself.
+  Dim byName;
+  double bound = kLongestAxis;
 
   bool operator==(const Atom& other) const { return kind == other.kind && text == other.text; }
   std::strong_ordering operator<=>(const Atom& other) const {
@@ -34,9 +44,10 @@ using Sum = std::map<Product, std::int64_t>;
 // No file's name for a dimension is expected to hold this. The serial after it is not shown.
 constexpr char kAnonymous = '\x01';
 
+constexpr char kNamesake = '\x02';
 constexpr std::size_t kMostTerms = 16;
 constexpr std::size_t kMostFactors = 8;
-constexpr std::size_t kLongestText = 256;
+constexpr std::size_t kLongestText = 1024;
 
 std::string spell(const Sum& sum) {
   std::string text;
@@ -78,7 +89,47 @@ struct Dim::Terms {
   }
 
   static Dim make(Atom atom) {
-    return atom.text.size() > kLongestText ? Dim() : make(Sum{{{std::move(atom)}, 1}});
+    if (atom.kind != Atom::Kind::Named && atom.text.size() > kLongestText) return {};
+    if (atom.members.empty()) atom.zeros.insert(atom.text);
+    return make(Sum{{{std::move(atom)}, 1}});
+  }
+
+  /// An atom that `combine` makes of two dimensions.
+  static Dim make(Atom atom, const Dim& a, const Dim& b, Dim (*combine)(const Dim&, const Dim&)) {
+    if (hasNamesake(a) || hasNamesake(b)) atom.byName = combine(a.byName(), b.byName());
+    atom.bound = std::max(boundOf(a), boundOf(b));
+    return make(std::move(atom));
+  }
+
+  static bool anyAtom(const Dim& dim, const auto& test) {
+    return dim.terms_ && std::ranges::any_of(dim.terms_->sum, [&](const auto& term) {
+             return std::ranges::any_of(term.first, test);
+           });
+  }
+
+  static bool hasNamesake(const Dim& dim) {
+    return anyAtom(dim, [](const Atom& atom) { return !atom.byName.isUnknown(); });
+  }
+
+  static double boundOf(const Dim& dim) {
+    double bound = 0;
+    for (const auto& [product, factor] : of(dim)) {
+      double term = std::abs(static_cast<double>(factor));
+      for (const Atom& atom : product) term *= atom.bound;
+      bound += term;
+    }
+    return bound;
+  }
+
+  /// The sizes that each make it 0 on their own.
+  static Dim::Zeros zerosOf(const Dim& dim) {
+    Dim::Zeros zeros;
+    for (const Dim::Zeros& way : dim.waysToBeZero()) {
+      for (const std::string& each : way) {
+        if (dim.isZeroWith({each})) zeros.insert(each);
+      }
+    }
+    return zeros;
   }
 
   static const Atom* soleAtom(const Dim& dim) {
@@ -88,9 +139,7 @@ struct Dim::Terms {
   }
 
   static bool isOpaque(const Dim& dim) {
-    return dim.terms_ && std::ranges::any_of(dim.terms_->sum, [](const auto& term) {
-             return std::ranges::count(term.first, Atom::Kind::Opaque, &Atom::kind) > 0;
-           });
+    return anyAtom(dim, [](const Atom& atom) { return atom.kind == Atom::Kind::Opaque; });
   }
 
   /// a / b, if b is one term that divides each of a's.
@@ -110,8 +159,24 @@ struct Dim::Terms {
   }
 };
 
-Dim Dim::named(const std::string& name) {
-  return Terms::make(Sum{{{Atom{Atom::Kind::Named, name}}, 1}});
+Dim Dim::named(const std::string& name) { return Terms::make(Atom{Atom::Kind::Named, name}); }
+
+Dim Dim::namesake(std::uint64_t serial) const {
+  return Terms::make(Atom{.kind = Atom::Kind::Named,
+                          .text = fmt::format("{}{}{}", toString(*this), kNamesake, serial),
+                          .byName = byName()});
+}
+
+Dim Dim::byName() const {
+  if (!Terms::hasNamesake(*this)) return *this;
+  Dim sum = constant_;
+  for (const auto& [product, factor] : terms_->sum) {
+    Dim term = factor;
+    for (const Atom& atom : product)
+      term = term * (atom.byName.isUnknown() ? Terms::make(Sum{{{atom}, 1}}) : atom.byName);
+    sum = sum + term;
+  }
+  return sum;
 }
 
 Dim Dim::anonymous(std::uint64_t serial) {
@@ -119,7 +184,8 @@ Dim Dim::anonymous(std::uint64_t serial) {
 }
 
 std::optional<std::string> Dim::name() const {
-  const Atom* atom = Terms::soleAtom(*this);
+  const Dim plain = byName();
+  const Atom* atom = Terms::soleAtom(plain);
   return atom && atom->kind == Atom::Kind::Named ? std::optional(atom->text) : std::nullopt;
 }
 
@@ -129,13 +195,57 @@ bool Dim::isNonNegative() const {
          std::ranges::all_of(terms_->sum, [](const auto& term) { return term.second > 0; });
 }
 
+bool Dim::isFromNames() const {
+  return known_ && !Terms::anyAtom(*this, [](const Atom& atom) {
+           return atom.text.find(kAnonymous) != std::string::npos;
+         });
+}
+
+bool Dim::fitsBits(std::size_t bits) const {
+  if (!known_) return false;
+  if (bits < 64)
+    return terms_ ? Terms::boundOf(*this) < 0x1p31 : std::in_range<std::int32_t>(constant_);
+  // A product of sizes counts the elements of something, so only a huge factor makes it wrap.
+  const auto isHuge = [](const auto& term) {
+    return std::abs(static_cast<double>(term.second)) > 0x1p32;
+  };
+  return !terms_ || std::ranges::none_of(Terms::of(*this), isHuge);
+}
+
+std::vector<Dim::Zeros> Dim::waysToBeZero() const {
+  if (!terms_ || (*this - 1).isNonNegative()) return {};
+  Zeros all;
+  for (const auto& term : terms_->sum) {
+    for (const Atom& atom : term.first) all.insert(atom.zeros.begin(), atom.zeros.end());
+  }
+  std::vector<Zeros> ways;
+  for (const std::string& each : all) {
+    if (isZeroWith({each})) ways.push_back({each});
+  }
+  // A sum is 0 if all its terms are.
+  if (terms_->sum.size() > 1) ways.push_back(std::move(all));
+  return ways;
+}
+
+bool Dim::isZeroWith(const Zeros& zeros) const {
+  if (!known_ || constant_ != 0) return false;
+  const auto isZero = [&](const Atom& atom) {
+    return std::ranges::any_of(atom.zeros,
+                               [&](const std::string& each) { return zeros.contains(each); });
+  };
+  return !terms_ || std::ranges::all_of(terms_->sum, [&](const auto& term) {
+    return std::ranges::any_of(term.first, isZero);
+  });
+}
+
 bool Dim::sameTerms(const Dim& other) const {
   return terms_ && other.terms_ && terms_->sum == other.terms_->sum;
 }
 
 bool Dim::differsFrom(const Dim& other) const {
   if (!known_ || !other.known_ || *this == other) return false;
-  return !Terms::isOpaque(*this - other);
+  const Dim gap = (*this - other).byName();
+  return gap != 0 && !Terms::isOpaque(gap);
 }
 
 Dim operator+(const Dim& a, const Dim& b) {
@@ -184,8 +294,10 @@ Dim floorDiv(const Dim& a, const Dim& b) {
   const auto part = [](const Dim& dim, const Sum& sum) {
     return dim.isConstant() || Dim::Terms::soleAtom(dim) ? spell(sum) : "(" + spell(sum) + ")";
   };
-  return Dim::Terms::make(
-      Atom{Atom::Kind::Opaque, fmt::format("({}/{})", part(a, top), part(b, bottom))});
+  return Dim::Terms::make(Atom{.kind = Atom::Kind::Opaque,
+                               .text = fmt::format("({}/{})", part(a, top), part(b, bottom)),
+                               .zeros = Dim::Terms::zerosOf(a)},
+                          a, b, floorDiv);
 }
 
 Dim min(const Dim& a, const Dim& b) {
@@ -196,7 +308,9 @@ Dim min(const Dim& a, const Dim& b) {
   Atom smaller{Atom::Kind::Opaque, fmt::format("min({})", join(both, ","))};
   if (a.constant().value_or(0) > 0 || b.constant().value_or(0) > 0)
     smaller.capped = spell(Dim::Terms::of(a.isConstant() ? b : a));
-  return Dim::Terms::make(std::move(smaller));
+  smaller.zeros = Dim::Terms::zerosOf(a);
+  smaller.zeros.merge(Dim::Terms::zerosOf(b));
+  return Dim::Terms::make(std::move(smaller), a, b, min);
 }
 
 Dim broadcast(const Dim& a, const Dim& b) {
@@ -223,13 +337,17 @@ Dim broadcast(const Dim& a, const Dim& b) {
     }
   }
   joint.text = "(" + join(joint.members, "|") + ")";
-  return Dim::Terms::make(std::move(joint));
+  for (const Dim* dim : {&a, &b}) {
+    joint.zeros.merge(Dim::Terms::zerosOf(*dim));
+    if (dim->terms_->sum.size() > 1 || dim->constant_ < 0) joint.zeros.insert(joint.text);
+  }
+  return Dim::Terms::make(std::move(joint), a, b, broadcast);
 }
 
 std::string toString(const Dim& dim) {
   if (!dim.known_) return "?";
-  std::string text = spell(Dim::Terms::of(dim));
-  return text.find(kAnonymous) == std::string::npos ? text : "?";
+  const Dim plain = dim.byName();
+  return plain.isFromNames() ? spell(Dim::Terms::of(plain)) : "?";
 }
 
 }  // namespace nom

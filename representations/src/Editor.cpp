@@ -47,6 +47,16 @@ void Editor::eraseBlock(NNGraph& graph, NodeRef op, std::size_t index) {
   blocks.erase(blocks.begin() + static_cast<std::ptrdiff_t>(index));
 }
 
+Type Editor::withOwnSizes(NNModule& module, const Type& declared, std::set<std::string>& taken) {
+  if (!declared.hasRank()) return declared;
+  Dims dims = declared.dims();
+  for (Dim& dim : dims) {
+    const std::optional<std::string> name = dim.name();
+    if (name && !taken.insert(*name).second) dim = dim.namesake(++module.anonymousDims_);
+  }
+  return {declared.dtype(), std::move(dims)};
+}
+
 void Editor::addParameter(Block& block, NodeRef value) {
   nn::get<Tensor>(value)->parameterOf_ = block.terminator_.id();
   block.parameters_.push_back(value);

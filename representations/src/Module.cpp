@@ -36,7 +36,7 @@ void narrowInputs(const NNModule& module, NodeRef fixed, const Shape& shape) {
     if (!type.hasRank()) continue;
     Dims dims = type.dims();
     for (Dim& dim : dims) {
-      const auto at = std::ranges::find(declared.dims(), dim);
+      const auto at = std::ranges::find(declared.dims(), dim.byName(), &Dim::byName);
       if (!dim.isConstant() && at != declared.dims().end()) {
         dim = narrow.dims()[static_cast<std::size_t>(at - declared.dims().begin())];
       }
@@ -61,6 +61,25 @@ void inferAgain(NNModule& module, const Block& block) {
 }
 
 }  // namespace
+
+std::vector<std::pair<NodeId, NodeId>> impliedEdges(const NNGraph& graph) {
+  std::vector<std::pair<NodeId, NodeId>> edges;
+  const Topology& topology = graph.topology();
+  for (const NodeId id : topology.nodes()) {
+    const Value* value = graph.nodeData(id).get();
+    if (!value || !Instruction::classof(value)) continue;
+    const Block* block = static_cast<const Instruction*>(value)->getBlock();
+    if (!block || !block->owner()) continue;
+    const NodeId owner = block->owner().id();
+    edges.emplace_back(id, owner);
+    if (id != block->terminator().id()) continue;
+    for (const NodeRef parameter : block->parameters()) {
+      for (const EdgeId edge : topology.inEdges(owner))
+        edges.emplace_back(topology.tail(edge), parameter.id());
+    }
+  }
+  return edges;
+}
 
 Block::~Block() {
   while (first_) detail::Editor::unplace(*first_);
@@ -126,6 +145,7 @@ void NNModule::fixInputShape(std::string_view name, const Shape& shape) {
     if (!now.hasRank() || now.dtype() == DType::Unknown || now.hasSameShape(type)) continue;
     Tensor::Preserved preserved = tensor->getPreserved();
     preserved.declaredType.clear();
+    preserved.statedType = {};
     tensor->setPreserved(std::move(preserved));
   }
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include "nomnigraph/Internal/Cloner.h"
+#include "nomnigraph/Internal/Fail.h"
 
 namespace nom::repr::script {
 namespace {
@@ -47,6 +49,24 @@ bool changesOperand(std::string_view kind) {
 bool changesAnyValue(const NNModule& module) {
   return std::ranges::any_of(module.opsInOrder(),
                              [](NodeRef op) { return changesOperand(nn::getName(op)); });
+}
+
+const std::shared_ptr<const OpDef>& differentiableGraph() {
+  static const std::shared_ptr<const OpDef> kDef = [] {
+    OpDef def = *unknownOperator("prim::DifferentiableGraph");
+    def.traits = Trait::Structural;
+    def.body = [](const BodyCall& call) {
+      const Block& block = call.op.getBlockNamed(kSubgraph);
+      if (block.parameters().size() != call.operands.size())
+        fail("its block needs a parameter for each operand");
+      Cloner cloner(call.op);
+      for (std::size_t index = 0; const NodeRef parameter : block.parameters())
+        cloner.map(parameter, call.operands[index++]);
+      return cloner.cloneOperators(call.builder, block);
+    };
+    return defineOperator(std::move(def));
+  }();
+  return kDef;
 }
 
 std::shared_ptr<const OpDef> defineScriptOperator(std::string_view kind) {

@@ -49,13 +49,18 @@ bool fitsKind(const AttributeValue& value, AttributeKind kind) {
   return false;
 }
 
+void checkCounts(const OpDef& def, std::size_t operands, std::size_t results) {
+  if (operands > 0 && !def.operandAt(operands - 1))
+    fail("{} takes at most {}, but got {}", def.name, plural(def.operands.size(), "operand"),
+         operands);
+  if (results > def.maxResults || (results == 0 && def.inTable))
+    fail("{} cannot have {}", def.name, plural(results, "result"));
+}
+
 void checkSignature(const NeuralNetOperator& op, std::span<const NodeRef> operands) {
   const OpDef& def = op.getDef();
   if (def.has(Trait::Unknown)) return;
-  if (!operands.empty() && !def.operandAt(operands.size() - 1)) {
-    fail("{} takes at most {}, but got {}", def.name, plural(def.operands.size(), "operand"),
-         operands.size());
-  }
+  checkCounts(def, operands.size());
   for (std::size_t index = 0; index < std::max(def.operands.size(), operands.size()); ++index) {
     const OperandDef& operand = *def.operandAt(index);
     const bool given = index < operands.size() && !nn::isAbsent(operands[index]);
@@ -84,7 +89,7 @@ void checkOpset(const NeuralNetOperator& op, std::span<const NodeRef> operands, 
   static const OpDef& kIdentity = operatorNamed("Identity");
   const OpDef& def = op.getDef();
   // Every opset has an Identity, and an output's name may depend on one.
-  if (!def.inTable || &def == &kIdentity) return;
+  if (!def.inTable || &def == &kIdentity || !def.domain().empty()) return;
   if (opset < def.since) refuseOpset(def.name, def.since, opset);
   if (opset > def.until) {
     throw Refusal(Refusal::Cause::Opset,
@@ -120,6 +125,7 @@ void checkOpset(const NeuralNetOperator& op, std::span<const NodeRef> operands, 
 
 void checkElementTypes(const OpDef& def, std::span<const Operand> operands) {
   if (def.has(Trait::Unknown | Trait::Structural)) return;
+  checkCounts(def, operands.size());
   DType shared = DType::Unknown;
   for (std::size_t index = 0; index < operands.size(); ++index) {
     const OperandDef& operand = *def.operandAt(index);

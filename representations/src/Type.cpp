@@ -58,6 +58,13 @@ Type Type::withDType(DType dtype) const {
   return type;
 }
 
+Type Type::byName() const {
+  if (!hasRank()) return *this;
+  Dims plain = dims();
+  for (Dim& dim : plain) dim = dim.byName();
+  return {dtype_, std::move(plain)};
+}
+
 bool Type::hasSameShape(const Type& other) const {
   return hasRank() && other.hasRank() && dims() == other.dims();
 }

@@ -8,6 +8,7 @@
 #include "nomnigraph/Internal/Cuda.h"
 #include "nomnigraph/Internal/Dense.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Forks.h"
 #include "nomnigraph/Internal/Lowering.h"
 #include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Transformations/Script.h"
@@ -83,7 +84,7 @@ struct Executable::Parts {
   std::shared_ptr<kernels::BufferPool> buffers =
       std::make_shared<kernels::BufferPool>(kernels::hostAllocator());
   kernels::ThreadPool threads;
-  std::mutex mutex;
+  kernels::ForkSafeMutex mutex;
   std::list<kernels::Arena> idleArenas;
 };
 

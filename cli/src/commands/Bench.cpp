@@ -88,8 +88,8 @@ class Bench final : public Command {
     const CompileOptions options = flags_.compileOptions(console);
     Feeds given;
     const repr::NNModule module = flags_.readRunnable(options, console, given);
-    const Feeds feeds =
-        inMemory(transforms::sampleInputs(module, {.size = 8, .varySizes = false}, given));
+    const Feeds feeds = inMemory(transforms::sampleInputs(
+        module, {.size = 8, .varySizes = false, .fitSizes = given.empty()}, given));
     console.progress.show("compiling");
     flags_.dumpKernels(module, options);
     const Stopwatch compiling;

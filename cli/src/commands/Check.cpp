@@ -12,11 +12,12 @@ namespace {
 class Check final : public Command {
  public:
   Description describe() override {
-    return {
-        "check",
-        "Test the statements of a rules file on made-up values",
-        "  nom check my.rules\n  nom check operators.rules uses_them.rules --json",
-        {{"FILE", &files_, "", "Rules files; later ones may use the operators of earlier ones"}}};
+    return {"check",
+            "Test the statements of a rules file on made-up values",
+            "  nom check my.rules\n  nom check operators.rules uses_them.rules --json",
+            {{"FILE", &files_, "", "Rules files; later ones may use the operators of earlier ones"},
+             {"--allow-unchecked", &allowsUnchecked_, "",
+              "A statement that is untested does not fail the command"}}};
   }
 
   void run(Console& console) override {
@@ -45,10 +46,15 @@ class Check final : public Command {
     console.print("{} passed, {} failed, {} untested", passed.size(), failed.size(),
                   untested.size());
     if (!failed.empty()) fail("these change results: {}", join(failed, ", "));
+    if (!untested.empty() && !allowsUnchecked_)
+      fail("these could not be tested: {}; --allow-unchecked accepts that", join(untested, ", "));
+    if (passed.empty() && !allowsUnchecked_)
+      fail("there is no statement to test in {}", join(files_, ", "));
   }
 
  private:
   std::vector<std::string> files_;
+  bool allowsUnchecked_ = false;
 };
 
 }  // namespace

@@ -59,7 +59,7 @@ class Grad final : public Command {
             {"--skip", &options_.skip, "NAME", "Leave out a pass or a rule; may repeat"},
             {"--opset", &options_.opset, "N",
              "Write this opset; the default is the oldest that the model and its gradient allow"},
-            dataFlag(dataFolder_),
+            dataFlag(dataPath_),
         }};
   }
 
@@ -71,7 +71,7 @@ class Grad final : public Command {
       throw UsageError("--split needs a file other than OUT");
     options_.rules = readRules(rulesFiles_, console);
     NNModule module = readModel(input_, console);
-    const Feeds data = readDataFolder(dataFolder_, module);
+    const Feeds data = readData(dataPath_, module);
     if (module.info.irVersion == 0) {
       prepareForOpt(module, {.rules = options_.rules}, {data, options_.opset, output_, false});
       declareOutputRanks(module, data, output_);
@@ -101,7 +101,7 @@ class Grad final : public Command {
   static void save(Console& console, const NNModule& module, const std::string& path,
                    const std::string& key, std::size_t before) {
     console.progress.show("writing the model");
-    converters::saveModel(module, path);
+    writeModel(module, path, console);
     const std::size_t nodes = totalOf(countOperators(module));
     console.print("{}: {} operators; the model has {}", path, nodes, before);
     console.json.set(key, nodes);
@@ -115,7 +115,7 @@ class Grad final : public Command {
     }
   }
 
-  std::string input_, output_, backward_, dataFolder_;
+  std::string input_, output_, backward_, dataPath_;
   std::vector<std::string> rulesFiles_;
   GradOptions options_;
 };

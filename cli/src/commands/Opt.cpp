@@ -72,12 +72,14 @@ class Opt final : public Command {
             {"--explain", &explained_, "RULE",
              "Where a rule came closest to matching, and what stopped it; may repeat"},
             {"--verify", &verify_, "",
-             "Run both models; if they differ, name the rewrite at fault and write nothing"},
+             "Test every rewrite; if one is wrong or cannot be tested, name it and write nothing"},
+            {"--allow-unchecked", &allowsUnchecked_, "",
+             "With --verify, list the rewrites that cannot be tested, and go on"},
             {"--trace", &traceFolder_, "DIR",
              "Write DIR/index.html, a page that steps through the rewrites"},
             {"--trace-steps", &tracedSteps_, "N",
              "How many steps of each rule the page draws; the default is 5"},
-            dataFlag(dataFolder_),
+            dataFlag(dataPath_),
             {"--opset", &opset_, "N",
              "Raise the opset; the default is the input's, and 20 for IR text"},
             {"--list", &list_, "", "List the passes and rules with their source; needs no model"},
@@ -93,6 +95,7 @@ class Opt final : public Command {
       std::ranges::copy(splitAt(',', each), std::back_inserter(options.skip));
     if (!rulesFiles_.empty() && options.rules.rules().empty())
       console.notice(fmt::format("there is no `rule` in {}", join(rulesFiles_, ", ")));
+    if (allowsUnchecked_ && !verify_) throw UsageError("--allow-unchecked goes with --verify");
     if (list_) return listPassesAndRules(console, options);
     if (input_.empty()) throw UsageError("IN is required\nSee `nom opt --help`.");
     if (traceFolder_.empty()) return rewrite(console, options, nullptr);
@@ -121,21 +124,22 @@ class Opt final : public Command {
   void rewrite(Console& console, transforms::OptimizeOptions& options, converters::Trace* trace) {
     Explanations explanations(explained_, options);
     repr::NNModule module = readModel(input_, console);
-    const Feeds data = readDataFolder(dataFolder_, module);
+    const Feeds data = readData(dataPath_, module);
     for (const std::string& each : shapes_) {
       const auto [name, shape] = splitAssignment(each, module, "--shape NAME=2x3");
       module.fixInputShape(name, parseShape(shape));
     }
     const OperatorCounts before = countOperators(module);
     repr::Report report = prepareForOpt(module, options, {data, opset_, output_, verify_, trace});
-    const std::optional<repr::NNModule> original =
-        verify_ ? std::optional(module.copy()) : std::nullopt;
+    std::optional<transforms::Verifier> verifier;
+    if (verify_) verifier.emplace(module, options, data);
     options.afterPass = [&](std::string_view pass) { explanations.afterPass(pass, module); };
 
     console.progress.show("rewriting");
     const Stopwatch stopwatch;
     repr::Rewriter rw(module);
     if (trace) rw.addListener(*trace);
+    if (verifier) rw.addListener(*verifier);
     try {
       transforms::optimize(rw, options);
     } catch (const rules::RulesAtFault&) {
@@ -147,11 +151,12 @@ class Opt final : public Command {
     saveTrace(console, trace);
 
     console.progress.show("verifying");
-    const auto verification = original ? transforms::verify(*original, module, options, data)
-                                       : transforms::Verification();
+    const auto verification = verifier ? verifier->finish() : transforms::Verification();
+    if (verify_) console.json.set("verify", toJson(verification));
+    if (!allowsUnchecked_) transforms::requireAllChecked(verification);
     console.progress.show("writing the model");
     declareOutputRanks(module, data, output_);
-    if (!output_.empty()) converters::saveModel(module, output_);
+    if (!output_.empty()) writeModel(module, output_, console);
 
     const OperatorCounts after = countOperators(module);
     for (const rules::StatementInfo& rule : options.rules.rules())
@@ -176,10 +181,10 @@ class Opt final : public Command {
       console.print("\nNothing was written; add -o OUT.onnx to keep the result.");
   }
 
-  std::string input_, output_, passes_, dataFolder_, traceFolder_;
+  std::string input_, output_, passes_, dataPath_, traceFolder_;
   std::vector<std::string> rulesFiles_, skipped_, shapes_, explained_;
   int opset_ = 0, tracedSteps_ = 5;
-  bool exact_ = false, verify_ = false, list_ = false;
+  bool exact_ = false, verify_ = false, allowsUnchecked_ = false, list_ = false;
 };
 
 }  // namespace

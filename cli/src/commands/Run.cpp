@@ -57,7 +57,7 @@ class Run final : public Command {
       const std::vector<std::string> files = flags_.dumpKernels(module, options);
       console.json.set("kernel_files", files);
       console.print("wrote {} to {}", plural(files.size(), "kernel"), flags_.kernelFolder);
-      if (flags_.inputs.empty() && flags_.dataFolder.empty() && flags_.outputFolder.empty()) return;
+      if (flags_.inputs.empty() && flags_.dataPath.empty() && flags_.outputFolder.empty()) return;
     }
     const Executable executable = compile(module, options);
     if (const std::vector<std::string> left = executable.leftToCpu(); !left.empty())

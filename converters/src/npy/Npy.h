@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "nomnigraph/Converters/Files.h"
 #include "nomnigraph/Representations/TensorData.h"
 
 namespace nom::npy {
@@ -12,6 +13,8 @@ inline constexpr std::string_view kMagic = "\x93NUMPY";
 
 /// Takes either byte order, and Fortran order too.
 TensorData decode(std::string_view bytes);
+/// The arrays of an `.npz`, which is a zip archive of such files.
+std::vector<converters::NamedTensor> decodeArchive(std::string_view bytes);
 /// What goes before the tensor's bytes.
 std::string encodeHeader(const TensorData& tensor);
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "ExternalData.h"
 #include "Wire.h"
 #include "nomnigraph/Internal/Fail.h"
 
@@ -78,17 +79,13 @@ DecodedAttribute decodeAttribute(std::string_view message, Source& source, bool 
     case typeOf(kFloats): value = std::move(numbers); break;
     case typeOf(kInts): value = std::move(integers); break;
     case typeOf(kStrings): value = std::move(texts); break;
-    case typeOf(kTensor): {
-      DecodedTensor decoded = decodeTensor(tensorMessage, source);
-      value = std::move(decoded.data);
-      keepBytes = keepBytes && !decoded.isExternal;
-      break;
-    }
+    case typeOf(kTensor): value = decodeTensor(tensorMessage, source).data; break;
     default:
       if (!refName.empty()) value = repr::AttributeRef{std::string(refName), type};
       keepBytes = refName.empty();
   }
-  if (keepBytes && result.graphs.empty()) result.attribute.preserved = message;
+  if (keepBytes && result.graphs.empty())
+    result.attribute.preserved = withDataInside(message, Message::Attribute, source);
   return result;
 }
 

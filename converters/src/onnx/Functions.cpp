@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "GraphWriter.h"
+#include "ExternalData.h"
+#include "Notes.h"
 #include "Wire.h"
 #include "nomnigraph/Graph/detail/Order.h"
 #include "nomnigraph/Internal/Cloner.h"
@@ -104,7 +105,7 @@ void defineBody(OpDef& def, FunctionMessage& message, int opset, ReadContext& co
 
 std::shared_ptr<const OpDef> define(FunctionMessage& message, int opset, ReadContext& context) {
   OpDef def = *unknownOperator(message.key.first);
-  def.preserved = message.whole;
+  def.preserved = withDataInside(message.whole, Message::Function, context.source);
   if (message.expandedNodes > kMostExpandedNodes || message.callDepth > kDeepestCalls) {
     return defineOperator(std::move(def));
   }
@@ -128,100 +129,21 @@ std::shared_ptr<const OpDef> define(FunctionMessage& message, int opset, ReadCon
   return defineOperator(std::move(def));
 }
 
-/// The body of a user's operator, with its attributes left open, as a module.
-NNModule genericBody(NodeRef call, int opset) {
-  const OpDef& def = nn::getDef(call);
-  Attributes references;
-  for (const AttributeDef& each : def.attributes) {
-    references.push_back({each.name, AttributeRef{each.name, attributeTypeOf(each.defaultValue)}});
-  }
-  // Without CastLike a number in the body cannot follow the type of its operands.
-  const bool isTyped = !findOperator("CastLike", opset);
-  std::vector<Type> types;
-  for (const NodeRef operand : nn::getInputs(call)) {
-    types.emplace_back(isTyped ? nn::getType(operand).dtype() : DType::Unknown);
-  }
-  std::vector<Operand> operands;
-  operands.reserve(types.size());
-  for (const Type& type : types) operands.push_back({&type});
-  NNModule body =
-      expandBody(*NeuralNetOperator::create(def, references), operands, def.maxResults, opset);
-  for (std::size_t index = 0; index < body.inputs().size(); ++index) {
-    nn::get<Tensor>(body.inputs()[index])->setName(def.operandAt(index)->name);
-  }
-  return body;
-}
-
-class FunctionEncoder {
- public:
-  FunctionEncoder(const NNModule& module, Domains& domains)
-      : opset_(module.opset), domains_(domains) {
-    for (const auto& def : module.info.functions) {
-      byName_.emplace(def->name, result_.messages.size());
-      result_.messages.push_back(def->preserved);
-    }
-    encodeCallees(module);
-  }
-
-  EncodedFunctions take() { return std::move(result_); }
-
- private:
-  // The recursion follows one `op` statement into the earlier ones that it uses.
-  void encodeCallees(const NNModule& module) {
-    for (const NodeRef op : module.opsInOrder()) {
-      const OpDef& def = nn::getDef(op);
-      if (def.inTable || !def.body || !def.preserved.empty()) continue;
-      std::vector<DType> dtypes;
-      if (!findOperator("CastLike", opset_)) {
-        for (const NodeRef operand : nn::getInputs(op))
-          dtypes.push_back(nn::getType(operand).dtype());
-      }
-      if (done_.emplace(&def, std::move(dtypes)).second) encode(op);
-    }
-  }
-
-  void encode(NodeRef call) {
-    const OpDef& def = nn::getDef(call);
-    const NNModule body = genericBody(call, opset_);
-    encodeCallees(body);
-    Domains own;
-    addDomains(body, own);
-    addDomains(body, domains_);
-
-    std::string message;
-    putBytes(message, function::kName, def.shortName());
-    for (const AttributeDef& each : def.attributes)
-      putBytes(message, function::kAttribute, each.name);
-    GraphWriter(body).putFunctionBody(message);
-    putOpsetImports(message, function::kOpsetImport, own);
-    putBytes(message, function::kDomain, def.domain());
-
-    const auto [entry, isNew] = byName_.emplace(def.name, result_.messages.size());
-    if (isNew) {
-      result_.messages.push_back(std::move(message));
-      result_.hasNewOnes = true;
-    } else if (result_.messages[entry->second] != message) {
-      fail(
-          "{} would be saved as two different functions: the model has another of that name, or "
-          "it is used with several element types, which takes opset 15. Give one another name",
-          def.name);
-    }
-  }
-
-  int opset_;
-  Domains& domains_;
-  EncodedFunctions result_;
-  std::map<std::string, std::size_t> byName_;
-  std::set<std::pair<const OpDef*, std::vector<DType>>> done_;
-};
-
 }  // namespace
 
 void readOpsetImport(std::string_view message, Domains& domains) {
-  auto& [domain, version] = domains.emplace_back();
+  std::string_view domain;
+  std::int64_t version = 0;
   for (Fields field(message); field.next();) {
     if (field.tag() == opset_id::kDomain) domain = normalDomain(field.bytes());
     if (field.tag() == opset_id::kVersion) version = field.integer();
+  }
+  // Of a domain that is imported twice, ONNX takes the higher version.
+  const auto earlier = std::ranges::find(domains, domain, &Domains::value_type::first);
+  if (earlier == domains.end()) {
+    domains.emplace_back(domain, version);
+  } else {
+    earlier->second = std::max(earlier->second, version);
   }
 }
 
@@ -240,7 +162,9 @@ void addDomains(const NNModule& module, Domains& domains) {
       domains.emplace_back(domain, 1);
   };
   if (domains.empty()) add("");
-  for (const NodeRef op : module.opsInOrder()) add(nn::getDef(op).domain());
+  for (const NodeRef op : module.opsInOrder()) {
+    if (!nn::isOperator(op, namedOperator())) add(nn::getDef(op).domain());
+  }
   for (auto& [domain, version] : domains) {
     if (domain.empty()) version = module.opset;
   }
@@ -272,10 +196,6 @@ std::vector<std::shared_ptr<const OpDef>> readFunctions(const Views& messages, i
     }
   }
   return defs;
-}
-
-EncodedFunctions encodeFunctions(const NNModule& module, Domains& domains) {
-  return FunctionEncoder(module, domains).take();
 }
 
 }  // namespace nom::onnx

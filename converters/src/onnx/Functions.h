@@ -1,5 +1,4 @@
-// FunctionProto, in both directions: a model's local functions are composite operators, and a
-// user's composite is saved as a local function.
+// Opset imports, and reading FunctionProto: a model's local functions are composite operators.
 #pragma once
 
 #include <string>
@@ -21,13 +20,5 @@ void putOpsetImports(std::string& out, std::uint32_t tag, const Domains& domains
 /// Defines each function in `context`, and returns them in the file's order.
 std::vector<std::shared_ptr<const repr::OpDef>> readFunctions(const Views& messages, int opset,
                                                               ReadContext& context);
-
-struct EncodedFunctions {
-  std::vector<std::string> messages;
-  bool hasNewOnes = false;
-};
-
-/// The module's own functions, and one for each user's operator in it. Adds the domains they need.
-EncodedFunctions encodeFunctions(const repr::NNModule& module, Domains& domains);
 
 }  // namespace nom::onnx

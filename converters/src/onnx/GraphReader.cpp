@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ExternalData.h"
 #include "Spelling.h"
 #include "Types.h"
 #include "Wire.h"
@@ -21,6 +22,7 @@ void preserveDeclaration(Tensor& tensor, std::string_view info, bool withType) {
   for (Fields field(info); field.next();) {
     if (field.tag() == value_info::kType) {
       if (withType) preserved.declaredType = field.bytes();
+      if (withType) preserved.statedType = decodeType(field.bytes());
     } else if (field.tag() != value_info::kName) {
       preserved.notes += field.raw();
     }
@@ -50,8 +52,8 @@ void applyDeclaration(NodeRef value, std::string_view info) {
                                               : withoutShape(declared));
   }
   // Most say just what we would, and then there is nothing to keep.
-  const bool saysMore =
-      declared.dtype() != tensor.getType().dtype() || !declared.hasSameShape(tensor.getType());
+  const Type& type = tensor.getType();
+  const bool saysMore = declared.dtype() != type.dtype() || !declared.hasSameShape(type.byName());
   tensor.setAnnotated(true);
   preserveDeclaration(tensor, info, saysMore && !isStale(declared, tensor.getType()));
 }
@@ -92,16 +94,18 @@ std::string asTensorNotes(std::string_view nodeFields) {
 
 }  // namespace
 
-void GraphReader::readGraph(Builder& builder, GraphMessage& graph) {
+void GraphReader::readGraph(Builder& builder, GraphMessage& graph, const NamedInNotes& named) {
   scopes_.emplace_back(graph.nodes.size() + graph.initializers.size() + graph.inputs.size());
   for (const Views* infos : {&graph.valueInfos, &graph.outputs}) {
     for (const std::string_view info : *infos) {
       scopes_.back()[findBytes(info, value_info::kName)].declaration = info;
     }
   }
-  builder.block().preserved = graph.rest;
+  builder.block().preserved = withDataInside(graph.rest, Message::Graph, context_.source);
   readInputs(builder, graph);
+  Strings unlisted = addTrainedInputs(builder, named);
   readNodes(builder, graph.nodes);
+  keepNamed(builder, named, std::move(unlisted));
   for (const std::string_view info : graph.outputs) {
     const std::string_view name = findBytes(info, value_info::kName);
     const NodeRef value = find(name);
@@ -128,10 +132,12 @@ void GraphReader::readFunction(Builder& builder, const Views& inputs, Views& nod
 }
 
 void GraphReader::readInputs(Builder& builder, const GraphMessage& graph) {
+  std::set<std::string> sizeNames;
   const auto readParameter = [&](std::string_view info) {
     const std::string_view name = findBytes(info, value_info::kName);
+    const Type type = parameterType(builder.block(), declaredType(info));
     const NodeRef value =
-        builder.input(std::string(name), parameterType(builder.block(), declaredType(info)));
+        builder.input(std::string(name), Editor::withOwnSizes(module_, type, sizeNames));
     preserveDeclaration(*nn::get<Tensor>(value), info, true);
     define(name, value);
   };
@@ -162,6 +168,34 @@ void GraphReader::readInputs(Builder& builder, const GraphMessage& graph) {
   for (const std::string_view info : graph.inputs) {
     if (!findHere(findBytes(info, value_info::kName))) readParameter(info);
   }
+}
+
+Strings GraphReader::addTrainedInputs(Builder& builder, const NamedInNotes& named) {
+  Strings unlisted;
+  for (const std::string& name : named.trained) {
+    const NodeRef value = findHere(name);
+    if (!value || !nn::getConstant(value)) continue;
+    Editor::addParameter(builder.block(), value);
+    unlisted.push_back(name);
+  }
+  return unlisted;
+}
+
+void GraphReader::keepNamed(Builder& builder, const NamedInNotes& named, Strings unlisted) {
+  std::vector<NodeRef> values;
+  Strings names;
+  for (const std::string& name : named.all) {
+    if (!findHere(name)) continue;
+    values.push_back(findHere(name));
+    names.push_back(name);
+  }
+  if (values.empty()) return;
+  Attributes attributes{{"names", std::move(names)}};
+  if (!unlisted.empty()) attributes.push_back({"unlisted", std::move(unlisted)});
+  // It is no operator of the file's, so no opset is too old or too new for it.
+  const NodeRef op = Editor::addOperator(
+      builder, NeuralNetOperator::create(namedOperator(), std::move(attributes)), values);
+  builder.finish(op, 1);
 }
 
 void GraphReader::readNodes(Builder& builder, Views& nodes) {
@@ -235,12 +269,8 @@ void GraphReader::readNode(Builder& builder, const NodeMessage& node,
       decodeAll(true);
     }
     auto created = NeuralNetOperator::create(*def, std::move(attributes));
-    if (def->inTable) {
-      checkSignature(*created, operands);
-      if (node.outputs.empty() || node.outputs.size() > def->maxResults) {
-        fail("it cannot have {} results", node.outputs.size());
-      }
-    }
+    if (def->inTable) checkSignature(*created, operands);
+    checkCounts(*def, operands.size(), node.outputs.size());
     created->setLabel(std::string(node.name));
     created->setPreserved(node.rest);
     op = Editor::addOperator(builder, std::move(created), operands);

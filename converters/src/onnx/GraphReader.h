@@ -9,6 +9,7 @@
 
 #include "Attributes.h"
 #include "Messages.h"
+#include "Notes.h"
 #include "nomnigraph/Internal/HashIndex.h"
 #include "nomnigraph/Representations/Builder.h"
 
@@ -26,7 +27,8 @@ class GraphReader {
  public:
   GraphReader(ReadContext& context, repr::NNModule& module) : context_(context), module_(module) {}
 
-  void readGraph(repr::Builder& builder, GraphMessage& graph);
+  /// The values that are `named` become the operands of a prim::Named.
+  void readGraph(repr::Builder& builder, GraphMessage& graph, const NamedInNotes& named = {});
   void readFunction(repr::Builder& builder, const Views& inputs, Views& nodes,
                     const Views& outputs);
 
@@ -38,6 +40,9 @@ class GraphReader {
   };
 
   void readInputs(repr::Builder& builder, const GraphMessage& graph);
+  /// An initializer that training changes is no constant. Returns those that became inputs.
+  repr::Strings addTrainedInputs(repr::Builder& builder, const NamedInNotes& named);
+  void keepNamed(repr::Builder& builder, const NamedInNotes& named, repr::Strings unlisted);
   void readNodes(repr::Builder& builder, Views& nodes);
   void readNode(repr::Builder& builder, const NodeMessage& node,
                 std::vector<repr::NodeRef>& operands);

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "Attributes.h"
+#include "Notes.h"
 #include "Spelling.h"
 #include "Types.h"
 #include "Wire.h"
@@ -53,10 +54,11 @@ std::string stemOf(NodeRef value) {
 
 GraphWriter::GraphWriter(const NNModule& module)
     : module_(module), names_(module.dataFlow.topology().nodeIdBound()), isRead_(names_.size()) {
-  std::vector<NodeRef> values;
+  std::vector<NodeRef> values, keepers;
   for (const NodeId id : module.dataFlow.topology().nodes()) {
     const NodeRef node = module.dataFlow.node(id);
     if (!nn::is<Tensor>(node)) {
+      if (nn::isOperator(node, namedOperator())) keepers.push_back(node);
       if (nn::get<Instruction>(node)->getBlock()) continue;
       fail("{} is in the graph but in no block; add operators with a Builder", nn::describe(node));
     }
@@ -65,6 +67,7 @@ GraphWriter::GraphWriter(const NNModule& module)
   isTaken_ = NameMap<bool>(values.size());
   for (const NodeRef value : module.inputs()) claimName(value, true);
   for (const NodeRef value : module.outputs()) claimName(value, true);
+  for (const NodeRef op : keepers) claimNamesInNotes(op);
   for (const NodeRef value : values) claimName(value, false);
   for (const NodeRef value : values) {
     if (nameOf(value).empty()) names_[value.id()] = freshName(stemOf(value));
@@ -81,6 +84,25 @@ void GraphWriter::claimName(NodeRef value, bool mustKeep) {
   }
 }
 
+void GraphWriter::claimNamesInNotes(NodeRef op) {
+  const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
+  const std::vector<NodeRef> values = nn::getInputs(op);
+  const auto* names = std::get_if<Strings>(&data.getAttribute("names"));
+  if (!names || names->size() != values.size()) fail("prim::Named needs a name for each operand");
+  for (std::size_t index = 0; const std::string& name : *names) {
+    const NodeRef value = values[index++];
+    if (std::exchange(isTaken_[name], true)) continue;
+    if (nameOf(value).empty()) {
+      names_[value.id()] = name;
+    } else {
+      aliases_.emplace_back(name, value);
+    }
+    read(value);
+  }
+  if (const auto* unlisted = std::get_if<Strings>(&data.getAttribute("unlisted")))
+    unlisted_.insert(unlisted->begin(), unlisted->end());
+}
+
 std::string_view GraphWriter::freshName(std::string_view stem) {
   std::string name;
   while (name.empty() || isTaken_.find(name)) name = fmt::format("{}_{}", stem, serial_++);
@@ -95,15 +117,22 @@ std::string_view GraphWriter::read(NodeRef value) {
 
 void GraphWriter::putMainGraph(std::string& out, bool weightsAreInputs) {
   putInterface(out, module_.body(), putNodes(out, graph::kNode, module_.body()));
+  for (const auto& [name, value] : aliases_) {
+    if (nn::getConstant(value) && !weightsAreInputs) {
+      initializers_.emplace_back(name, value);
+    } else {
+      putBytes(out, graph::kNode, identityNode(name, nameOf(value)));
+    }
+  }
   for (const NodeId id : module_.dataFlow.topology().nodes()) {
     const NodeRef node = module_.dataFlow.node(id);
     if (!nn::is<Tensor>(node)) continue;
     const Tensor& tensor = *nn::get<Tensor>(node);
     if (tensor.getDefault() && nn::getDefiningBlock(node) == &module_.body())
-      initializers_.push_back(node);
+      initializers_.emplace_back(nameOf(node), node);
     // One that has users and was not read has become an attribute, or a block's own Constant.
     if (!tensor.getConstant() || (node->getOutDegree() > 0 && !isRead_[id])) continue;
-    initializers_.push_back(node);
+    initializers_.emplace_back(nameOf(node), node);
     if (weightsAreInputs) {
       putBytes(out, graph::kInput, encodeValueInfo(nameOf(node), tensor, false));
     } else if (!tensor.getPreserved().notes.empty() && !nn::isReturnedBy(node, module_.body())) {
@@ -144,6 +173,7 @@ void GraphWriter::putInterface(std::string& out, const Block& block,
   }
   out += block.preserved;
   for (const NodeRef parameter : block.parameters()) {
+    if (unlisted_.contains(nameOf(parameter))) continue;
     putBytes(out, graph::kInput, encodeValueInfo(nameOf(parameter), *nn::get<Tensor>(parameter)));
   }
   for (std::size_t index = 0; const NodeRef result : block.results()) {
@@ -154,6 +184,7 @@ void GraphWriter::putInterface(std::string& out, const Block& block,
 std::vector<std::string_view> GraphWriter::putNodes(std::string& out, Tag tag, const Block& block) {
   std::string message, infos;
   for (const NodeRef op : block.operators()) {
+    if (nn::isOperator(op, namedOperator())) continue;
     message.clear();
     encodeNode(message, op);
     putBytes(out, tag, message);

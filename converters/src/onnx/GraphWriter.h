@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include <set>
 #include "Schema.h"
 #include "nomnigraph/Internal/HashIndex.h"
 #include "nomnigraph/Representations/Queries.h"
@@ -14,19 +15,22 @@ namespace nom::onnx {
 
 class GraphWriter {
  public:
+  using Initializer = std::pair<std::string_view, repr::NodeRef>;
+
   /// Gives every value a name of its own, which for inputs and outputs is the one they have.
   explicit GraphWriter(const repr::NNModule& module);
 
   /// All of the main graph but its initializers. Below IR version 4 those are inputs as well.
   void putMainGraph(std::string& out, bool weightsAreInputs);
   /// After putMainGraph: the constants, and the inputs that have a default.
-  const std::vector<repr::NodeRef>& initializers() const { return initializers_; }
+  const std::vector<Initializer>& initializers() const { return initializers_; }
   std::string_view nameOf(repr::NodeRef value) const { return names_[value.id()]; }
 
   void putFunctionBody(std::string& out);
 
  private:
   void claimName(repr::NodeRef value, bool mustKeep);
+  void claimNamesInNotes(repr::NodeRef op);
   std::string_view freshName(std::string_view stem);
 
   std::string encodeBlock(const repr::Block& block);
@@ -44,7 +48,10 @@ class GraphWriter {
   NameMap<bool> isTaken_;
   std::deque<std::string> madeUp_;
   std::size_t serial_ = 0;
-  std::vector<repr::NodeRef> initializers_;
+  std::vector<Initializer> initializers_;
+  /// Values that the file's notes know by another name than their own.
+  std::vector<std::pair<std::string_view, repr::NodeRef>> aliases_;
+  std::set<std::string_view> unlisted_;
   bool isFunction_ = false;
 };
 

@@ -9,6 +9,7 @@
 namespace nom::onnx {
 
 repr::NNModule readModel(Source source);
-void writeModel(const repr::NNModule& module, const std::filesystem::path& path);
+/// Returns the data file, if there is one.
+std::filesystem::path writeModel(const repr::NNModule& module, const std::filesystem::path& path);
 
 }  // namespace nom::onnx

@@ -1,3 +1,4 @@
+#include "ExternalData.h"
 #include "Functions.h"
 #include "Model.h"
 #include "Wire.h"
@@ -27,11 +28,14 @@ repr::NNModule onnx::readModel(Source source) {
   // Opsets came with IR version 3. Exporters write them last, so a cut file may lack only them.
   if (info.domains.empty() && info.irVersion >= 3) fail("it names no opset: it may be truncated");
 
+  info.preserved = withDataInside(info.preserved, Message::Model, source);
+  const NamedInNotes named = namesInNotes(info.preserved, graph.rest);
+
   repr::NNModule module(standardOpset(info.domains, 1));
   ReadContext context{source, info.irVersion};
   info.functions = readFunctions(functions, module.opset, context);
   repr::Builder builder(module);
-  GraphReader(context, module).readGraph(builder, graph);
+  GraphReader(context, module).readGraph(builder, graph, named);
 
   std::error_code ignored;
   info.sourceFile = std::filesystem::canonical(source.path(), ignored).string();

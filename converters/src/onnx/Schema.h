@@ -9,14 +9,21 @@ using Tag = std::uint32_t;
 
 namespace model {
 inline constexpr Tag kIrVersion = 1, kProducerName = 2, kGraph = 7, kOpsetImport = 8,
-                     kFunction = 25;
+                     kTraining = 20, kFunction = 25;
+}
+namespace training {
+inline constexpr Tag kInitialization = 1, kAlgorithm = 2, kInitializationBinding = 3,
+                     kUpdateBinding = 4;
+}
+namespace annotation {
+inline constexpr Tag kTensorName = 1, kParameters = 2;
 }
 namespace opset_id {
 inline constexpr Tag kDomain = 1, kVersion = 2;
 }
 namespace graph {
 inline constexpr Tag kNode = 1, kName = 2, kInitializer = 5, kInput = 11, kOutput = 12,
-                     kValueInfo = 13, kSparseInitializer = 15;
+                     kValueInfo = 13, kAnnotation = 14, kSparseInitializer = 15;
 }
 namespace node {
 inline constexpr Tag kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5,
@@ -24,8 +31,9 @@ inline constexpr Tag kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute
 }
 namespace attribute {
 inline constexpr Tag kName = 1, kFloat = 2, kInt = 3, kString = 4, kTensor = 5, kGraph = 6,
-                     kFloats = 7, kInts = 8, kStrings = 9, kGraphs = 11, kDocString = 13,
-                     kType = 20, kRefName = 21;
+                     kFloats = 7, kInts = 8, kStrings = 9, kTensors = 10, kGraphs = 11,
+                     kDocString = 13, kType = 20, kRefName = 21, kSparseTensor = 22,
+                     kSparseTensors = 23;
 
 /// The value of kType for a value in one of the fields from kFloat to kGraphs.
 constexpr int typeOf(Tag field) { return static_cast<int>(field) - 1; }
@@ -43,7 +51,7 @@ inline constexpr Tag kDims = 1, kDataType = 2, kFloats = 4, kInt32s = 5, kString
                      kExternal = 13, kLocation = 14, kMetadata = 16;
 }
 namespace sparse_tensor {
-inline constexpr Tag kValues = 1;
+inline constexpr Tag kValues = 1, kIndices = 2;
 }
 namespace entry {
 inline constexpr Tag kKey = 1, kValue = 2;

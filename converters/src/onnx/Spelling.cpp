@@ -23,6 +23,10 @@ NodeRef asOperand(Builder& builder, const OperandDef& operand, const AttributeVa
   return builder.constant(TensorData::scalar(dtype, std::get<double>(value)));
 }
 
+/// As an attribute, a bound of Clip that is left out is the largest float32. As an operand, it is
+/// no bound at all.
+bool hasDefaultBounds(const OpDef& def, int opset) { return def.name == "Clip" && opset < 11; }
+
 AttributeValue asAttribute(NodeRef op, const OperandDef& operand, NodeRef value) {
   if (const TensorData* data = nn::getConstant(value)) {
     return isFloat(operand) ? AttributeValue(data->doubleAt(0)) : data->toInts();
@@ -57,6 +61,12 @@ bool toCurrentSpelling(Builder& builder, const OpDef& def, std::vector<NodeRef>&
     if (needsType && (!isFloating(shared) || std::holds_alternative<AttributeRef>(given->value))) {
       return false;
     }
+  }
+  if (hasDefaultBounds(def, builder.module().opset)) {
+    if (!isFloating(shared)) return false;
+    const double largest = std::numeric_limits<float>::max();
+    if (find(def.operands[1]) == attributes.end()) attributes.push_back({"min", -largest});
+    if (find(def.operands[2]) == attributes.end()) attributes.push_back({"max", largest});
   }
   for (std::size_t index = 0; index < def.operands.size(); ++index) {
     const OperandDef& operand = def.operands[index];
@@ -103,6 +113,13 @@ Spelling spellAtOpset(NodeRef op, int opset) {
     }
   }
   operands.resize(kept);
+  if (hasDefaultBounds(def, opset)) {
+    const double infinity = std::numeric_limits<double>::infinity();
+    for (const Attribute& open : {Attribute{"min", -infinity}, Attribute{"max", infinity}}) {
+      if (std::ranges::count(attributes, open.name, &Attribute::name) == 0)
+        attributes.push_back(open);
+    }
+  }
   return spelling;
 }
 

@@ -35,9 +35,21 @@ bool isInside(const fs::path& file, const fs::path& folder) {
   return std::ranges::mismatch(folder, file).in1 == folder.end();
 }
 
+/// From one element in each byte to a stream of six bits for each, the lowest first.
+std::string packedSixBits(std::string_view elements) {
+  std::string bytes;
+  unsigned pending = 0, count = 0;
+  for (const char element : elements) {
+    pending |= (static_cast<unsigned char>(element) & 0x3fU) << count;
+    for (count += 6; count >= 8; count -= 8, pending >>= 8) bytes += static_cast<char>(pending);
+  }
+  if (count > 0) bytes += static_cast<char>(pending);
+  return bytes;
+}
+
 /// The typed fields, laid out as raw data would be.
 std::string typedData(std::string_view message, DType dtype) {
-  // Elements narrower than a byte come packed, a byte to each integer.
+  // Elements of 2 and 4 bits come packed, a byte to each integer. Those of 6 bits come singly.
   const std::size_t width = std::clamp<std::size_t>(sizeOf(dtype), 1, 8);
   constexpr auto kComplex64 = DType{14}, kComplex128 = DType{15};
   std::string bytes;
@@ -68,7 +80,7 @@ std::string typedData(std::string_view message, DType dtype) {
       default: break;
     }
   }
-  return bytes;
+  return bitsOf(dtype) == 6 ? packedSixBits(bytes) : bytes;
 }
 
 FileBytes externalData(const ExternalPlace& place, std::size_t natural, Source& source) {
@@ -162,6 +174,16 @@ DecodedTensor decodeTensor(std::string_view message, Source& source) {
     fail("the tensor '{}': {}", result.name, error.what());
   }
   return result;
+}
+
+std::optional<std::string_view> externalLocation(std::string_view message) {
+  ExternalPlace place;
+  bool isExternal = false;
+  for (Fields field(message); field.next();) {
+    if (field.tag() == tensor::kExternal) place.read(field.bytes());
+    if (field.tag() == tensor::kLocation) isExternal = field.integer() == 1;
+  }
+  return isExternal ? std::optional(place.location) : std::nullopt;
 }
 
 std::string encodeTensorHead(std::string_view name, const TensorData& data,

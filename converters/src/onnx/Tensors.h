@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include <optional>
 #include "nomnigraph/Internal/Files.h"
 #include "nomnigraph/Representations/TensorData.h"
 
@@ -40,6 +41,8 @@ struct DecodedTensor {
 };
 
 DecodedTensor decodeTensor(std::string_view message, Source& source);
+/// The file that holds the tensor's data, if it is external.
+std::optional<std::string_view> externalLocation(std::string_view message);
 
 /// All of a TensorProto but its data.
 std::string encodeTensorHead(std::string_view name, const TensorData& data,

@@ -2,6 +2,8 @@
 #include <array>
 #include <optional>
 
+#include "Composites.h"
+#include "DataFile.h"
 #include "Functions.h"
 #include "GraphWriter.h"
 #include "Model.h"
@@ -15,25 +17,27 @@ namespace fs = std::filesystem;
 namespace {
 
 using namespace repr;
-using Sink = FunctionRef<void(std::string_view)>;
 
 constexpr std::size_t kLargestMessage = INT32_MAX;
 constexpr std::size_t kSmallestExternal = 1024;
-constexpr std::size_t kExternalAlignment = 64;
+/// A page, as ONNX advises, so that runtimes can map each tensor.
+constexpr std::size_t kExternalAlignment = 4096;
 
 /// The IR version that came out with an opset. 4 is the first with initializers that are no inputs.
 std::int64_t irVersionFor(int opset) {
-  constexpr std::array kFirstOpsets{10, 11, 12, 15, 19, 21, 23, 24, 25};
+  constexpr std::array kFirstOpsets{10, 11, 12, 15, 19, 21, 23, 24, 25, 28};
   return 4 + std::ranges::count_if(kFirstOpsets, [&](int first) { return opset >= first; });
 }
 
 /// A model as bytes, but for its weights, which are streamed from where they are.
 class Encoding {
  public:
-  explicit Encoding(const NNModule& module) {
-    if (script::isScript(module)) {
+  explicit Encoding(const NNModule& given) {
+    if (script::isScript(given)) {
       fail("TorchScript has no form in ONNX until it is lowered; call lowerScript first");
     }
+    const std::optional<NNModule> inlined = withSpecialCallsInlined(given);
+    const NNModule& module = inlined ? *inlined : given;
     const ModelInfo& info = module.info;
     Domains domains = info.domains;
     addDomains(module, domains);
@@ -53,11 +57,10 @@ class Encoding {
 
     GraphWriter writer(module);
     writer.putMainGraph(graph_, irVersion < 4);
-    for (const NodeRef value : writer.initializers()) {
+    for (const auto& [name, value] : writer.initializers()) {
       const Tensor& tensor = *nn::get<Tensor>(value);
       const TensorData& data = tensor.getConstant() ? *tensor.getConstant() : *tensor.getDefault();
-      weights_.push_back(
-          {encodeTensorHead(writer.nameOf(value), data, tensor.getPreserved().dataNotes), &data});
+      weights_.push_back({encodeTensorHead(name, data, tensor.getPreserved().dataNotes), data});
     }
   }
 
@@ -74,19 +77,19 @@ class Encoding {
     std::size_t size = graph_.size(), offset = 0;
     for (const Weight& weight : weights_) {
       std::string head = weight.head;
-      std::string_view bytes = charsOf(*weight.data);
+      std::string_view bytes = charsOf(weight.data);
       if (!location.empty() && weight.isLarge()) {
         putExternalPlace(head, location, offset, bytes.size());
         offset += bytes.size() + paddingAfter(bytes.size());
         bytes = {};
       } else {
-        putDataHeader(head, *weight.data);
+        putDataHeader(head, weight.data);
       }
       std::string field;
       putHeader(field, graph::kInitializer, head.size() + bytes.size());
       size += fields.emplace_back(field + head, bytes).first.size() + bytes.size();
     }
-    if (!location.empty() && size > kLargestMessage)
+    if (!location.empty() && before_.size() + size > kLargestMessage)
       fail("the graph exceeds 2 GB even without its weights");
     std::string start = before_;
     putHeader(start, model::kGraph, size);
@@ -99,21 +102,22 @@ class Encoding {
   }
 
   void streamData(Sink sink) const {
+    std::size_t padding = 0;
     for (const Weight& weight : weights_) {
       if (!weight.isLarge()) continue;
-      sink(charsOf(*weight.data));
-      sink(std::string(paddingAfter(weight.data->bytes().size()), '\0'));
+      sink(std::string(std::exchange(padding, paddingAfter(weight.data.bytes().size())), '\0'));
+      sink(charsOf(weight.data));
     }
   }
 
  private:
   struct Weight {
     bool isLarge() const {
-      return data->dtype() != DType::String && data->bytes().size() >= kSmallestExternal;
+      return data.dtype() != DType::String && data.bytes().size() >= kSmallestExternal;
     }
 
     std::string head;
-    const TensorData* data;
+    TensorData data;
   };
   static std::size_t paddingAfter(std::size_t size) { return -size % kExternalAlignment; }
 
@@ -121,86 +125,20 @@ class Encoding {
   std::vector<Weight> weights_;
 };
 
-void writeGraph(const Encoding& encoding, AtomicFile& file, const fs::path& data) {
-  encoding.stream(data.filename().string(), [&](std::string_view bytes) { file.write(bytes); });
-}
-
-fs::path numbered(const fs::path& path, int number) {
-  return path.string() + (number == 0 ? ".data" : fmt::format(".{}.data", number));
-}
-
-fs::path firstFreeName(const fs::path& path) {
-  int number = 0;
-  while (fs::exists(fs::symlink_status(numbered(path, number)))) ++number;
-  return numbered(path, number);
-}
-
-/// Whether the model that was read would still need the file `data` once `path` is replaced.
-bool sourceStillNeeds(const ModelInfo& info, const fs::path& data, const fs::path& path) {
-  std::error_code error;
-  if (std::ranges::count(info.dataFiles, fs::canonical(data, error).string()) == 0) return false;
-  return fs::canonical(path, error).string() != info.sourceFile ||
-         (fs::is_symlink(path) && !fs::is_symlink(data));
-}
-
-/// Gives the data of a whole model its proper name. The model stays whole if that fails, as on a
-/// file system without hard links, so it is no error.
-void renameData(const fs::path& from, const fs::path& to, const fs::path& spare,
-                AtomicFile& modelAfterwards) {
-  std::error_code error;
-  fs::create_hard_link(from, spare, error);
-  if (error) return;
-  fs::rename(spare, to, error);
-  const fs::path* unused = error ? &spare : &from;
-  try {
-    if (!error) modelAfterwards.commit();
-  } catch (const Error&) {
-    unused = &to;
-  }
-  fs::remove(*unused, error);
-}
-
-/// Two files cannot be replaced at once. So the data goes to a new name and the model is switched
-/// to it; only then is the old data replaced, and the model switched again. Whenever this is
-/// interrupted, the model on disk is whole. All is written first, so that a full disk changes
-/// nothing.
-void writeWithDataFile(const Encoding& encoding, const ModelInfo& info, const fs::path& path) {
-  const fs::path wanted = numbered(path, 0), first = firstFreeName(path);
-  // A link's target lies beside its own data, with which the new graph would read wrong weights.
-  AtomicFile model(path, AtomicFile::Link::Replace), data(first);
-  encoding.streamData([&](std::string_view bytes) { data.write(bytes); });
-  data.sync();
-  writeGraph(encoding, model, first);
-  model.sync();
-  std::optional<AtomicFile> modelAfterwards;
-  if (first != wanted && !sourceStillNeeds(info, wanted, path)) {
-    writeGraph(encoding, modelAfterwards.emplace(path, AtomicFile::Link::Replace), wanted);
-    modelAfterwards->sync();
-  }
-
-  const InterruptHold hold;
-  std::error_code ignored;
-  const fs::file_status old = fs::status(fs::exists(wanted) ? wanted : path, ignored);
-  data.commit();
-  try {
-    if (fs::is_regular_file(old)) fs::permissions(first, old.permissions(), ignored);
-    model.commit();
-  } catch (...) {
-    fs::remove(first, ignored);
-    throw;
-  }
-  if (modelAfterwards) renameData(first, wanted, firstFreeName(path), *modelAfterwards);
-}
-
 }  // namespace
 
-void writeModel(const NNModule& module, const fs::path& path) {
+fs::path writeModel(const NNModule& module, const fs::path& path) {
   const Encoding encoding(module);
   const bool wasExternal = !module.info.dataFiles.empty() && encoding.hasLargeWeights();
-  if (wasExternal || !encoding.fitsOneFile()) return writeWithDataFile(encoding, module.info, path);
+  if (wasExternal || !encoding.fitsOneFile()) {
+    return writeWithDataFile(
+        path, module.info, [&](Sink sink) { encoding.streamData(sink); },
+        [&](std::string_view location, Sink sink) { encoding.stream(location, sink); });
+  }
   AtomicFile file(path);
-  writeGraph(encoding, file, {});
+  encoding.stream("", [&](std::string_view bytes) { file.write(bytes); });
   file.commit();
+  return {};
 }
 
 }  // namespace nom::onnx

@@ -5,7 +5,9 @@
 #include <span>
 
 #include "Literals.h"
+#include "nomnigraph/Internal/Script.h"
 #include "nomnigraph/Internal/Text.h"
+#include "onnx/Composites.h"
 #include "onnx/Functions.h"
 #include "onnx/Types.h"
 #include "onnx/Wire.h"
@@ -174,6 +176,7 @@ void NotesReader::readFunctions(NNModule& module) {
   module.info.functions =
       onnx::readFunctions({messages->begin(), messages->end()}, module.opset, context);
   operators_ = std::move(context.operators);
+  operators_.try_emplace({script::differentiableGraph()->name, ""}, script::differentiableGraph());
 }
 
 TensorData NotesReader::data(const std::string& name) const {
@@ -183,9 +186,10 @@ TensorData NotesReader::data(const std::string& name) const {
 void NotesReader::describeValue(NodeRef value) {
   const std::string& name = nn::getName(value);
   if (unused_.erase(name) == 0) return;
-  nn::get<Tensor>(value)->setPreserved({get<std::string>(name, "type_proto"),
-                                        get<std::string>(name, "value_proto"),
-                                        get<std::string>(name, "tensor_proto")});
+  const auto type = get<std::string>(name, "type_proto");
+  nn::get<Tensor>(value)->setPreserved({type, get<std::string>(name, "value_proto"),
+                                        get<std::string>(name, "tensor_proto"),
+                                        onnx::decodeType(type)});
 }
 
 const OpDef& NotesReader::outsideTable(const OpSyntax& op, const std::string& name) {

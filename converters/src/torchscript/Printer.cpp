@@ -9,6 +9,7 @@
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Script.h"
 #include "nomnigraph/Internal/Text.h"
+#include "onnx/Composites.h"
 #include "onnx/Spelling.h"
 
 namespace nom::torchscript {
@@ -196,6 +197,8 @@ class Printer {
 
 std::string nom::converters::printIrText(const repr::NNModule& module) {
   std::string text;
-  torchscript::Printer(module, module.body(), text).print();
+  const std::optional<repr::NNModule> inlined = onnx::withSpecialCallsInlined(module, true);
+  const repr::NNModule& printed = inlined ? *inlined : module;
+  torchscript::Printer(printed, printed.body(), text).print();
   return text;
 }

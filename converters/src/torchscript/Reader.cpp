@@ -37,6 +37,14 @@ Type resultTypeOf(const OpSyntax& op) {
   return op.results.size() == 1 ? op.results[0].type.type : Type();
 }
 
+/// The text does not say which of the axes with one name a size comes from. Inference does.
+Type withoutNames(const Type& type) {
+  if (!type.hasRank()) return type;
+  Dims dims = type.dims();
+  std::ranges::replace_if(dims, std::not_fn(&Dim::isConstant), Dim());
+  return {type.dtype(), std::move(dims)};
+}
+
 /// Looks names up, and leaves what an operator means to the two kinds of text.
 class Reader {
  public:
@@ -45,7 +53,8 @@ class Reader {
   void readBlock(Builder& builder, const BlockSyntax& block, Scope& scope) {
     for (const ValueSyntax& each : block.parameters) {
       if (each.name.empty()) throw SyntaxError(each.place, "a parameter cannot be None");
-      define(each, builder.input(each.name, each.type.type), scope);
+      const Type type = Editor::withOwnSizes(builder.module(), each.type.type, sizeNames_);
+      define(each, builder.input(each.name, type), scope);
     }
     for (const OpSyntax& op : block.ops) {
       std::vector<NodeRef> operands;
@@ -73,8 +82,11 @@ class Reader {
   virtual void describe(const ValueSyntax& syntax, NodeRef value) = 0;
 
   static std::vector<NodeRef> addResults(Builder& builder, const OpSyntax& syntax, NodeRef op) {
+    const bool isInferred = !nn::hasTrait(op, Trait::Unknown);
     for (const ValueSyntax& each : syntax.results) {
-      const Type type = each.name.empty() ? Type::absent() : each.type.type;
+      const Type type = each.name.empty() ? Type::absent()
+                        : isInferred      ? withoutNames(each.type.type)
+                                          : each.type.type;
       Editor::addResult(builder, op, std::make_unique<Tensor>(each.name, type));
     }
     return nn::getOutputs(op);
@@ -94,6 +106,8 @@ class Reader {
     if (const auto found = scope.find(use.name); found != scope.end()) return found->second;
     throw SyntaxError(use.place, fmt::format("%{} is not defined here", printable(use.name)));
   }
+
+  std::set<std::string> sizeNames_;
 };
 
 class ScriptReader final : public Reader {
@@ -153,12 +167,10 @@ class ModelReader final : public Reader {
     const OpDef& def = row ? *row : notes_.outsideTable(syntax, name);
 
     auto created = NeuralNetOperator::create(def, attributes(syntax, def));
+    checkCounts(def, operands.size(), syntax.results.size());
     if (row) {
       checkSignature(*created, operands);
       checkOpset(*created, operands, module_.opset);
-      if (syntax.results.empty() || syntax.results.size() > def.maxResults) {
-        fail("{} cannot have {}", name, plural(syntax.results.size(), "result"));
-      }
       if (syntax.blocks.size() != def.blocks.size()) {
         fail("{} takes {}", name, plural(def.blocks.size(), "block"));
       }

@@ -8,6 +8,7 @@
 
 #include "Tiling.h"
 #include "nomnigraph/Internal/Cpu.h"
+#include "nomnigraph/Internal/Forks.h"
 #include "nomnigraph/Internal/Program.h"
 
 namespace nom::kernels {
@@ -34,7 +35,7 @@ class Group {
 
   Program program_;
   Engine engine_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::map<Variant, std::unique_ptr<TileKernel>> kernels_;
 };
 

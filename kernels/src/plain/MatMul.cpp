@@ -13,6 +13,7 @@
 #include "Products.h"
 #include "nomnigraph/Internal/Cpu.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Forks.h"
 
 namespace nom::kernels {
 namespace {
@@ -34,7 +35,7 @@ class SingleThreadedBlas {
   }
 
  private:
-  static inline std::mutex mutex_;
+  static inline ForkSafeMutex mutex_;
   static inline int users_ = 0, before_ = 1;
 };
 

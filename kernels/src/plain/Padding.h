@@ -18,8 +18,8 @@ inline void shareOut(repr::WindowAxis& axis, std::int64_t total,
 }
 
 /// The axes of a convolution or a pool over `input`, with `auto_pad` worked out.
-/// As in ONNX Runtime, a stride longer than the window makes the padding negative, a convolution
-/// then crops one less than a pool, and a pool is padded as if it had no dilation.
+/// As in ONNX Runtime, a stride longer than the window makes the padding negative, and a
+/// convolution then crops one less than a pool.
 inline std::vector<repr::WindowAxis> paddedAxes(const repr::NeuralNetOperator& op,
                                                 const Shape& input,
                                                 std::span<const std::int64_t> kernel) {
@@ -28,7 +28,7 @@ inline std::vector<repr::WindowAxis> paddedAxes(const repr::NeuralNetOperator& o
   const bool isPool = !op.hasAttribute("group");
   for (std::size_t index = 0; index < axes.size(); ++index) {
     repr::WindowAxis& axis = axes[index];
-    const std::int64_t span = (kernel[index] - 1) * (isPool ? 1 : axis.dilation) + 1;
+    const std::int64_t span = (kernel[index] - 1) * axis.dilation + 1;
     const std::int64_t total =
         (input[index + 2] - 1) / axis.stride * axis.stride + span - input[index + 2];
     shareOut(axis, total < 0 && !isPool ? total + 1 : total, op);

@@ -73,7 +73,7 @@ void addOfOneOperand(Table& table) {
   add("Elu", 7, {floatAttr("alpha", 1)}, [](Val x, const Op& op) {
     return keepPositive(x, (make("Exp", x) - 1) * op.getFloat("alpha"));
   });
-  add("Gelu", 20, {stringAttr("approximate", "none")}, gelu);
+  add("Gelu", 20, {stringAttr("approximate", {"none", "tanh"})}, gelu);
   add("HardSigmoid", 7, {floatAttr("alpha", 0.2F), floatAttr("beta", 0.5F)},
       [](Val x, const Op& op) {
         return clampToUnit(x * op.getFloat("alpha") + op.getFloat("beta"));

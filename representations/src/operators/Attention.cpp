@@ -56,6 +56,11 @@ Type attentionType(const MetaCall& call) {
   const std::int64_t mode = call.op.getInt("qk_matmul_output_mode");
   if (mode < 0 || mode > 3) fail("its qk_matmul_output_mode must be 0 to 3, but is {}", mode);
   if (call.has(kPastKey) != call.has(kPastValue)) fail("past_key and past_value go together");
+  if (call.has(kPastKey) && call.has(kLengths))
+    fail("it takes either past_key or nonpad_kv_seqlen, and not both");
+  for (const char* side : {"left_window_size", "right_window_size"}) {
+    if (call.op.getInt(side) < -1) fail("its {} cannot be {}", side, call.op.getInt(side));
+  }
   Dim past = 0;
   if (call.has(kPastKey))
     past = call.type(kPastKey).hasRank() ? dimsOf(call, kPastKey, 4)[2] : Dim();
@@ -85,35 +90,60 @@ Val repeatedFor(Val q, Val x) {
   return make("Gather", x, {positions(q, 1) / (extent(q, 1) / extent(x, 1))}, {{"axis", 1}});
 }
 
-Val masked(Val scores, const BodyCall& call) {
-  const Val never = scores.number(-std::numeric_limits<double>::infinity());
-  const auto keepWhere = [&](Val allowed) { scores = make("Where", allowed, {scores, never}); };
-  if (has(call, kMask)) {
-    Val mask = operand(call, kMask);
-    if (knownDType(mask) == DType::Bool) {
-      // Finite, as in ONNX Runtime, so that a row with every key masked gives no NaN.
-      const Val lowest = scores.number(std::numeric_limits<float>::lowest());
-      mask = make("Where", mask, {scores.number(0), lowest});
-    }
-    mask = cast(mask, knownDType(scores));
-    const std::size_t last = knownRank(mask) - 1;
-    const Val missing = extent(scores, 3) - extent(mask, last);
-    if (mask.type().dims().back() != scores.type().dims().back()) {
-      const Val pads = make("Concat", call.builder.ints({0}), {missing}, {{"axis", 0}});
-      mask = make("Pad", mask, {pads, never, call.builder.ints({-1})});
-    }
-    scores = scores + mask;
-  }
-  if (call.op.getInt("is_causal") != 0) {
-    Val newest = unsqueeze(positions(scores, 2), {1});
-    if (has(call, kPastKey)) newest = newest + extent(operand(call, kPastKey), 2);
-    keepWhere(make("LessOrEqual", positions(scores, 3), {newest}));
-  }
+constexpr double kNever = -std::numeric_limits<double>::infinity();
+
+/// The operand `attn_mask` as what is added to the scores.
+Val additiveMask(Val scores, const BodyCall& call) {
+  Val mask = operand(call, kMask);
+  if (knownDType(mask) == DType::Bool)
+    mask = make("Where", mask, {scores.number(0), scores.number(kNever)});
+  mask = cast(mask, knownDType(scores));
+  if (mask.type().dims().back() == scores.type().dims().back()) return mask;
+  const Val missing = extent(scores, 3) - extent(mask, knownRank(mask) - 1);
+  const Val pads = make("Concat", call.builder.ints({0}), {missing}, {{"axis", 0}});
+  return make("Pad", mask, {pads, scores.number(kNever), call.builder.ints({-1})});
+}
+
+/// Which keys a query may see by its position; nothing if all.
+std::optional<Val> visibleKeys(Val scores, const BodyCall& call) {
+  const std::int64_t left = call.op.getInt("left_window_size");
+  const std::int64_t right = call.op.getInt("is_causal") ? 0 : call.op.getInt("right_window_size");
+  if (left < 0 && right < 0 && !has(call, kLengths)) return std::nullopt;
+  std::optional<Val> visible;
+  const auto require = [&](Val condition) {
+    visible = visible ? make("And", *visible, {condition}) : condition;
+  };
+  // The queries are the last positions of the filled cache.
+  const Val key = positions(scores, 3);
+  Val query = unsqueeze(positions(scores, 2), {1});
+  if (has(call, kPastKey)) query = query + extent(operand(call, kPastKey), 2);
   if (has(call, kLengths)) {
     const Val lengths = unsqueeze(cast(operand(call, kLengths), DType::Int64), {1, 2, 3});
-    keepWhere(make("Less", positions(scores, 3), {lengths}));
+    query = query + (lengths - extent(scores, 2));
+    require(make("Less", key, {lengths}));
   }
-  return scores;
+  if (left >= 0) require(make("LessOrEqual", query - key, {call.builder.integer(left, key)}));
+  if (right >= 0) require(make("LessOrEqual", key - query, {call.builder.integer(right, key)}));
+  return visible;
+}
+
+struct Masked {
+  Val scores;
+  /// Which queries see no key at all; nothing if none can.
+  std::optional<Val> isBlind;
+};
+
+Masked masked(Val scores, const BodyCall& call) {
+  const Val never = scores.number(kNever);
+  Val bias = has(call, kMask) ? additiveMask(scores, call) : scores.number(0);
+  if (has(call, kMask)) scores = scores + bias;
+  if (const std::optional<Val> visible = visibleKeys(scores, call)) {
+    scores = make("Where", *visible, {scores, never});
+    bias = make("Where", *visible, {bias, never});
+  }
+  if (!has(call, kMask) && !has(call, kLengths) && call.op.getInt("left_window_size") < 0)
+    return {scores};
+  return {scores, make("Equal", make("ReduceMax", bias, {call.builder.ints({-1})}), {never})};
 }
 
 Results attention(const BodyCall& call) {
@@ -131,13 +161,16 @@ Results attention(const BodyCall& call) {
   // The stages, in the order in which qk_matmul_output_mode numbers them.
   std::vector<Val> stages{
       make("MatMul", q * scale, {transpose(repeatedFor(q, cast(k, wide)), {0, 1, 3, 2})})};
-  stages.push_back(masked(stages.back(), call));
   const double cap = call.op.getFloat("softcap");
   stages.push_back(cap > 0 ? make("Tanh", stages.back() / cap) * cap : stages.back());
+  const auto [scores, isBlind] = masked(stages.back(), call);
+  stages.push_back(scores);
   const bool wantsDouble = call.op.hasAttribute("softmax_precision") &&
                            dtypeAttribute(call.op, "softmax_precision") == DType::Float64;
   stages.push_back(
       cast(make("Softmax", cast(stages.back(), wantsDouble ? DType::Float64 : wide)), wide));
+
+  if (isBlind) stages.back() = make("Where", *isBlind, {q.number(0), stages.back()});
 
   Val y = cast(make("MatMul", stages.back(), {repeatedFor(q, cast(v, wide))}), dtype);
   if (knownRank(operand(call, kQ)) == 3) y = joinHeads(transpose(y, {0, 2, 1, 3}));
@@ -203,7 +236,8 @@ void addAttention(Table& table) {
        .attributes = {intAttr("is_causal", 0), optionalAttr("kv_num_heads", Kind::Int),
                       optionalAttr("q_num_heads", Kind::Int), intAttr("qk_matmul_output_mode", 0),
                       optionalAttr("scale", Kind::Float), floatAttr("softcap", 0),
-                      optionalAttr("softmax_precision", Kind::DType)},
+                      optionalAttr("softmax_precision", Kind::DType),
+                      intAttr("left_window_size", -1, 25), intAttr("right_window_size", -1, 25)},
        .maxResults = 4,
        .types = Types::Floating,
        .meta = attentionType,

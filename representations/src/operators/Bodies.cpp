@@ -31,8 +31,8 @@ Dim evenShare(const Dim& whole, const Dim& parts, std::string_view what) {
   return share;
 }
 
-const std::string& choiceOf(const NeuralNetOperator& op, const char* name,
-                            std::initializer_list<std::string_view> choices) {
+const std::string& choiceOf(const NeuralNetOperator& op, const char* name) {
+  const Strings& choices = op.getDef().findAttribute(name)->choices;
   const std::string& value = op.getString(name);
   if (std::ranges::count(choices, value) == 0) {
     fail("its {} cannot be '{}'; the choices are {}", name, value, join(choices, ", "));

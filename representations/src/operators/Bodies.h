@@ -23,9 +23,8 @@ void requireDims(const MetaCall& call, std::size_t index, const Dims& dims);
 void requireOneElement(const MetaCall& call, std::size_t index);
 /// `whole / parts`. Throws if that is known to leave a remainder.
 Dim evenShare(const Dim& whole, const Dim& parts, std::string_view what);
-/// A string attribute. Throws unless it is one of `choices`.
-const std::string& choiceOf(const NeuralNetOperator& op, const char* name,
-                            std::initializer_list<std::string_view> choices);
+/// A string attribute. Throws unless it is one of its choices.
+const std::string& choiceOf(const NeuralNetOperator& op, const char* name);
 
 // For bodies.
 

@@ -88,6 +88,20 @@ void addControl(Table& table) {
                    .maxResults = OpDef::kAnyNumber,
                    .traits = Trait::Structural,
                    .meta = loopResult});
+  // Holds on to the values that a file's notes speak of, which are written under `names`. The
+  // inputs in `unlisted` are written as initializers alone. Its result means nothing.
+  table.push_back(
+      {.name = "prim::Named",
+       .since = 1,
+       .until = INT32_MAX,
+       .operands = {In("values").variadic().free()},
+       .attributes = {requiredAttr("names", Kind::Any), optionalAttr("unlisted", Kind::Any)},
+       .traits = Trait::Structural | Trait::Effectful,
+       .meta = [](const MetaCall&) { return Type(DType::Bool, {}); },
+       .body =
+           [](const BodyCall& call) {
+             return Results{call.builder.constant(TensorData::scalar(DType::Bool, 1))};
+           }});
   // Its block has a parameter for each operand, and runs as one kernel. The last `row_axes` axes
   // make a row: reductions run over them, and some results have one element for each row.
   table.push_back(

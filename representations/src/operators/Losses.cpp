@@ -5,7 +5,7 @@ namespace nom::repr::rows {
 namespace {
 
 Type lossType(const MetaCall& call) {
-  const bool reduces = choiceOf(call.op, "reduction", {"none", "sum", "mean"}) != "none";
+  const bool reduces = choiceOf(call.op, "reduction") != "none";
   const DType dtype = call.type(0).dtype();
   if (call.type(0).hasRank()) {
     Dims dims = dimsOf(call, 0, 2);
@@ -54,7 +54,7 @@ Results crossEntropy(const BodyCall& call) {
 
 void addLosses(Table& table) {
   const std::vector attributes{optionalAttr("ignore_index", Kind::Int),
-                               stringAttr("reduction", "mean")};
+                               stringAttr("reduction", {"mean", "none", "sum"})};
   table.push_back({.name = "NegativeLogLikelihoodLoss",
                    .since = 12,
                    .operands = {"input", In("target").index(), In("weight").optional()},

@@ -174,7 +174,7 @@ Type pickedNd(const MetaCall& call, std::int64_t batch) {
 Type gatherNd(const MetaCall& call) { return pickedNd(call, call.op.getInt("batch_dims")); }
 
 Type scattered(const MetaCall& call) {
-  choiceOf(call.op, "reduction", {"none", "add", "mul", "max", "min"});
+  choiceOf(call.op, "reduction");
   return likeFirst(call);
 }
 
@@ -208,7 +208,7 @@ Type tile(const MetaCall& call) {
 }
 
 Type pad(const MetaCall& call) {
-  choiceOf(call.op, "mode", {"constant", "reflect", "edge", "wrap"});
+  choiceOf(call.op, "mode");
   requireOneElement(call, 2);
   if (!call.type(0).hasRank()) return dtypeOfFirst(call);
   Dims dims = call.type(0).dims();
@@ -228,7 +228,7 @@ Type pad(const MetaCall& call) {
 
 void addGathers(Table& table) {
   const In indices = In("indices").index();
-  const AttributeDef reduction = stringAttr("reduction", "none", 16);
+  const AttributeDef reduction = stringAttr("reduction", {"none", "add", "mul", "max", "min"}, 16);
   table.push_back({.name = "Gather",
                    .operands = {"data", indices},
                    .attributes = {axisAttr(0)},
@@ -284,7 +284,7 @@ void addMovement(Table& table) {
                    .operands = {"data", In("pads").ints().attributeBefore(11),
                                 In("value").optional().as(Kind::Float).attributeBefore(11),
                                 In("axes").axes().optional().since(18)},
-                   .attributes = {stringAttr("mode", "constant")},
+                   .attributes = {stringAttr("mode", {"constant", "reflect", "edge", "wrap"})},
                    .meta = pad});
   markExact(table, {"Concat", "Gather", "GatherElements", "GatherND", "NonZero", "Pad", "Slice",
                     "Split", "Tile", "Transpose"});

@@ -24,8 +24,19 @@ Val stashed(const BodyCall& call) {
   return knownDType(x) == DType::Float64 ? x : cast(x, dtypeAttribute(call.op, "stash_type"));
 }
 
-Val inverseRootMeanSquare(Val x, Val axes, const BodyCall& call) {
-  return 1 / make("Sqrt", make("ReduceMean", x * x, {axes}) + call.op.getFloat("epsilon"));
+struct Standardized {
+  Val value, mean, inverseDeviation;
+};
+
+/// With a mean of 0 and a variance of 1 over `axes`. A mean is off by a rounding, which is all that
+/// is left of a row of equal numbers, and a small epsilon would blow it up. So what the centred
+/// values still have of a mean is taken off too, in the same pass that sums their squares.
+Standardized standardize(Val x, Val axes, const BodyCall& call) {
+  const Val mean = make("ReduceMean", x, {axes}), centred = x - mean;
+  const Val rest = make("ReduceMean", centred, {axes});
+  const Val variance = make("Relu", make("ReduceMean", centred * centred, {axes}) - rest * rest);
+  const Val inverse = 1 / make("Sqrt", variance + call.op.getFloat("epsilon"));
+  return {(centred - rest) * inverse, mean + rest, inverse};
 }
 
 Type layerNormType(const MetaCall& call) {
@@ -42,11 +53,8 @@ Type layerNormType(const MetaCall& call) {
 
 Results layerNorm(const BodyCall& call) {
   const Val x = stashed(call);
-  const Val axes = trailingAxes(call);
-  const Val mean = make("ReduceMean", x, {axes});
-  const Val centred = x - mean;
-  const Val inverse = inverseRootMeanSquare(centred, axes, call);
-  Val y = cast(centred * inverse, operand(call, 0).type().dtype()) * operand(call, 1);
+  const auto [normal, mean, inverse] = standardize(x, trailingAxes(call), call);
+  Val y = cast(normal, operand(call, 0).type().dtype()) * operand(call, 1);
   if (has(call, 2)) y = y + operand(call, 2);
   if (call.resultCount == 1) return {y};
   const DType stash = dtypeAttribute(call.op, "stash_type");
@@ -55,7 +63,9 @@ Results layerNorm(const BodyCall& call) {
 
 Results rmsNorm(const BodyCall& call) {
   const Val x = stashed(call), scale = operand(call, 1);
-  return {cast(x * inverseRootMeanSquare(x, trailingAxes(call), call), knownDType(scale)) * scale};
+  const Val meanSquare = make("ReduceMean", x * x, {trailingAxes(call)});
+  const Val inverse = 1 / make("Sqrt", meanSquare + call.op.getFloat("epsilon"));
+  return {cast(x * inverse, knownDType(scale)) * scale};
 }
 
 std::int64_t rankOf(Val x) { return static_cast<std::int64_t>(knownRank(x)); }
@@ -65,11 +75,9 @@ Val alongChannels(Val values, Val x) {
   return unsqueeze(cast(values, knownDType(x)), axisRange(rankOf(values), rankOf(x) - 1));
 }
 
-/// With a mean of 0 and a variance of 1 over the axes from 2 on.
+/// Over the axes from 2 on.
 Val standardized(Val x, const BodyCall& call) {
-  const Val axes = call.builder.ints(axisRange(2, rankOf(x)));
-  const Val centred = x - make("ReduceMean", x, {axes});
-  return centred * inverseRootMeanSquare(centred, axes, call);
+  return standardize(x, call.builder.ints(axisRange(2, rankOf(x))), call).value;
 }
 
 /// Before opset 9, `spatial=0` keeps statistics for each pixel of each channel.

@@ -160,7 +160,10 @@ void addLogic(Table& table) {
     table.push_back(binary(name, Integral, kCommutative, broadcastShared, 18));
   }
   table.push_back(binary("BitShift", Integral, Trait::Pointwise, broadcastShared, 11,
-                         {requiredAttr("direction", Kind::String)}));
+                         {{.name = "direction",
+                           .kind = Kind::String,
+                           .required = true,
+                           .choices = {"LEFT", "RIGHT"}}}));
   table.push_back({.name = "Where",
                    .since = 9,
                    .operands = {In("condition").condition(), "X", "Y"},
@@ -170,7 +173,7 @@ void addLogic(Table& table) {
 
 void addCasts(Table& table) {
   const AttributeDef saturate = intAttr("saturate", 1, 19);
-  const AttributeDef roundMode = stringAttr("round_mode", "up", 24);
+  const AttributeDef roundMode = stringAttr("round_mode", {"up", "down", "nearest"}, 24);
   table.push_back({
       .name = "Cast",
       .operands = {"input"},

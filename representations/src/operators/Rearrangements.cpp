@@ -10,7 +10,7 @@ template <bool kToSpace>
 Type blocksType(const MetaCall& call) {
   const std::int64_t block = call.op.getInt("blocksize");
   if (block < 1 || block > INT32_MAX) fail("its blocksize cannot be {}", block);
-  if (kToSpace) choiceOf(call.op, "mode", {"DCR", "CRD"});
+  if (kToSpace) choiceOf(call.op, "mode");
   requireDims(call, 0, Dims(4));
   const Dims x = call.type(0).hasRank() ? call.type(0).dims() : Dims(4);
   const auto share = [](const Dim& whole, std::int64_t parts) {
@@ -92,7 +92,7 @@ void addRearrangements(Table& table) {
   const AttributeDef blockSize = requiredAttr("blocksize", Kind::Int);
   table.push_back({.name = "DepthToSpace",
                    .operands = {"input"},
-                   .attributes = {blockSize, stringAttr("mode", "DCR", 11)},
+                   .attributes = {blockSize, stringAttr("mode", {"DCR", "CRD"}, 11)},
                    .meta = blocksType<true>,
                    .body = depthToSpace});
   table.push_back({.name = "SpaceToDepth",

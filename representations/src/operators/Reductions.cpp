@@ -1,5 +1,6 @@
 // Operators that combine the elements along some axes.
 #include "Bodies.h"
+#include "nomnigraph/Support/FunctionRef.h"
 
 namespace nom::repr::rows {
 namespace {
@@ -89,11 +90,24 @@ Val inFloat(Val x, const BodyCall& call) {
 Val l2(Val x, const BodyCall& call) { return make("Sqrt", over("ReduceSum", x * x, call)); }
 Val logSum(Val x, const BodyCall& call) { return make("Log", over("ReduceSum", x, call)); }
 
+/// The logarithm of a sum of exponentials whose largest is 1. Terms that are too small to change
+/// the sum are all there is to its logarithm, so they are summed apart and what was lost is put
+/// back.
+Val logOfWeights(Val shifted, FunctionRef<Val(Val)> sum) {
+  const Val weights = make("Exp", shifted), zero = shifted.number(0);
+  const Val isLargest = make("Equal", shifted, {zero});
+  const Val largest = sum(make("Where", isLargest, {weights, zero}));
+  const Val others = sum(make("Where", isLargest, {zero, weights}));
+  const Val total = largest + others, lost = (others - (total - largest)) / total;
+  return make("Log", total) + make("Where", make("IsNaN", lost), {zero, lost});
+}
+
 Val logSumExp(Val x, const BodyCall& call) {
   // Shifting by an infinite maximum would turn an exact infinity into a NaN.
   const Val most = over("ReduceMax", x, call, true);
   const Val shift = make("Where", make("IsInf", most), {x.number(0), most});
-  const Val logarithm = logSum(make("Exp", x - shift), call);
+  const Val logarithm =
+      logOfWeights(x - shift, [&](Val each) { return over("ReduceSum", each, call); });
   return logarithm + over("ReduceMax", shift, call);
 }
 
@@ -103,9 +117,10 @@ Results softmax(const BodyCall& call) {
   const Val x = cast(operand(call, 0), isHalf(dtype) ? DType::Float32 : dtype);
   const Val axes = call.builder.ints({call.op.getInt("axis")});
   const Val shifted = x - make("ReduceMax", x, {axes});
+  const auto sum = [&](Val each) { return make("ReduceSum", each, {axes}); };
+  if (kLog) return {cast(shifted - logOfWeights(shifted, sum), dtype)};
   const Val weights = make("Exp", shifted);
-  const Val total = make("ReduceSum", weights, {axes});
-  return {cast(kLog ? shifted - make("Log", total) : weights / total, dtype)};
+  return {cast(weights / sum(weights), dtype)};
 }
 
 /// Before opset 13 the axis cut the tensor into a matrix, whose rows were normalised.

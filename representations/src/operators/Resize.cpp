@@ -84,12 +84,10 @@ Type withSizes(const MetaCall& call, const std::vector<ResizedAxis>& axes) {
 }
 
 Type resizeType(const MetaCall& call) {
-  choiceOf(call.op, "mode", {"nearest", "linear", "cubic"});
-  choiceOf(call.op, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
-  choiceOf(call.op, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-  choiceOf(call.op, "coordinate_transformation_mode",
-           {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-            "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+  choiceOf(call.op, "mode");
+  choiceOf(call.op, "nearest_mode");
+  choiceOf(call.op, "keep_aspect_ratio_policy");
+  choiceOf(call.op, "coordinate_transformation_mode");
   if (!call.type(0).hasRank()) return dtypeOfFirst(call);
   Dims dims = call.type(0).dims();
   const TensorData* scales = call.has(2) ? call.operands[2].data : nullptr;
@@ -102,7 +100,7 @@ Type resizeType(const MetaCall& call) {
 }
 
 Type oldResizeType(const MetaCall& call) {
-  choiceOf(call.op, "mode", {"nearest", "linear"});
+  choiceOf(call.op, "mode");
   const TensorData* scales = call.operands[1].data;
   if (!call.type(0).hasRank() || !scales) return rankOfFirst(call);
   return withSizes(call, resizedAxes(call.op, call.type(0).dims(), scales, {}));
@@ -125,24 +123,29 @@ Results oldResize(const BodyCall& call) {
 }  // namespace
 
 void addResize(Table& table) {
-  table.push_back({.name = "Resize",
-                   .since = 11,
-                   .operands = {"X", In("roi").free().as(Kind::FloatList).optionalSince(13),
-                                In("scales").free().as(Kind::FloatList).optionalSince(13),
-                                In("sizes").ints().optional()},
-                   .attributes = {intAttr("antialias", 0, 18), optionalAttr("axes", Kind::Axes, 18),
-                                  stringAttr("coordinate_transformation_mode", "half_pixel"),
-                                  floatAttr("cubic_coeff_a", -0.75F), intAttr("exclude_outside", 0),
-                                  floatAttr("extrapolation_value", 0),
-                                  stringAttr("keep_aspect_ratio_policy", "stretch", 18),
-                                  stringAttr("mode", "nearest"),
-                                  stringAttr("nearest_mode", "round_prefer_floor")},
-                   .meta = resizeType});
+  table.push_back(
+      {.name = "Resize",
+       .since = 11,
+       .operands = {"X", In("roi").free().as(Kind::FloatList).optionalSince(13),
+                    In("scales").free().as(Kind::FloatList).optionalSince(13),
+                    In("sizes").ints().optional()},
+       .attributes =
+           {intAttr("antialias", 0, 18), optionalAttr("axes", Kind::Axes, 18),
+            stringAttr("coordinate_transformation_mode",
+                       {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                        "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
+            floatAttr("cubic_coeff_a", -0.75F), intAttr("exclude_outside", 0),
+            floatAttr("extrapolation_value", 0),
+            stringAttr("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}, 18),
+            stringAttr("mode", {"nearest", "linear", "cubic"}),
+            stringAttr("nearest_mode",
+                       {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})},
+       .meta = resizeType});
   table.push_back({.name = "Resize",
                    .since = 10,
                    .until = 10,
                    .operands = {"X", In("scales").free().as(Kind::FloatList)},
-                   .attributes = {stringAttr("mode", "nearest")},
+                   .attributes = {stringAttr("mode", {"nearest", "linear"})},
                    .meta = oldResizeType,
                    .body = oldResize});
 }

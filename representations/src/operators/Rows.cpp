@@ -24,8 +24,12 @@ AttributeDef floatAttr(const char* name, float fallback) {
   return {name, Kind::Float, double{fallback}};
 }
 
-AttributeDef stringAttr(const char* name, const char* fallback, int since) {
-  return {name, Kind::String, std::string(fallback), false, since};
+AttributeDef stringAttr(const char* name, Strings choices, int since) {
+  return {.name = name,
+          .kind = Kind::String,
+          .defaultValue = choices.front(),
+          .since = since,
+          .choices = choices};
 }
 
 AttributeDef axisAttr(std::int64_t fallback) { return {"axis", Kind::Axis, fallback}; }
@@ -112,12 +116,10 @@ Type tracking(const Type& type, std::optional<Dims> elements) {
   if (!elements || !isTrackable(type) || std::ranges::all_of(*elements, &Dim::isUnknown))
     return type;
   if (product(type.dims()) != static_cast<std::int64_t>(elements->size())) return type;
-  // Narrowing would wrap a large constant; a size is taken to fit.
-  const auto wraps = [](const Dim& dim) {
-    const std::int64_t value = dim.constant().value_or(0);
-    return value != static_cast<std::int32_t>(value);
-  };
-  if (type.dtype() == DType::Int32 && std::ranges::any_of(*elements, wraps)) return type;
+  // What may wrap around is no longer the polynomial that it was.
+  for (Dim& element : *elements) {
+    if (!element.fitsBits(bitsOf(type.dtype()))) element = Dim();
+  }
   return type.withElements(std::move(*elements));
 }
 

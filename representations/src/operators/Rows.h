@@ -60,7 +60,8 @@ class In {
 
 AttributeDef intAttr(const char* name, std::int64_t fallback, int since = 0);
 AttributeDef floatAttr(const char* name, float fallback);
-AttributeDef stringAttr(const char* name, const char* fallback, int since = 0);
+/// The first choice is the default.
+AttributeDef stringAttr(const char* name, Strings choices, int since = 0);
 AttributeDef axisAttr(std::int64_t fallback);
 AttributeDef optionalAttr(const char* name, Kind kind, int since = 0);
 AttributeDef listAttr(const char* name, std::int64_t each, int since = 0);

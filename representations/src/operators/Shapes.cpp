@@ -35,6 +35,40 @@ Type sizeOfTensor(const MetaCall& call) {
   return call.type(0).hasRank() ? scalar.withElements({product(call.type(0).dims())}) : scalar;
 }
 
+/// The axes of a Reshape's target that copy a size of the data when `zeros` are 0. There are none
+/// if that changes nothing, or if the Reshape then fails.
+std::vector<std::size_t> copyingAxes(const Type& data, const Dims& target,
+                                     const Dim::Zeros& zeros) {
+  const auto isZero = [&](const Dim& dim) { return dim.isZeroWith(zeros); };
+  std::vector<std::size_t> axes;
+  bool isResultEmpty = false;
+  for (std::size_t axis = 0; axis < target.size(); ++axis) {
+    if (!isZero(target[axis])) continue;
+    if (data.hasRank() && axis >= data.rank()) return {};
+    if (data.hasRank() && isZero(data.dims()[axis])) {
+      isResultEmpty = true;
+    } else if (!target[axis].isConstant()) {
+      axes.push_back(axis);
+    }
+  }
+  if (!data.hasRank()) return axes;
+  const bool fails = std::ranges::count(target, Dim(-1)) > 0
+                         ? isResultEmpty
+                         : isResultEmpty != std::ranges::any_of(data.dims(), isZero);
+  return fails ? std::vector<std::size_t>() : axes;
+}
+
+/// Without `allowzero`, a computed size that turns out to be 0 stands for the data's own.
+void forgetSizesThatMayCopy(const Type& data, Dims& target) {
+  const Dims given = target;
+  for (std::size_t axis = 0; axis < given.size(); ++axis) {
+    if (data.hasRank() && axis < data.rank() && given[axis] == data.dims()[axis]) continue;
+    for (const Dim::Zeros& zeros : given[axis].waysToBeZero()) {
+      for (const std::size_t each : copyingAxes(data, given, zeros)) target[each] = Dim();
+    }
+  }
+}
+
 Type reshape(const MetaCall& call) {
   const Type& data = call.type(0);
   std::optional<Dims> target = call.elements(1);
@@ -43,6 +77,7 @@ Type reshape(const MetaCall& call) {
     fail("cannot reshape {} to {}", toString(data), nom::toString(call.ints(1).value_or(Ints())));
   };
   Dims& dims = *target;
+  if (call.op.getInt("allowzero") == 0) forgetSizesThatMayCopy(data, dims);
   Dim* inferred = nullptr;
   for (std::size_t axis = 0; axis < dims.size(); ++axis) {
     Dim& dim = dims[axis];

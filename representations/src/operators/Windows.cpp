@@ -21,8 +21,7 @@ Ints windowList(const NeuralNetOperator& op, const char* name, std::size_t count
 
 std::vector<WindowAxis> windowAxes(const NeuralNetOperator& op, std::size_t count) {
   const std::string& padding = op.getString("auto_pad");
-  if (!padding.empty())
-    rows::choiceOf(op, "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  if (!padding.empty()) rows::choiceOf(op, "auto_pad");
   const Ints strides = windowList(op, "strides", count, 1);
   const Ints dilations = windowList(op, "dilations", count, 1);
   const Ints pads = padding.empty() || padding == "NOTSET" ? windowList(op, "pads", 2 * count, 0)
@@ -32,46 +31,6 @@ std::vector<WindowAxis> windowAxes(const NeuralNetOperator& op, std::size_t coun
     axes[axis] = {strides[axis], dilations[axis], pads[axis], pads[axis + count]};
   }
   return axes;
-}
-
-bool isMispooledByOnnxRuntime(NodeRef node, int opset) {
-  static const OpDef& kAveragePool = operatorNamed("AveragePool");
-  if (!nn::isOperator(node, kAveragePool)) return false;
-  const NeuralNetOperator& op = *nn::get<NeuralNetOperator>(node);
-  const Ints& kernel = op.getInts("kernel_shape");
-  std::vector<WindowAxis> axes;
-  try {
-    axes = windowAxes(op, kernel.size());
-  } catch (const Error&) {
-    return false;  // no runtime runs it
-  }
-  const bool counts = op.getInt("count_include_pad") != 0, roundsUp = op.getInt("ceil_mode") != 0;
-  // From opset 19 it takes the end of an axis from `pads` as if they came in pairs.
-  const bool misreads = opset >= 19 && axes.size() > 1;
-  // Before, it counts what `ceil_mode` adds beyond the padding.
-  const bool overcounts = opset < 19 && counts && roundsUp;
-  if (op.getString("auto_pad").starts_with("SAME")) {
-    const bool mayCrop = !std::ranges::equal(axes, kernel, std::less_equal(), &WindowAxis::stride);
-    return overcounts || (misreads && (counts || mayCrop));
-  }
-  if (!counts) return false;
-
-  const Type &input = nn::getType(nn::getInput(node, 0)),
-             &result = nn::getType(nn::getOutput(node));
-  const auto size = [&](const Type& type, std::size_t axis) {
-    return type.hasRank() && axis + 2 < type.rank() ? type.dims()[axis + 2] : Dim();
-  };
-  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-    const auto [stride, dilation, before, after] = axes[axis];
-    const Dim end = (size(result, axis) - 1) * stride + (Dim(kernel[axis]) - 1) * dilation + 1;
-    const bool mayOverhang = roundsUp && stride > 1 &&
-                             (end - before - size(input, axis) - after).constant().value_or(1) > 0;
-    const std::size_t at = 2 * axis + 1;
-    const std::int64_t read = at < axes.size() ? axes[at].before : axes[at - axes.size()].after;
-    if (overcounts && mayOverhang) return true;
-    if (misreads && (read < after || (read > after && mayOverhang))) return true;
-  }
-  return false;
 }
 
 namespace rows {
@@ -87,16 +46,11 @@ Dims windowCounts(const MetaCall& call, const Dims& kernel, bool roundUp) {
     Dim& dim = dims[axis + 2];
     const auto [stride, dilation, before, after] = axes[axis];
     const Dim span = (kernel[axis] - 1) * dilation + 1;
-    // ONNX Runtime pads a pool as if it had no dilation.
-    const Dim planned = call.op.hasAttribute("group") ? span : kernel[axis];
-    if (keepsSize(call) && planned == span) {
+    if (keepsSize(call)) {
       dim = floorDiv(dim + (stride - 1), stride);
       continue;
     }
-    const Dim padded = keepsSize(call)
-                           ? (floorDiv(dim + (stride - 1), stride) - 1) * stride + planned
-                           : dim + before + after;
-    const Dim room = padded - span + (roundUp ? stride - 1 : 0);
+    const Dim room = dim + before + after - span + (roundUp ? stride - 1 : 0);
     if (room.constant().value_or(0) < 0) {
       fail("a window that spans {} does not fit axis {} of {}", toString(span), axis + 2,
            toString(call.type(0)));
@@ -180,8 +134,8 @@ Type pool(const MetaCall& call) {
 }
 
 std::vector<AttributeDef> window(std::vector<AttributeDef> own) {
-  own.insert(own.end(),
-             {stringAttr("auto_pad", "NOTSET"), listAttr("pads", 0), listAttr("strides", 1)});
+  own.insert(own.end(), {stringAttr("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}),
+                         listAttr("pads", 0), listAttr("strides", 1)});
   return own;
 }
 

@@ -10,6 +10,7 @@
 #include "Cell.h"
 #include "nomnigraph/Internal/Cuda.h"
 #include "nomnigraph/Internal/Elementwise.h"
+#include "nomnigraph/Internal/Forks.h"
 #include "nomnigraph/Internal/Inference.h"
 #include "nomnigraph/Internal/Text.h"
 
@@ -174,7 +175,7 @@ class CompiledOperation {
 };
 
 struct Kernels {
-  std::mutex mutex;
+  kernels::ForkSafeMutex mutex;
   std::unordered_map<std::string, std::shared_ptr<const CompiledOperation>> bySignature;
   std::shared_ptr<kernels::CudaBackend> uploader;
 };

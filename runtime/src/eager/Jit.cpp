@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "Tape.h"
+#include "nomnigraph/Internal/Forks.h"
 #include "nomnigraph/Transformations/Passes.h"
 
 namespace nom::eager {
@@ -276,7 +277,7 @@ struct Traces::Cache {
     return signatures.front();
   }
 
-  std::mutex mutex;
+  kernels::ForkSafeMutex mutex;
   /// The last used first.
   std::list<Signature> signatures;
   std::atomic<std::size_t> count = 0;

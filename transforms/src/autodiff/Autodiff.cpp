@@ -107,7 +107,7 @@ std::vector<std::size_t> pickSeeded(const NNModule& module, const GradOptions& o
 /// A function is written for one opset, so its calls go before the opset rises.
 void raise(NNModule& module, int opset, const rules::RuleSet& rules) {
   Rewriter rw(module);
-  const Formulas formulas(rules, module.dataFlow);
+  const Formulas formulas(rules, module);
   const auto isCall = [](NodeRef op) { return !nn::getDef(op).preserved.empty(); };
   for (bool again = opset > module.opset && !module.info.functions.empty(); again;) {
     const std::size_t before = rw.steps();

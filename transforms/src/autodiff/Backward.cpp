@@ -82,15 +82,6 @@ bool isZero(const Term& entry) {
   return entry.kind == Term::Kind::Number && entry.number.value == 0;
 }
 
-/// A Max or Min of any number of operands, as PyTorch would chain them.
-void chain(Edit& edit, NodeRef op) {
-  const Nodes operands = nn::getInputs(op);
-  NodeRef result = operands.front();
-  for (const NodeRef next : operands | std::views::drop(1))
-    result = edit.op(nn::getName(op), {result, next});
-  edit.replace(nn::getOutput(op), result);
-}
-
 /// A body may broadcast operands whose sizes the operator takes to be equal. The operator's types
 /// are the ones that hold.
 void inlineBody(Edit& edit, NodeRef op) {
@@ -109,14 +100,12 @@ void inlineBody(Edit& edit, NodeRef op) {
 /// Returns whether it was replaced.
 bool expand(Rewriter& rw, NodeRef op) {
   const OpDef& def = nn::getDef(op);
-  const bool isChain = def.inTable && (def.name == "Max" || def.name == "Min");
-  if (isChain ? op->getInDegree() == 2 : !def.body) return false;
+  if (!def.body) return false;
   const std::string description = nn::describe(op);
   try {
     // The body of an old Softmax is in terms of the new one.
     if (def.until < 13) throw Refusal(Refusal::Cause::Opset, "its gradient needs opset 13");
-    const auto build = [&](Edit& edit) { isChain ? chain(edit, op) : inlineBody(edit, op); };
-    if (rw.apply("expand", op, build)) return true;
+    if (rw.apply("expand", op, [&](Edit& edit) { inlineBody(edit, op); })) return true;
     if (rw.lastRefusal() && rw.lastRefusal()->cause() == Refusal::Cause::Opset)
       throw Refusal(*rw.lastRefusal());
   } catch (const Refusal& refusal) {
@@ -166,7 +155,7 @@ NodeRef gradientOrZeros(Kit& e, const Gradients& gradients, NodeRef value) {
 
 void expandComposites(NNModule& module, const Nodes& wanted, const rules::RuleSet& rules) {
   Rewriter rw(module);
-  Formulas formulas(rules, module.dataFlow);
+  Formulas formulas(rules, module);
   std::unordered_map<NodeRef, const Statement*> nested;
   for (bool again = true; again;) {
     findRanks(module);
@@ -202,9 +191,7 @@ void expandComposites(NNModule& module, const Nodes& wanted, const rules::RuleSe
 
 Backward::Backward(NNModule& module, const Nodes& wanted, const rules::RuleSet& rules,
                    bool isStructured)
-    : formulas_(rules, module.dataFlow),
-      active_(activityOf(module, wanted)),
-      isStructured_(isStructured) {}
+    : formulas_(rules, module), active_(activityOf(module, wanted)), isStructured_(isStructured) {}
 
 void Backward::accumulate(Kit& e, Gradients& gradients, NodeRef value, NodeRef part) const {
   if (!isActive(value)) return;

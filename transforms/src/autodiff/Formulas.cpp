@@ -201,7 +201,7 @@ const Term* Formula::entryFor(Slot slot) const {
   return found == statement->entries.end() ? nullptr : &*found;
 }
 
-Formulas::Formulas(const rules::RuleSet& rules, const NNGraph& graph) : graph_(graph) {
+Formulas::Formulas(const rules::RuleSet& rules, const NNModule& module) : module_(module) {
   for (const rules::RuleSet* set : {&rules, &transforms::builtInGradients()}) {
     for (const auto& statement : rules::Access::gradients(*set))
       add(*statement, statement->rule.roots.front());
@@ -226,7 +226,7 @@ std::optional<Formula> Formulas::find(NodeRef op, const Activity& active,
   std::optional<Formula> found;
   for (Candidate& each : candidates->second) {
     if (!each.matcher) {
-      each.matcher = std::make_shared<rules::detail::Matcher>(each.statement->rule, graph_);
+      each.matcher = std::make_shared<rules::detail::Matcher>(each.statement->rule, module_);
       each.matcher->acceptUnusedRoot();
     }
     const bool applies = each.matcher->match(op.id(), [&] {
@@ -267,8 +267,8 @@ std::string Formulas::adviceFor(NodeRef op, const Activity& active) const {
 
 bool hasOwnGradient(const OpDef& def) {
   const rules::RuleSet noRules;
-  const NNGraph noGraph;
-  return def.name == "If" || def.name == "Loop" || Formulas(noRules, noGraph).mentions(def.name);
+  const NNModule noModule;
+  return def.name == "If" || def.name == "Loop" || Formulas(noRules, noModule).mentions(def.name);
 }
 
 }  // namespace nom::autodiff

@@ -51,7 +51,7 @@ struct Formula {
 class Formulas {
  public:
   /// The user's statements come before the built-in ones. Both arguments must outlive this.
-  Formulas(const rules::RuleSet& rules, const repr::NNGraph& graph);
+  Formulas(const rules::RuleSet& rules, const repr::NNModule& module);
 
   /// The first statement that matches, has an entry for each active operand, and takes a gradient
   /// for each result that `hasGradient`.
@@ -68,7 +68,7 @@ class Formulas {
   };
   void add(const Statement& statement, const rules::detail::Term& pattern);
 
-  const repr::NNGraph& graph_;
+  const repr::NNModule& module_;
   std::unordered_map<std::string, std::vector<Candidate>> byOperator_;
 };
 

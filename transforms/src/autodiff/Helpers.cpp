@@ -55,6 +55,23 @@ NodeRef share(Kit& e, NodeRef gradient, const Forward& f) {
   return e.cast(e.div(e.cast(gradient, wide), e.cast(count, wide)), dtype);
 }
 
+/// The operands of a Max or a Min that equal its result share the gradient equally.
+Nodes amongEqual(Kit& e, const BodyCall& call) {
+  const NodeRef gradient = call.operands[0], result = call.operands[1];
+  const NodeRef zero = e.number(0, result), one = e.number(1, result);
+  Nodes wins;
+  NodeRef count;
+  const bool isMin = nn::isOperator(nn::getProducer(result), operatorNamed("Min"));
+  for (const NodeRef operand : Forward(result, isMin ? "Min" : "Max").operands) {
+    wins.push_back(e.op("Equal", {operand, result}));
+    const NodeRef counted = e.op("Where", {wins.back(), one, zero});
+    count = count ? e.add(count, counted) : counted;
+  }
+  const NodeRef part = e.div(gradient, e.op("Max", {count, one}));
+  for (NodeRef& each : wins) each = e.op("Where", {each, part, zero});
+  return wins;
+}
+
 // Movement.
 
 /// For any operator that only moves its first operand's elements: it is run on their positions.
@@ -200,6 +217,7 @@ void addOfReductions(HelperTable& table) {
   table.add("ProductOver", "Reduce",
             [](Kit& e, NodeRef x, const Forward& f) { return reduceAlike(e, "ReduceProd", x, f); });
   table.add("Share", "Reduce", share);
+  table.add("AmongEqual", {"gradient", "result"}, amongEqual).maxResults = OpDef::kAnyNumber;
 }
 
 void addOfMovement(HelperTable& table) {

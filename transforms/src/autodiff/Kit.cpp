@@ -54,13 +54,10 @@ NodeRef Kit::sumToSize(NodeRef gradient, NodeRef size) {
     if (nn::getType(gradient).dims() == *target) return gradient;
     return transforms::sumToSize(builder(), gradient, size);
   }
-  // With one more axis there is always one to sum. Given none, ONNX Runtime sums an empty tensor
-  // over all, whatever noop_with_empty_axes says.
-  gradient = unsqueeze(gradient, {0});
   const NodeRef one = ints({1});
   const NodeRef leading = op("Expand", {one, sub(shape(shape(gradient)), shape(size))});
   const NodeRef axes = flat(op("NonZero", {op("Equal", {concat({leading, size}), one})}));
-  return reshape(op("ReduceSum", {gradient, axes}), size);
+  return reshape(op("ReduceSum", {gradient, axes}, {{"noop_with_empty_axes", 1}}), size);
 }
 
 NodeRef Kit::scatterAdd(NodeRef size, NodeRef indices, NodeRef updates, std::int64_t axis) {

@@ -18,27 +18,10 @@ using repr::detail::Editor;
 
 constexpr const char* kGroupName = "prim::DifferentiableGraph";
 
-/// Outside a script, the group is a composite whose body is its block.
-const OpDef& ordinaryGroup() {
-  static const std::shared_ptr<const OpDef> kDef = [] {
-    OpDef def = *unknownOperator(kGroupName);
-    def.traits = Trait::Structural;
-    def.body = [](const BodyCall& call) {
-      const Block& block = call.op.getBlockNamed(script::kSubgraph);
-      Cloner cloner(call.op);
-      for (std::size_t index = 0; const NodeRef parameter : block.parameters())
-        cloner.map(parameter, call.operands[index++]);
-      return cloner.cloneOperators(call.builder, block);
-    };
-    return defineOperator(std::move(def));
-  }();
-  return *kDef;
-}
-
 class Grouper {
  public:
   Grouper(NNModule& module, std::size_t threshold)
-      : module_(module), threshold_(threshold), formulas_(noRules_, module.dataFlow) {}
+      : module_(module), threshold_(threshold), formulas_(noRules_, module) {}
 
   // The recursion is over the nesting of blocks, which is bounded.
   void group(Block& block, Nodes& made) {
@@ -135,7 +118,7 @@ class Grouper {
         builder,
         NeuralNetOperator::create(script::isScript(module_)
                                       ? *script::defineScriptOperator(kGroupName)
-                                      : ordinaryGroup()),
+                                      : *script::differentiableGraph()),
         operands);
     Editor::place(made, members.back());
 

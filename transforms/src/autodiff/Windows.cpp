@@ -64,7 +64,8 @@ class Geometry {
                                                      : -1;
       if (count >= 0 && count < strides_[at]) unreached.push_back(count);
     }
-    if (!isImplied_ && unreached.size() == before_.size()) {
+    // A ConvTranspose cannot give an empty image, which a Pad can.
+    if (!isImplied_ && unreached.size() == before_.size() && !mayCoverOnlyPadding()) {
       attributes.push_back({"pads", pads_});
       attributes.push_back({"output_padding", unreached});
       return e_.op("ConvTranspose", {grid, weights}, attributes);
@@ -81,16 +82,6 @@ class Geometry {
     std::swap(swapped[0], swapped[1]);
     Attributes attributes = stepsAnd(dilations_, strides_);
     image = padded(image, attributes);
-    // ONNX Runtime hangs on a convolution without channels, so an empty batch gets a sample of
-    // zeros.
-    if (const Dim size = nn::getType(grid).hasRank() ? nn::getType(grid).dims()[0] : Dim();
-        size.constant().value_or(0) == 0) {
-      const NodeRef one = e_.ints({1});
-      const NodeRef missing = e_.ifLess(e_.extent(image, 0), one, one, e_.ints({0}));
-      const NodeRef pads = e_.concat({missing, e_.ints(Ints(2 * before_.size() + 3, 0))});
-      image = e_.op("Pad", {image, pads});
-      grid = e_.op("Pad", {grid, pads});
-    }
     if (const std::int64_t groups = op_.getInt("group"); groups == 1) {
       image = e_.transpose(image, swapped);
     } else {
@@ -121,6 +112,18 @@ class Geometry {
   Attributes steps() const { return stepsAnd(strides_, dilations_); }
 
  private:
+  bool mayCoverOnlyPadding() const {
+    const Type& image = nn::getType(image_);
+    for (std::size_t at = 0; at < kernel_.size(); ++at) {
+      const Dim size = image.hasRank() ? image.dims()[at + 2] : Dim();
+      const TensorData* taps = nn::getConstant(kernel_[at]);
+      const std::int64_t span = taps ? (taps->intAt(0) - 1) * dilations_[at] + 1 : 1;
+      if (!(size - 1).isNonNegative() && pads_[at] + pads_[kernel_.size() + at] >= span)
+        return true;
+    }
+    return false;
+  }
+
   /// (count - 1) * step + last.
   NodeRef reach(NodeRef count, std::int64_t step, std::int64_t last) {
     return e_.add(e_.mul(count, e_.ints({step})), e_.ints({last - step}));
@@ -137,12 +140,7 @@ class Geometry {
   NodeRef impliedPadding(std::size_t at, std::int64_t extra) {
     const NodeRef size = imageExtent(at), zero = e_.ints({0}), one = e_.ints({1});
     NodeRef total = e_.add(e_.sub(covered_[at], size), e_.ints({extra}));
-    if (isPool_) {
-      const NodeRef stride = e_.ints({strides_[at]});
-      total = e_.sub(e_.add(e_.mul(e_.div(e_.sub(size, one), stride), stride), kernel_[at]), size);
-    } else {
-      total = e_.ifLess(total, zero, isTransposed_ ? zero : e_.add(total, one), total);
-    }
+    if (!isPool_) total = e_.ifLess(total, zero, isTransposed_ ? zero : e_.add(total, one), total);
     if (op_.getString("auto_pad") != "SAME_UPPER") total = e_.add(total, one);
     return e_.div(total, e_.ints({2}));
   }
@@ -232,12 +230,13 @@ NodeRef unpoolAverage(Kit& e, NodeRef gradient, const Forward& f) {
 NodeRef unpoolMax(Kit& e, NodeRef gradient, const Forward& f) {
   needAgreedSize(e, f);
   const NodeRef x = f.operands[0];
-  NodeRef winners = f.result;
-  if (f.op->getInt("storage_order") != 0) {
-    Attributes attributes = f.op->getAttributes();
-    std::erase_if(attributes, [](const Attribute& each) { return each.name == "storage_order"; });
-    winners = e.ops(2, "MaxPool", {x}, attributes)[1];
-  }
+  Attributes attributes = f.op->getAttributes();
+  std::erase_if(attributes, [](const Attribute& each) { return each.name == "storage_order"; });
+  // In a window with nothing above the lowest number, ONNX Runtime names a place outside it.
+  const double lowest = dtypeOf(x) == DType::Float64 ? -0x1.ffffffffffffep1023 : -0x1.fffffcp127;
+  const NodeRef lifted = e.cast(x, isHalf(dtypeOf(x)) ? DType::Float32 : dtypeOf(x));
+  const NodeRef winners =
+      e.ops(2, "MaxPool", {e.op("Max", {lifted, e.number(lowest, lifted)})}, attributes)[1];
   return e.reshape(e.scatterAdd(e.count(x), e.flat(winners), e.flat(gradient), 0), e.shape(x));
 }
 

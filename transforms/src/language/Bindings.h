@@ -40,6 +40,10 @@ struct Bindings {
 
   const std::vector<Variable>* variables;
   std::vector<Binding> slots;
+  /// The model's, or 0.
+  int opset = 0;
+  /// As RuleDef has it.
+  bool trustsNames = true;
 };
 
 }  // namespace nom::rules::detail

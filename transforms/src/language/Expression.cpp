@@ -6,6 +6,8 @@
 #include <compare>
 #include <numeric>
 
+#include <cstring>
+#include "nomnigraph/Internal/Dispatch.h"
 #include "nomnigraph/Internal/Text.h"
 
 namespace nom::rules::detail {
@@ -174,8 +176,25 @@ Datum arithmetic(const Term& call, const Bindings& bindings) {
   return x && y ? Datum(Combine()(*x, *y)) : Datum();
 }
 
-Datum shape(const Term& call, const Bindings& bindings) {
+Type typeIn(const Term& call, const Bindings& bindings) {
   const Type& type = nn::getType(named(call, bindings));
+  return bindings.trustsNames ? type.byName() : type;
+}
+
+Datum largest(const Term& call, const Bindings& bindings) {
+  const TensorData* data = nn::getConstant(named(call, bindings));
+  return data && isComputable(data->dtype()) ? Datum(largestIn(*data)) : Datum();
+}
+
+Datum isSized(const Term& call, const Bindings& bindings) {
+  const Type& type = nn::getType(named(call, bindings));
+  return type.hasRank() && std::ranges::all_of(type.dims(), [](const Dim& each) {
+           return each.isFromNames() && each != 0;
+         });
+}
+
+Datum shape(const Term& call, const Bindings& bindings) {
+  const Type type = typeIn(call, bindings);
   return type.hasRank() ? Datum(type.dims()) : Datum();
 }
 
@@ -185,7 +204,7 @@ Datum rank(const Term& call, const Bindings& bindings) {
 }
 
 Datum dim(const Term& call, const Bindings& bindings) {
-  const Type& type = nn::getType(named(call, bindings));
+  const Type type = typeIn(call, bindings);
   const std::optional<double> axis = numberOf(argument(call, 1, bindings));
   if (!type.hasRank() || !axis) return {};
   const auto count = static_cast<double>(type.rank());
@@ -253,7 +272,7 @@ Datum isWidening(const Term& call, const Bindings& bindings) {
          (isUnsigned(*from) || !isUnsigned(*to));
 }
 
-constexpr std::size_t kNamedFunctions = 13;
+constexpr std::size_t kNamedFunctions = 16;
 constexpr auto kFunctions = std::to_array<Function>({
     {"rank", 1, rank, true},
     {"shape", 1, shape, true},
@@ -272,6 +291,10 @@ constexpr auto kFunctions = std::to_array<Function>({
        return Dim(static_cast<std::int64_t>(named(call, b)->getOutDegree()));
      },
      true},
+    {"largest", 1, largest, true},
+    {"is_sized", 1, isSized, true},
+    {"opset", 0,
+     [](const Term&, const Bindings& b) { return b.opset ? Datum(Dim(b.opset)) : Datum(); }},
     {"len", 1, length},
     {"compose", 2, compose},
     {"inverse", 1, inverse},
@@ -370,6 +393,19 @@ std::pair<std::string, std::string> whyNot(const Term& guard, const Bindings& bi
   return {fmt::format("`{}`", toString(guard)),
           fmt::format("that {}{}", join(facts, " and "),
                       isFalse ? "" : ", so it is not known to hold")};
+}
+
+double largestIn(const TensorData& data) {
+  return dispatch(data.dtype(), [&]<typename T>() {
+    double largest = 0;
+    for (std::size_t at = 0; at < data.bytes().size(); at += sizeof(T)) {
+      T element;
+      std::memcpy(&element, data.bytes().data() + at, sizeof element);
+      const double size = std::abs(static_cast<double>(static_cast<ComputeType<T>>(element)));
+      if (!(size <= largest)) largest = std::isnan(size) ? HUGE_VAL : size;
+    }
+    return largest;
+  });
 }
 
 AttributeValue attributeFrom(const TensorData& data) {

@@ -33,6 +33,9 @@ bool holds(const Term& guard, const Bindings& bindings);
 /// The part of a guard that does not hold, and the values in it.
 std::pair<std::string, std::string> whyNot(const Term& guard, const Bindings& bindings);
 
+/// The largest absolute value of the elements, or 0 if there are none. A NaN counts as infinite.
+double largestIn(const TensorData& data);
+
 /// A small constant as an attribute: a number, or a list of them. No value for any other.
 repr::AttributeValue attributeFrom(const TensorData& data);
 /// Throws a Refusal if the expression is not known. A name may stand for no value at all.

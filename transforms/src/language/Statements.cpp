@@ -167,7 +167,7 @@ void addDefinition(RuleSet& set, ParsedDefinition parsed, const Source& source) 
   Body body{.results = std::move(parsed.results)};
   Resolver resolver(source, set, body.variables);
   resolver.forbidFunctions();
-  OpDef def{.name = head.text, .maxResults = body.results.size()};
+  OpDef def{.name = head.text, .maxResults = body.results.size(), .isBodyGeneric = true};
   if (def.domain().empty() || def.domain() == "onnx" || def.domain() == "ai.onnx" ||
       def.domain() == "prim") {
     resolver.failAt(head, fmt::format("your operator needs a domain of your own, as in acme::{}",

@@ -89,6 +89,9 @@ struct RuleDef {
   std::vector<std::pair<std::function<bool(const Match&)>, std::string>> customGuards;
   std::function<std::vector<repr::NodeRef>(const Match&, repr::Builder&)> customResult;
 
+  /// Whether its guard takes two axes with one name for equal. A user's rule does.
+  bool trustsNames = true;
+
   // Set by resolving.
   std::vector<Variable> variables;
   /// In an order in which each shares a name with those before it.

@@ -34,7 +34,7 @@ class Driver final : public Listener {
         stepLimit_(20'000 + 4 * graph_.getNodesCount()),
         sizeLimit_(1'000'000 + 16 * graph_.getEdgesCount()) {
     for (const RuleDef* rule : rules_) {
-      matchers_.emplace_back(*rule, graph_);
+      matchers_.emplace_back(*rule, rw.module());
       depth_ = std::max(depth_, rule->depth);
     }
     rw_.addListener(*this);

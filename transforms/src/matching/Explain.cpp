@@ -48,7 +48,7 @@ Cause causeOf(const Refusal& refusal) {
 class Explainer {
  public:
   Explainer(NNModule& module, const RuleDef& rule)
-      : graph_(module.dataFlow), rw_(module), matcher_(rule, graph_) {
+      : graph_(module.dataFlow), rw_(module), matcher_(rule, module) {
     matcher_.describeMissesIn(last_);
     rw_.addListener(dryRun_);
   }

@@ -56,13 +56,16 @@ bool hasAlternatives(const Term& term) {
 
 }  // namespace
 
-Matcher::Matcher(const RuleDef& rule, const NNGraph& graph)
+Matcher::Matcher(const RuleDef& rule, const NNModule& module)
     : rule_(rule),
-      graph_(graph),
-      topology_(graph.topology()),
+      graph_(module.dataFlow),
+      topology_(graph_.topology()),
       bindings_(rule.variables),
       roots_(rule.roots.size()),
-      candidates_(rule.sides.size()) {}
+      candidates_(rule.sides.size()) {
+  bindings_.opset = module.opset;
+  bindings_.trustsNames = rule.trustsNames;
+}
 
 bool Matcher::match(NodeId op, FunctionRef<bool()> accept) {
   struct Problem {

@@ -55,7 +55,7 @@ class Matcher {
   using Attempt = matcher::detail::Attempt;
   using Search = matcher::detail::Search<Goal>;
 
-  Matcher(const RuleDef& rule, const repr::NNGraph& graph);
+  Matcher(const RuleDef& rule, const repr::NNModule& module);
 
   /// Calls `accept` for each way in which the rule's patterns match at an operator, until it
   /// returns true. The guard is not looked at. `accept` may change the graph if it returns true.

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "Clean.h"
+#include "language/Expression.h"
 #include "nomnigraph/Transformations/Patterns.h"
 
 namespace nom::transforms {
@@ -12,6 +13,7 @@ namespace {
 
 using namespace repr;
 using namespace rules;
+using rules::detail::largestIn;
 
 /// A Conv or a ConvTranspose with constant weights, whose result has one user.
 struct Convolution {
@@ -32,6 +34,15 @@ struct Convolution {
     return nn::getConstant(weights) && rank() >= 3 && isFloating(dtype) && !isHalf(dtype) &&
            (!bias || nn::getConstant(bias)) && nn::getOutput(op)->getOutDegree() == 1 &&
            (channelAxis() == 0 || data().getInt("group") == 1);
+  }
+
+  /// Huge weights of both signs would add up to an infinity or a NaN where the result had none.
+  bool canScaleBy(double largest) const {
+    constexpr double kModest = 1e9;
+    const auto isModest = [](NodeRef value) {
+      return !value || largestIn(*nn::getConstant(value)) < kModest;
+    };
+    return largest < kModest && isModest(weights) && isModest(bias);
   }
 
   /// Whether a constant that is broadcast against the result has one number for each channel, or
@@ -74,6 +85,7 @@ Pattern convolution(const Pattern& name) {
 }
 
 constexpr const char* kCanAbsorb = "the convolution has constant float weights and one user";
+constexpr const char* kStaysInRange = "the scaled weights stay far from overflow";
 
 Rule batchNormalization() {
   const Pattern y = var("y"), scale = var("scale"), shift = var("shift"), mean = var("mean"),
@@ -94,6 +106,19 @@ Rule batchNormalization() {
                    std::ranges::all_of(std::array{scale, shift, mean, variance}, isVector);
           },
           "its statistics are constants")
+      .when(
+          [=](const Match& m) {
+            const auto valuesOf = [&](const Pattern& name) {
+              return nn::getConstant(m[name])->toDoubles();
+            };
+            const std::vector<double> scales = valuesOf(scale), variances = valuesOf(variance);
+            std::vector<double> factors;
+            for (std::size_t index = 0; const double each : variances)
+              factors.push_back(scales[index++] /
+                                std::sqrt(each + std::get<double>(m.attribute(epsilon))));
+            return Convolution(m[y]).canScaleBy(largestIn(TensorData::of(factors)));
+          },
+          kStaysInRange)
       .to([=](const Match& m, Builder& b) {
         const Val factor =
             Val(b, m[scale]) /
@@ -112,11 +137,9 @@ Rule perChannel(const char* name, bool isScale) {
             "c is a constant for each channel")
       .when(
           [=](const Match& m) {
-            // Infinite weights of both signs would add up to a NaN.
-            return !isScale || std::ranges::none_of(nn::getConstant(m[c])->toDoubles(),
-                                                    [](double each) { return std::isinf(each); });
+            return !isScale || Convolution(m[y]).canScaleBy(largestIn(*nn::getConstant(m[c])));
           },
-          "a scale is not infinite")
+          kStaysInRange)
       .to([=](const Match& m, Builder& b) {
         const Convolution conv(m[y]);
         const NodeRef vector = conv.asVector(b, m[c]);

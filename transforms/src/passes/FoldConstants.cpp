@@ -4,7 +4,6 @@
 #include "Clean.h"
 #include "Trial.h"
 #include "nomnigraph/Internal/Inference.h"
-#include "nomnigraph/Internal/Windows.h"
 #include "nomnigraph/Kernels/Evaluator.h"
 
 namespace nom::transforms {
@@ -59,11 +58,26 @@ bool hidesLoop(NodeRef op) {
   }
 }
 
-bool mayRunAhead(NodeRef op, Folding folding, int opset) {
+/// Whether ONNX Runtime departs from the standard on these constants: folding would take a side.
+bool isDisputed(NodeRef op) {
+  const auto holds = [&](std::size_t operand, auto test) {
+    const NodeRef value = nn::getInput(op, operand);
+    const TensorData* data = value ? nn::getConstant(value) : nullptr;
+    return data && isFloating(data->dtype()) && std::ranges::any_of(data->toDoubles(), test);
+  };
+  if (nn::isOperator(op, operatorNamed("Clip"))) {
+    const std::vector<NodeRef> operands = nn::getInputs(op);
+    const bool isOpen = operands.size() < 3 || std::ranges::any_of(operands, nn::isAbsent);
+    return isOpen && holds(0, [](double each) { return std::isinf(each); });
+  }
+  return nn::isOperator(op, operatorNamed("Attention")) && holds(3, [](double each) { return each == std::numeric_limits<float>::lowest(); });
+}
+
+bool mayRunAhead(NodeRef op, Folding folding) {
   if (nn::hasTrait(op, Trait::Random | Trait::Unknown | Trait::Effectful)) return false;
   if (folding == Folding::Exact && nn::getDef(op).blocks.empty() && !isTheSameEverywhere(op))
     return false;
-  if (folding != Folding::ForRun && isMispooledByOnnxRuntime(op, opset)) return false;
+  if (folding != Folding::ForRun && isDisputed(op)) return false;
   return whyNotRunnable(op).empty() && !hidesLoop(op);
 }
 
@@ -110,7 +124,7 @@ class Folder {
       isDirect = isDirect && (data || nn::isAbsent(operand));
       operands.push_back(data ? *data : TensorData());
     }
-    if (!mayRunAhead(op, folding_, opset)) return {};
+    if (!mayRunAhead(op, folding_)) return {};
 
     const std::optional<double> made = bytesMade(op);
     const auto isSequence = [](NodeRef value) {
@@ -141,7 +155,7 @@ class Folder {
   std::vector<TensorData> byTrial(NodeRef op, int opset) {
     std::vector<TensorData> results = runOnTrial(
         op, opset, [&](NodeRef value) { return isKnown(value); },
-        [&](NodeRef each) { return mayRunAhead(each, folding_, opset); });
+        [&](NodeRef each) { return mayRunAhead(each, folding_); });
     if (results.empty()) return {};
     kept_.insert(op);
     double made = 0;

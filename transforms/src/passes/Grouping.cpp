@@ -43,6 +43,11 @@ Type perRow(const Type& space, std::size_t rowAxes) {
   return {space.dtype(), std::move(dims)};
 }
 
+/// Names are taken at their word, since a run that finds them untrue does without the group.
+bool looksAlike(const Type& a, const Type& b) {
+  return a.hasSameShape(b) || a.byName().hasSameShape(b.byName());
+}
+
 bool mayBeSameShape(const Type& a, const Type& b) { return !a.withDType(b.dtype()).differsFrom(b); }
 
 class Finder {
@@ -165,13 +170,13 @@ class Finder {
   /// value that is smaller would be computed many times over.
   bool admitPointwise(Draft& draft, NodeRef op, bool isStored) const {
     const Type& own = nn::getType(nn::getOutput(op));
-    if (isStored ? own.hasSameShape(draft.space) : mayBeSameShape(own, draft.space)) return true;
+    if (isStored ? looksAlike(own, draft.space) : mayBeSameShape(own, draft.space)) return true;
     const std::size_t rowAxes = draft.rowAxes > 0 ? draft.rowAxes : reducedAxes_[op.id()];
-    if (rowAxes > 0 && own.hasSameShape(perRow(draft.space, rowAxes))) {
+    if (rowAxes > 0 && looksAlike(own, perRow(draft.space, rowAxes))) {
       draft.rowAxes = rowAxes;
       return true;
     }
-    return !isStored && kernels::isCheap(op) && own.hasSameShape(perRow(draft.space, 1));
+    return !isStored && kernels::isCheap(op) && looksAlike(own, perRow(draft.space, 1));
   }
 
   static bool admitReduction(Draft& draft, NodeRef op, bool isStored) {
@@ -179,9 +184,9 @@ class Finder {
     const Type &operand = nn::getType(nn::getInput(op, 0)), &own = nn::getType(nn::getOutput(op));
     if (draft.reductions == kMostReductions || (draft.rowAxes != 0 && draft.rowAxes != rowAxes))
       return false;
-    if (draft.rowAxes == 0 && own.hasSameShape(draft.space)) {
+    if (draft.rowAxes == 0 && looksAlike(own, draft.space)) {
       draft.space = operand;  // all that is in the group so far is done once for each row
-    } else if (!draft.space.hasRank() || !(isStored ? operand.hasSameShape(draft.space)
+    } else if (!draft.space.hasRank() || !(isStored ? looksAlike(operand, draft.space)
                                                     : mayBeSameShape(operand, draft.space))) {
       return false;
     }

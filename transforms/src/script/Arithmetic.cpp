@@ -50,11 +50,7 @@ Item addOrSubtract(Call& c, const char* name, bool isReversed) {
   });
 }
 
-NodeRef truncatedRest(Call& c, NodeRef a, NodeRef b) {
-  // ONNX Runtime takes the fmod of integers through double.
-  if (!isFloating(dtypeOf(a))) return c.op("Sub", {a, c.op("Mul", {c.op("Div", {a, b}), b})});
-  return c.op("Mod", {a, b}, {{"fmod", 1}});
-}
+NodeRef truncatedRest(Call& c, NodeRef a, NodeRef b) { return c.op("Mod", {a, b}, {{"fmod", 1}}); }
 
 /// Whether rounding a quotient down differs from rounding it towards zero.
 NodeRef roundsAway(Call& c, NodeRef rest, NodeRef divisor) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "Excerpt.h"
 #include "Specimen.h"
-#include "StepChecker.h"
 #include "matching/Fire.h"
 #include "nomnigraph/Internal/Cpu.h"
 #include "nomnigraph/Internal/Fail.h"
@@ -21,31 +21,36 @@ using transforms::Tolerance;
 
 constexpr std::size_t kFewestCases = 5;
 
-/// The search for cases goes on longest for a rule that they are hard to find for.
-bool isEnough(std::size_t cases, std::size_t trials) {
-  return cases >= 600 || (cases >= 20 && trials >= 2000) || trials >= 30'000;
-}
-
-/// Changes a specimen's module, and returns how to run it. Throws if there is nothing to compare.
-using Change = FunctionRef<std::function<std::vector<TensorData>()>(Specimen&)>;
+/// Changes a module, and returns the back end that is to run it. Throws if it does not apply.
+using Change = FunctionRef<std::unique_ptr<kernels::Backend>(NNModule&)>;
 
 /// Small cases come first, so the first counter-example is a small one.
 SpecimenOptions optionsFor(std::size_t trial, bool isExact, const Hints& hints, Dice& dice) {
   using enum DType;
   // Rounding is told from a mistake best in double precision.
   const DType usual = isExact ? Float32 : Float64;
-  const std::vector<DType> others = isExact
-                                        ? std::vector{Float64, Float16, Int32, Int64, UInt8, Bool}
-                                        : std::vector{Float32, Int32, Int64, Bool};
-  SpecimenOptions options{.dtype = trial < 60 || dice.percent(60) ? usual : dice.oneOf(others),
-                          .limit = trial < 120   ? 1
-                                   : trial < 300 ? 2
-                                                 : dice.between(2, 4),
-                          .isWild = isExact && trial >= 10 && dice.percent(70)};
+  const std::vector<DType> others =
+      isExact ? std::vector{Float64, Float16, Int32, Int64, UInt8, Int8, Bool}
+              : std::vector{Float32, Float32, Float32, Int32, Int64, Bool};
+  // Each choice is always made, so that it has the same place in every case.
+  const bool isUsual = dice.percent(55);
+  const DType other = dice.oneOf(others);
+  const std::int64_t limit = dice.between(2, 5);
+  SpecimenOptions options{
+      .dtype = trial < 60 || isUsual ? usual : other,
+      .limit = trial < 120   ? 1
+               : trial < 300 ? 2
+                             : limit,
+      .texture = {.scale = dice.oneOf<double>({1, 1, 1, 1, 1e-3, 10, 100, 1e3, 1e6}),
+                  .hasEdges = dice.percent(30),
+                  .isWild = dice.percent(60) && isExact},
+      .isDynamic = dice.percent(40) && trial >= 300};
+  if (trial < 10) options.texture = {};
   if (!hints.dtypes.empty() && dice.percent(80)) options.dtype = dice.oneOf(hints.dtypes);
+  if (!hints.opsets.empty()) options.opset = dice.oneOf(hints.opsets);
   if (!hints.ranks.empty() && dice.percent(70)) options.rank = dice.oneOf(hints.ranks);
-  if (options.dtype == Float64 && trial >= 10)
-    options.scale = dice.oneOf<double>({1, 1, 1, 1e-3, 10});
+  if (isHalf(options.dtype) && !isExact)
+    options.texture.scale = std::min(options.texture.scale, 10.0);
   return options;
 }
 
@@ -59,66 +64,80 @@ std::string shown(const TensorData& data) {
   return fmt::format("{} {}", nom::toString(data), elementsToString(data, 16));
 }
 
-/// A counter-example, if this specimen is one.
-std::optional<std::string> tryCase(const RuleDef& rule, const SpecimenOptions& options,
-                                   bool isExact, Dice& dice, Change change) {
-  Specimen specimen = makeSpecimen(rule, options, dice);
-  requireRepeatable(specimen.module);
-  const std::vector<TensorData> want = evaluate(specimen.module, specimen.feeds);
-  if (!isExact && std::ranges::any_of(want, transforms::hasNothingFinite))
-    fail("no made-up values give it a finite result");
-  const auto run = change(specimen);
-
-  const std::string facts = join(specimen.facts, "\n");
-  std::vector<TensorData> got;
-  try {
-    got = run();
-  } catch (const Error& error) {
-    return fmt::format("{}\nthe result cannot be computed: {}", facts, error.what());
-  }
+Tolerance toleranceFor(const SpecimenOptions& options, bool isExact) {
   const bool isDouble = options.dtype == DType::Float64;
-  const double loose = isHalf(options.dtype) ? 3e-2 : 1e-3;
-  const Tolerance tolerance{isExact, isDouble ? 3e-4 : loose,
-                            (isDouble ? 1e-5 : loose) * options.scale};
-  for (std::size_t index = 0; index < want.size(); ++index) {
-    if (const auto difference = firstDifference(got[index], want[index], tolerance)) {
-      return fmt::format("{}\nbefore: {}\nafter:  {}{}", facts, shown(want[index]),
-                         shown(got[index]), want[index].size() > 4 ? "\n" + *difference : "");
-    }
-  }
-  return std::nullopt;
+  const double loose = isHalf(options.dtype) ? 3e-2 : 1e-3, scale = options.texture.scale;
+  return {.isExact = isExact,
+          .relative = isDouble ? 3e-4 : loose,
+          .floor = (isDouble ? 1e-5 : loose) * std::min(scale, 1.0),
+          .magnitude = scale == 1 && options.texture.hasEdges ? 2 : scale};
 }
 
-Verdict test(const RuleDef& rule, bool isExact, Change change) {
+/// A counter-example, if this specimen is one. Throws if it shows nothing.
+std::optional<std::string> tryCase(const RuleDef& rule, const SpecimenOptions& options,
+                                   bool isExact, Dice& dice, Change change) {
+  const Specimen specimen = makeSpecimen(rule, options, dice);
+  requireRepeatable(specimen.module);
+  NNModule changed = specimen.module.copy();
+  const std::unique_ptr<kernels::Backend> backend = change(changed);
+  requireRepeatable(changed);
+  const transforms::Finding finding = transforms::compare(
+      kernels::bindFeeds(specimen.module, specimen.feeds),
+      [&](const transforms::Values& inputs) {
+        return kernels::Schedule(specimen.module).run(inputs, {});
+      },
+      [&](const transforms::Values& inputs) {
+        return kernels::Schedule(changed, backend.get()).run(inputs, {});
+      },
+      toleranceFor(options, isExact));
+  if (finding.kind == transforms::Finding::Kind::Vacuous)
+    fail("no made-up values give it a finite result");
+  if (!finding.isFault()) return std::nullopt;
+  const std::string facts = join(specimen.facts, "\n");
+  if (!finding.want) return facts + "\n" + finding.detail;
+  return fmt::format("{}\nbefore: {}\nafter:  {}{}", facts, shown(finding.want), shown(finding.got),
+                     finding.want.size() > 4 ? "\n" + finding.detail : "");
+}
+
+Verdict test(const RuleDef& rule, bool isExact, std::size_t wanted, Change change) {
   const Hints hints = hintsIn(rule);
   Dice dice(hashName(rule.info.name), hints.numbers);
-  std::size_t cases = 0;
+  // Once a case fits the pattern and the guard, its neighbours are likely to.
+  std::vector<Dice::Choices> cases;
+  std::mt19937_64 random(0);
   std::map<std::string, std::size_t> obstacles;
-  for (std::size_t trial = 0; !isEnough(cases, trial); ++trial) {
+  // The search goes on longest for a rule that cases are hard to find for.
+  const auto isEnough = [&](std::size_t trials) {
+    return cases.size() >= wanted || (cases.size() >= wanted / 10 && trials >= 4 * wanted) ||
+           trials >= 30'000;
+  };
+  for (std::size_t trial = 0; !isEnough(trial); ++trial) {
+    const bool isNeighbour = trial >= 300 && trial % 2 == 0 && !cases.empty();
+    dice.startCase(isNeighbour ? cases[random() % cases.size()] : Dice::Choices());
     try {
       if (auto example =
-              tryCase(rule, optionsFor(trial, isExact, hints, dice), isExact, dice, change)) {
+              tryCase(rule, optionsFor(trial, isExact, hints, dice), isExact, dice, change))
         return {rule.info, Outcome::Failed, std::move(*example)};
-      }
-      ++cases;
+      cases.push_back(dice.choices());
     } catch (const Error& error) {
       ++obstacles[error.what()];
     }
   }
-  if (cases >= kFewestCases) return {rule.info, Outcome::Passed, plural(cases, "case")};
+  if (cases.size() >= std::min(kFewestCases, wanted))
+    return {rule.info, Outcome::Passed, plural(cases.size(), "case")};
   const auto commonest =
       std::ranges::max_element(obstacles, {}, &decltype(obstacles)::value_type::second);
   return {rule.info, Outcome::Untested,
-          fmt::format("{} could be made; most often: {}", cases == 0 ? "no case" : "too few cases",
-                      commonest->first)};
+          fmt::format("{} could be made; most often: {}",
+                      cases.empty() ? "no case" : "too few cases", commonest->first)};
 }
 
-Verdict checkRule(const RuleDef& rule) {
-  return test(rule, !rule.info.isApprox, [&](Specimen& specimen) {
-    Rewriter rw(specimen.module);
-    Matcher matcher(rule, specimen.module.dataFlow);
+Verdict checkRule(const RuleDef& rule, std::size_t cases) {
+  return test(rule, !rule.info.isApprox, cases, [&](NNModule& module) {
+    Rewriter rw(module);
+    Matcher matcher(rule, module);
     std::string why = "the pattern did not match what was made for it";
-    const bool fired = matcher.match(nn::getProducer(specimen.module.outputs().front()).id(), [&] {
+    const bool fired = matcher.match(nn::getProducer(module.outputs().front()).id(), [&] {
       why = "its guard did not hold";
       if (!guardHolds(matcher)) return false;
       const bool isReplaced = replaceMatch(rw, matcher);
@@ -126,12 +145,11 @@ Verdict checkRule(const RuleDef& rule) {
       return isReplaced;
     });
     if (!fired) throw Error(why);
-    requireRepeatable(specimen.module);
-    return [&specimen] { return evaluate(specimen.module, specimen.feeds); };
+    return std::unique_ptr<kernels::Backend>();
   });
 }
 
-Verdict checkDefinition(const Definition& definition) {
+Verdict checkDefinition(const Definition& definition, std::size_t cases) {
   const OpDef& def = *definition.def;
   RuleDef use{.info = definition.info};
   Term call{.kind = Term::Kind::Operator, .isOpen = true, .def = &def};
@@ -144,24 +162,23 @@ Verdict checkDefinition(const Definition& definition) {
   all.arguments.front() = std::move(call);
   use.roots.push_back(std::move(all));
 
-  return test(use, false, [](Specimen& specimen) {
-    return [&specimen] {
-      Rewriter rw(specimen.module);
-      transforms::lower(rw);
-      transforms::fuse(rw);
-      return kernels::Schedule(specimen.module, kernels::cpuBackend().get())
-          .run(specimen.feeds, {});
-    };
-  });
+  // Each case is compiled, which takes longer than a rule's.
+  return test(use, false, (cases + 4) / 5, [](NNModule& module) {
+    Rewriter rw(module);
+    transforms::lower(rw);
+    transforms::fuse(rw);
+    return kernels::cpuBackend();
+});
 }
 
 }  // namespace
 
-std::vector<Verdict> check(const RuleSet& rules) {
+std::vector<Verdict> check(const RuleSet& rules, std::size_t cases) {
+  if (cases == 0) fail("check: a statement needs at least one case");
   std::vector<Verdict> verdicts;
   for (const auto& definition : Access::definitions(rules))
-    verdicts.push_back(checkDefinition(*definition));
-  for (const auto& rule : Access::rules(rules)) verdicts.push_back(checkRule(*rule));
+    verdicts.push_back(checkDefinition(*definition, cases));
+  for (const auto& rule : Access::rules(rules)) verdicts.push_back(checkRule(*rule, cases));
   std::ranges::move(checkGradients(rules), std::back_inserter(verdicts));
   return verdicts;
 }

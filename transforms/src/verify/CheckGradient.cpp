@@ -88,7 +88,7 @@ Specimen specimenOf(const Example& example, Dice& dice) {
   Specimen specimen{.facts = {example.outputs}};
   Builder builder(specimen.module);
   for (const auto& [name, shape] : inputs) {
-    const TensorData& data = specimen.feeds[name] = dice.tensor(DType::Float64, shape, 1, false);
+    const TensorData& data = specimen.feeds[name] = dice.tensor(DType::Float64, shape);
     builder.input(name, Type::of(data));
     specimen.facts.push_back(
         fmt::format("{} = {} {}", name, nom::toString(data), elementsToString(data, 16)));
@@ -113,7 +113,7 @@ void requireRepeatable(const NNModule& module) {
   }
 }
 
-/// Made-up indices are all equal, and ONNX leaves open which of several updates then wins.
+/// Made-up indices may repeat, and ONNX leaves open which of several updates then wins.
 Specimen withoutRivalUpdates(Specimen specimen) {
   for (const NodeRef op : specimen.module.opsInOrder()) {
     const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
@@ -158,7 +158,7 @@ class GradientChecker {
       SpecimenOptions options{.dtype = DType::Float64,
                               .limit = cases_ < wanted / 5 ? 2 : dice.between(2, 3)};
       if (!hints.ranks.empty() && dice.percent(70)) options.rank = dice.oneOf(hints.ranks);
-      options.scale = dice.oneOf<double>({1, 1, 0.3, 3});
+      options.texture = {dice.oneOf<double>({1, 1, 1, 0.3, 3, 10}), dice.percent(25)};
       attempt([&] { return withoutRivalUpdates(makeSpecimen(use_, options, dice)); }, dice);
     }
     for (const Example& example : kExamples) {
@@ -214,7 +214,7 @@ class GradientChecker {
         continue;
       }
       if (result.dtype() != DType::Float64) fail("its result is no float64");
-      cotangents.push_back(dice.tensor(DType::Float64, result.shape(), 1, false));
+      cotangents.push_back(dice.tensor(DType::Float64, result.shape()));
     }
     return cotangents;
   }
@@ -307,7 +307,7 @@ class GradientChecker {
     constexpr double kStep = 1e-6, kTolerance = 1e-4;
     const TensorData& point = specimen.feeds.at(name);
     if (gradient.shape() != point.shape()) return "which has another shape";
-    const TensorData direction = dice.tensor(DType::Float64, point.shape(), 1, false);
+    const TensorData direction = dice.tensor(DType::Float64, point.shape());
     const auto slope = [&](double step) {
       std::vector<double> values = point.toDoubles();
       for (std::int64_t at = 0; double& value : values) value += step * direction.doubleAt(at++);

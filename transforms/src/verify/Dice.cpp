@@ -3,13 +3,57 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
+#include <utility>
 
 #include "nomnigraph/Internal/Dispatch.h"
 
 namespace nom::rules::detail {
+namespace {
 
-using namespace repr;
+const std::vector<double>& wildFloats() {
+  using Single = std::numeric_limits<float>;
+  using Double = std::numeric_limits<double>;
+  static const std::vector<double> kWild{0,
+                                         0,
+                                         0,
+                                         1,
+                                         1,
+                                         0.5,
+                                         1.5,
+                                         2.5,
+                                         100,
+                                         255,
+                                         65504,
+                                         0x1p23,
+                                         0x1p24,
+                                         0x1p31,
+                                         1e-8,
+                                         1e-30,
+                                         1e30,
+                                         Single::max(),
+                                         Single::min(),
+                                         Single::denorm_min(),
+                                         Double::max(),
+                                         Double::infinity(),
+                                         Double::infinity(),
+                                         Double::quiet_NaN(),
+                                         Double::quiet_NaN()};
+  return kWild;
+}
+
+/// The number next to `value` that the type can hold.
+double beside(double value, DType dtype, double side) {
+  const int digits = dtype == DType::Float64   ? 52
+                     : dtype == DType::Float32 ? 23
+                     : dtype == DType::Float16 ? 10
+                                               : 7;
+  if (value == 0 || !std::isfinite(value)) return value;
+  return value +
+         side * std::ldexp(1.0, std::ilogb(std::nextafter(value, value + side * std::abs(value))) -
+                                    digits);
+}
+
+}  // namespace
 
 TensorData tensorOf(DType dtype, const Shape& shape, const std::vector<double>& values) {
   TensorData data = TensorData::allocate(dtype, shape);
@@ -26,6 +70,24 @@ TensorData tensorOf(DType dtype, const Shape& shape, const std::vector<double>& 
   return data;
 }
 
+void Dice::startCase(Choices like) {
+  choices_ = std::move(like);
+  made_ = 0;
+  for (std::uint64_t left = choices_.empty() ? 0 : 1 + random_() % 4; left > 0; --left)
+    choices_[random_() % choices_.size()] = random_();
+}
+
+std::uint64_t Dice::draw() {
+  if (!made_) return random_();
+  if (*made_ == choices_.size()) choices_.push_back(random_());
+  return choices_[(*made_)++];
+}
+
+double Dice::near(double value) {
+  return oneOf<double>({value, value, value, value - 1, value + 1, value - 0.5, value + 0.5,
+                        value * 2, value / 2, -value});
+}
+
 double Dice::hinted(double fallback) {
   return hints_.empty() || percent(50)
              ? fallback
@@ -37,14 +99,22 @@ Shape Dice::shape(std::int64_t limit, std::optional<std::size_t> rank) {
     const double wanted = hinted(fallback);
     return static_cast<std::int64_t>(wanted >= 1 && wanted <= most ? wanted : fallback);
   };
-  const auto draw = [&](std::int64_t least) { return static_cast<double>(between(least, limit)); };
-  Shape result(rank.value_or(static_cast<std::size_t>(size(draw(0), limit > 1 ? 5 : 1))),
-               size(draw(1), limit > 1 ? 6 : 1));
-  if (percent(50)) {
-    for (std::int64_t& each : result)
-      each = size(draw(1), limit > 2 && result.size() < 3 ? 128 : draw(1));
+  const auto upTo = [&](std::int64_t least) { return static_cast<double>(between(least, limit)); };
+  const std::size_t count =
+      rank.value_or(static_cast<std::size_t>(size(upTo(0), limit > 1 ? 5 : 1)));
+  Shape result(count, size(upTo(1), limit > 1 ? 6 : 1));
+  if (percent(60)) {
+    for (std::int64_t& each : result) each = size(upTo(1), limit > 2 && count < 3 ? 128 : upTo(1));
   }
-  return base_ = result;
+  // An axis just longer than a large number of the statement, which may have stood for "all".
+  constexpr double kLongest = 1 << 20;
+  const double large = limit > 2 && !hints_.empty() ? std::abs(oneOf(hints_)) : 0;
+  if (large > 6 && large <= kLongest && count > 0 &&
+      below(10 + static_cast<std::size_t>(large) / 2000) == 0) {
+    result.assign(count, 1);
+    result[below(count)] = static_cast<std::int64_t>(large) + 1;
+  }
+  return result;
 }
 
 Shape Dice::relative(const Shape& base) {
@@ -54,95 +124,48 @@ Shape Dice::relative(const Shape& base) {
   return result;
 }
 
-Ints Dice::axes(std::size_t rank) {
-  Ints all(std::max<std::size_t>(rank, 1));
-  std::iota(all.begin(), all.end(), 0);
-  std::ranges::shuffle(all, random_);
-  all.resize(percent(60) ? 1 : 1 + below(all.size()));
-  for (std::int64_t& axis : all) axis -= percent(50) ? static_cast<std::int64_t>(rank) : 0;
-  return all;
-}
-
-Ints Dice::integers(const Shape& subject) {
-  Ints list = subject;
-  switch (below(9)) {
-    case 8:  // padding for an image
-      list.assign(2 * subject.size(), 0);
-      for (std::size_t at = 0; at < list.size(); ++at)
-        list[at] = at % subject.size() < 2 ? 0 : between(0, 1);
-      return list;
-    case 6:  // the first two axes as one
-      if (list.size() > 1) *list.erase(list.begin()) = -1;
-      return list;
-    case 7:
-      list = base_;
-      if (list.size() > 1 && percent(50)) std::swap(list.back(), list[list.size() - 2]);
-      return list;
-    case 0: return list;
-    case 1: std::ranges::shuffle(list, random_); return list;
-    case 2: return Ints(oneOf<std::size_t>({1, subject.size(), 2 * subject.size()}), between(0, 2));
-    case 3: return {oneOf<std::int64_t>({-1, 0, 1, 2, INT64_MAX})};
-    case 4:
-      if (!list.empty()) list[below(list.size())] = between(-1, 0);
-      return list;
-    default: list.insert(list.begin(), between(1, 2)); return list;
+double Dice::element(DType dtype, const Texture& texture) {
+  const double sign = percent(50) ? 1 : -1;
+  const auto perhapsBeside = [&](double value) {
+    return texture.isWild && isFloating(dtype) && percent(30)
+               ? beside(value, dtype, percent(50) ? 1 : -1)
+               : value;
+  };
+  if (dtype == DType::Bool) return static_cast<double>(between(0, 1));
+  if (texture.hasEdges && !hints_.empty() && percent(60)) return perhapsBeside(near(oneOf(hints_)));
+  if (texture.isWild && percent(40)) {
+    if (percent(25))
+      return normal() * std::exp2(static_cast<double>(between(isFloating(dtype) ? -60 : 0, 60)));
+    return perhapsBeside(sign * oneOf(wildFloats()));
   }
+  if (isFloating(dtype)) return texture.scale * normal();
+  // Just more than float16 and float32 can count to.
+  if (texture.scale > 100 && percent(20)) return sign * oneOf<double>({2049, 0x1p24 + 1});
+  const auto reach = static_cast<std::int64_t>(std::clamp(texture.scale, 9.0, 1000.0));
+  return static_cast<double>(between(-reach, reach));
 }
 
-AttributeValue Dice::attribute(AttributeKind kind, const AttributeValue& fallback,
-                               const Shape& subject) {
-  if (hasValue(fallback) && percent(30)) return fallback;
-  const auto rank = static_cast<std::int64_t>(subject.size());
-  switch (kind) {
-    case AttributeKind::Float:
-      return double{static_cast<float>(hinted(oneOf<double>({0.5, 2, 0.125, 1, 1e-3, -1, 0})))};
-    case AttributeKind::Axis: return between(-rank, std::max<std::int64_t>(rank - 1, 0));
-    case AttributeKind::Axes: return axes(subject.size());
-    case AttributeKind::ResultAxes: return axes(subject.size() + 1);
-    case AttributeKind::IntList: return integers(subject);
-    case AttributeKind::FloatList: return Floats(subject.size(), oneOf<double>({1, 2}));
-    case AttributeKind::Tensor: return uniform(DType::Float32, {1});
-    case AttributeKind::String: return fallback;
-    case AttributeKind::DType:
-      return static_cast<std::int64_t>(
-          oneOf<DType>({DType::Float32, DType::Float64, DType::Float16, DType::Int32, DType::Int64,
-                        DType::UInt8, DType::Bool}));
-    case AttributeKind::Permutation: {
-      Ints order(subject.size());
-      std::iota(order.begin(), order.end(), 0);
-      std::ranges::shuffle(order, random_);
-      return order;
-    }
-    default:
-      return static_cast<std::int64_t>(
-          std::clamp(hinted(static_cast<double>(between(0, 2))), -1e6, 1e6));
-  }
-}
-
-TensorData Dice::tensor(DType dtype, const Shape& shape, double scale, bool isWild) {
-  using Single = std::numeric_limits<float>;
-  using Double = std::numeric_limits<double>;
-  static const std::vector<double> kWild{0.0,
-                                         -0.0,
-                                         1,
-                                         -1,
-                                         Double::infinity(),
-                                         -Double::infinity(),
-                                         Double::quiet_NaN(),
-                                         Single::max(),
-                                         -Single::max(),
-                                         Single::denorm_min(),
-                                         1e-30,
-                                         1e30};
-  const bool isPositive = !isWild && percent(30);  // so that logarithms and roots are finite
+TensorData Dice::tensor(DType dtype, const Shape& shape, const Texture& texture) {
+  // The elements are no choices of the case, so its neighbours have others.
+  const std::optional<std::size_t> made = std::exchange(made_, std::nullopt);
+  const bool isPositive =
+      !texture.isWild && percent(30);  // so that logarithms and roots are finite
+  const bool hasTies = (texture.isWild || texture.hasEdges) && percent(30);
   std::vector<double> values(static_cast<std::size_t>(elementCount(shape)));
-  for (double& value : values) {
-    value = isFloating(dtype) ? std::normal_distribution(0.0, scale)(random_)
-                              : static_cast<double>(between(-9, 9));
-    if (isPositive || isUnsigned(dtype)) value = std::abs(value);
-    if (isWild && percent(40)) value = oneOf(kWild);
+  for (std::size_t index = 0; index < values.size(); ++index) {
+    const double value =
+        hasTies && index > 0 && percent(50) ? values[below(index)] : element(dtype, texture);
+    values[index] = isPositive || isUnsigned(dtype) ? std::abs(value) : value;
   }
-  return tensorOf(dtype, shape, values);
+  TensorData data = tensorOf(dtype, shape, values);
+  // A double has no bits for these.
+  if (dtype == DType::Int64 && texture.isWild) {
+    for (std::int64_t& each : data.mutableValues<std::int64_t>()) {
+      if (each >> 53 != 0 && each >> 53 != -1 && percent(50)) each ^= 1;
+    }
+  }
+  made_ = made;
+  return data;
 }
 
 TensorData Dice::uniform(DType dtype, const Shape& shape) {

@@ -1,10 +1,11 @@
 #include "nomnigraph/Transformations/Samples.h"
 
 #include <algorithm>
-#include <random>
 #include <unordered_set>
 
-#include "nomnigraph/Internal/Dispatch.h"
+#include "Dice.h"
+#include "Sizes.h"
+#include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Representations/Queries.h"
 
 namespace nom::transforms {
@@ -12,13 +13,15 @@ namespace {
 
 using namespace repr;
 
-/// The values that an integer input may take: [least, end).
-struct Range {
-  std::int64_t least = 0, end = 2;
+/// What an integer input is used as.
+struct Use {
+  /// The size of the smallest table that it indexes.
+  std::optional<std::int64_t> end;
+  bool divides = false;
 };
 
 /// Follows an input through the operators that only move or convert it, to where it is an index.
-Range validRange(NodeRef input) {
+Use useOf(NodeRef input) {
   std::optional<std::int64_t> end;
   bool divides = false;
   std::vector<NodeRef> pending{input};
@@ -46,57 +49,59 @@ Range validRange(NodeRef input) {
       end = std::min(end.value_or(size), size);
     }
   }
-  if (end) return {0, std::max<std::int64_t>(*end, 1)};
-  return divides ? Range{1, 4} : Range();
+  return {end, divides};
 }
 
-TensorData randomTensor(NodeRef input, Shape shape, std::mt19937_64& random) {
-  TensorData data = TensorData::allocate(nn::getType(input).dtype(), std::move(shape));
-  dispatch(data.dtype(), [&]<typename T>() {
-    if constexpr (std::is_integral_v<T>) {
-      const Range range = validRange(input);
-      const auto most = static_cast<std::int64_t>(std::min<std::uint64_t>(
-          std::numeric_limits<T>::max(), static_cast<std::uint64_t>(range.end - 1)));
-      std::uniform_int_distribution<std::int64_t> draw(range.least, most);
-      for (T& value : data.mutableValues<T>()) value = static_cast<T>(draw(random));
-    } else {
-      std::normal_distribution<double> draw;
-      for (T& value : data.mutableValues<T>()) value = static_cast<T>(draw(random));
-    }
-  });
-  return data;
+TensorData randomTensor(NodeRef input, const Shape& shape, const Spread& spread,
+                        rules::detail::Dice& dice) {
+  const DType dtype = nn::getType(input).dtype();
+  const Use use = isIntegral(dtype) ? useOf(input) : Use();
+  // Squares of more than this would overflow in 16 bits.
+  const double magnitude =
+      dtype == DType::Float16 ? std::min(spread.magnitude, 30.0) : spread.magnitude;
+  const auto draw = [&]() -> double {
+    if (use.end)
+      return static_cast<double>(dice.between(0, std::max<std::int64_t>(*use.end, 1) - 1));
+    if (dtype == DType::Bool) return static_cast<double>(dice.between(0, 1));
+    if (!spread.edges.empty() && dice.percent(80)) return dice.near(dice.oneOf(spread.edges));
+    if (isFloating(dtype)) return magnitude * dice.normal();
+    const std::int64_t reach =
+        std::min<std::int64_t>(spread.reach, sizeOf(dtype) == 1 ? 255 : INT64_MAX);
+    const std::int64_t value =
+        dice.between(isUnsigned(dtype) ? 0 : -reach, std::max<std::int64_t>(reach, 1));
+    return static_cast<double>(use.divides && value == 0 ? dice.between(1, 3) : value);
+  };
+  std::vector<double> values(static_cast<std::size_t>(elementCount(shape)));
+  std::ranges::generate(values, draw);
+  return rules::detail::tensorOf(dtype, shape, values);
+}
+
+bool isNeeded(NodeRef input, const Feeds& given) {
+  return !given.contains(nn::getName(input)) && !nn::get<Tensor>(input)->getDefault();
 }
 
 }  // namespace
 
-Feeds sampleInputs(const NNModule& module, const SampleOptions& options, Feeds given) {
-  std::map<std::string, std::int64_t> sizes;
-  for (const NodeRef input : module.inputs()) {
-    const auto found = given.find(nn::getName(input));
+Feeds makeInputs(const NNModule& module, const Shapes& shapes, const Spread& spread,
+                 std::uint64_t seed, Feeds given) {
+  rules::detail::Dice dice(seed);
+  for (std::size_t index = 0; const NodeRef input : module.inputs()) {
+    const Shape& shape = shapes[index++];
     const Type& type = nn::getType(input);
-    if (found == given.end() || !type.hasRank() || type.rank() != found->second.rank()) continue;
-    for (std::size_t axis = 0; axis < type.rank(); ++axis) {
-      if (const auto name = type.dims()[axis].name())
-        sizes.emplace(*name, found->second.shape()[axis]);
-    }
+    if (isNeeded(input, given) && type.hasRank() && isComputable(type.dtype()))
+      given.emplace(nn::getName(input), randomTensor(input, shape, spread, dice));
   }
-  std::mt19937_64 random(options.seed);
+  return given;
+}
+
+Feeds sampleInputs(const NNModule& module, const SampleOptions& options, Feeds given) {
+  Shapes shapes = firstShapes(module, options, given);
+  if (options.fitSizes) shapes = solveShapes(module, Ledger(module, {}), std::move(shapes), given);
+  given = makeInputs(module, shapes, {}, options.seed, std::move(given));
   for (const NodeRef input : module.inputs()) {
-    if (given.contains(nn::getName(input)) || nn::get<Tensor>(input)->getDefault()) continue;
-    const Type& type = nn::getType(input);
-    if (!type.hasRank() || !isComputable(type.dtype())) {
-      fail("cannot make up the input '{}', which is {}; give it as a file", nn::getName(input),
-           toString(type));
-    }
-    Shape shape;
-    for (const Dim& dim : type.dims()) {
-      // Unnamed sizes often have to agree, so they are all the same.
-      const std::optional<std::string> name = dim.name();
-      const std::int64_t next = options.size + (options.varySizes ? std::ssize(sizes) : 0);
-      shape.push_back(name ? sizes.emplace(*name, next).first->second
-                           : dim.constant().value_or(options.size));
-    }
-    given.emplace(nn::getName(input), randomTensor(input, std::move(shape), random));
+    if (!isNeeded(input, given)) continue;
+    fail("cannot make up the input '{}', which is {}; give it as a file", nn::getName(input),
+         toString(nn::getType(input)));
   }
   return given;
 }

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include "Operands.h"
 #include "language/Bindings.h"
 #include "language/Expression.h"
 #include "language/Resolver.h"
+#include "nomnigraph/Internal/Cloner.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
 
@@ -28,7 +30,25 @@ struct Position {
   NodeRef subject;
   /// It gets one element for each of the subject's channels or columns, as a bias does.
   bool isVector = false;
+  /// The operator that it is for, and the rank that this wants of it.
+  const Site* site = nullptr;
+  std::optional<std::size_t> rank;
 };
+
+/// The rank that an operator's lists ask of its first operand.
+std::optional<std::size_t> rankAskedBy(const Term& call) {
+  for (const auto* terms : {&call.attributes, &call.arguments}) {
+    for (const Term& each : *terms) {
+      const std::size_t length = each.kind == Kind::List ? each.arguments.size() : 0;
+      if (length == 0) continue;
+      const bool isWindow = call.def->findAttribute("strides") != nullptr;
+      if (each.label == "perm" || each.label == "repeats") return length;
+      if (each.label == "pads") return length / 2 + (isWindow ? 2 : 0);
+      if (isWindow) return length + 2;
+    }
+  }
+  return std::nullopt;
+}
 
 class Maker {
  public:
@@ -64,9 +84,36 @@ class Maker {
       for (const NodeRef result : nn::getOutputs(nn::getProducer(made))) builder_.output(result);
     }
     for (std::size_t index = 0; index < rule_.wheres.size(); ++index) makeWhere(index);
+    if (options_.isDynamic) loosen();
   }
 
  private:
+  /// Builds the module again, knowing less. Sizes are named after their values.
+  void loosen() {
+    NNModule loose(specimen_.module.opset);
+    Builder builder(loose);
+    const GenericOperator noCaller;
+    Cloner cloner(noCaller);
+    const std::size_t chance = dice_.oneOf<std::size_t>({0, 50, 100});
+    for (const NodeRef input : specimen_.module.inputs()) {
+      Dims dims = nn::getType(input).dims();
+      for (Dim& dim : dims) {
+        if (dice_.percent(chance)) dim = Dim::named("n" + toString(dim));
+      }
+      cloner.map(input, builder.input(nn::getName(input), {nn::getType(input).dtype(), dims}));
+    }
+    for (const NodeRef setting : settings_) {
+      if (dice_.percent(50)) continue;
+      const std::string name = fmt::format("#{}", specimen_.feeds.size());
+      const TensorData& data = specimen_.feeds[name] = *nn::getConstant(setting);
+      cloner.map(setting, builder.input(name, Type::of(data)));
+    }
+    for (const NodeRef result : cloner.cloneOperators(builder, specimen_.module.body()))
+      builder.output(result);
+    specimen_.module = std::move(loose);
+    specimen_.facts.emplace_back("(in a model that does not know all sizes ahead)");
+  }
+
   void makeWhere(std::size_t index) {
     if (isMade_[index]) return;
     isMade_[index] = true;
@@ -99,10 +146,10 @@ class Maker {
     const AttributeKind kind = at.operand ? at.operand->asAttribute : AttributeKind::Any;
     TensorData data;
     if (kind != AttributeKind::Any) {
-      data = *nn::getConstant(constantFrom(dice_.attribute(kind, {}, shapeOf(at.subject)), dtype));
-      isConstant = true;
+      data = *nn::getConstant(
+          constantFrom(drawSetting(dice_, *at.site, at.operand->name, kind), dtype));
     } else if (at.operand && at.operand->role == Role::Index) {
-      data = dice_.uniform(dtype, dice_.relative(shape_));
+      data = drawIndices(dice_, *at.site, dice_.relative(shape_));
     } else {
       Shape shape = isConstant && !hasWeights_ && dice_.percent(40) ? Shape()
                     : areAlike_                                     ? shape_
@@ -113,12 +160,16 @@ class Maker {
         if (!at.operand || at.operand->name == "B")
           shape.resize(dice_.percent(70) ? 1 : subject.size() - 1, 1);
       }
-      data = isConstant && dice_.percent(60)
+      if (at.site) shape = drawOperandShape(dice_, *at.site).value_or(shape);
+      if (at.rank && shape.size() != *at.rank) shape = dice_.shape(options_.limit, at.rank);
+      earlier_.push_back(shape);
+      data = isConstant && dice_.percent(shape.empty() ? 70 : 40)
                  ? dice_.uniform(dtype, shape)
-                 : dice_.tensor(dtype, shape, options_.scale, options_.isWild);
+                 : dice_.tensor(dtype, shape, options_.texture);
     }
     specimen_.facts.push_back(
         fmt::format("{} = {} {}", name, nom::toString(data), elementsToString(data, 16)));
+    if (kind != AttributeKind::Any) return settings_.emplace_back(builder_.constant(data));
     if (isConstant) return builder_.constant(data);
     const std::string unique = fmt::format("{}#{}", name, specimen_.feeds.size());
     specimen_.feeds.emplace(unique, data);
@@ -150,11 +201,12 @@ class Maker {
       case Kind::Name: return named(term, at);
       case Kind::Absent: return builder_.absent();
       case Kind::Either: return value(term.arguments[dice_.below(term.arguments.size())], at);
-      case Kind::Operator: return results(term, 1).front();
+      case Kind::Operator: return results(term, 1, at).front();
       case Kind::Chain: return chain(term);
       case Kind::Bind: return bound(term, at);
       case Kind::List:
-        return constantFrom(attribute(term, AttributeKind::Any, {}, shape_), dtypeAt(at));
+        return constantFrom(attribute(term, *at.site, at.operand->name, AttributeKind::Any),
+                            dtypeAt(at));
       case Kind::Number:
         if (!isFloating(dtypeAt(at)))
           return builder_.constant(TensorData::scalar(dtypeAt(at), term.number.value));
@@ -170,7 +222,7 @@ class Maker {
       inner = &inner->arguments[dice_.below(inner->arguments.size())];
     const bool isSeveral = names.size() > 1 && inner->kind == Kind::Operator;
     const std::vector<NodeRef> made =
-        isSeveral ? results(*inner, names.size()) : std::vector{value(*inner, at)};
+        isSeveral ? results(*inner, names.size(), at) : std::vector{value(*inner, at)};
     for (std::size_t index = 0; index < made.size(); ++index) {
       if (names[index].kind == Kind::Name)
         bindings_[names[index].slot] = {.isBound = true, .value = made[index]};
@@ -179,103 +231,132 @@ class Maker {
   }
 
   NodeRef chain(const Term& term) {
-    NodeRef result = value(term.arguments.front(), {});
+    const Site first{term.def, {}, shape_, {}, &earlier_};
+    NodeRef result =
+        value(term.arguments.front(), {.operand = term.def->operandAt(0), .site = &first});
     for (const Term& each : std::span(term.arguments).subspan(1)) {
-      const std::array operands{
-          result, value(each, {.subject = result, .isVector = hasWeights_ && dice_.percent(50)})};
+      const Site site{term.def, {result}, shapeOf(result), {}, &earlier_};
+      const std::array operands{result, value(each, {term.def->operandAt(1), result,
+                                                     hasWeights_ && dice_.percent(50), &site})};
       result = builder_.op(*term.def, operands);
     }
     return result;
   }
 
-  AttributeValue attribute(const Term& term, AttributeKind kind, const AttributeValue& fallback,
-                           const Shape& subject) {
-    if (term.kind == Kind::Either)
-      return attribute(term.arguments[dice_.below(term.arguments.size())], kind, fallback, subject);
-    if (term.kind == Kind::Wildcard) return dice_.attribute(kind, fallback, subject);
-    if (term.kind != Kind::Name) {
-      for (const Term& element : term.arguments)
-        attribute(element, AttributeKind::Axis, {}, subject);
-      return evaluateAttribute(term, kind, bindings_);
-    }
-    Binding& binding = bindings_[term.slot];
-    if (!std::exchange(binding.isBound, true)) {
-      binding.attribute = dice_.attribute(kind, fallback, subject);
-      specimen_.facts.push_back(
-          fmt::format("{} = {}", term.text, repr::toString(binding.attribute)));
-    }
-    return binding.attribute;
-  }
-
-  void appendRest(const Term& term, const OpDef& def, std::vector<NodeRef>& operands) {
-    const bool isNamed = term.text != "_";
-    if (isNamed && !lists_[term.slot].empty())
-      return void(std::ranges::copy(lists_[term.slot], std::back_inserter(operands)));
-    for (std::size_t left = 1 + dice_.below(2); left > 0; --left) {
-      const Position at{def.operandAt(operands.size()),
-                        operands.empty() ? nullptr : operands.front()};
-      operands.push_back(fresh(term.text + "...", at, false));
-      if (isNamed) lists_[term.slot].push_back(operands.back());
-    }
-  }
-
-  std::vector<NodeRef> operandsOf(const Term& term) {
-    const OpDef& def = *term.def;
-    std::vector<NodeRef> operands;
-    const std::size_t firstVector = hasWeights_ ? 1 + dice_.below(2) : 1 + dice_.below(8);
-    const auto here = [&] {
-      const auto isTyped = [&](NodeRef operand) {
-        return nn::getType(operand).dtype() != DType::Bool ||
-               def.operands[0].role != Role::Condition;
-      };
-      const auto subject = std::ranges::find_if(operands, isTyped);
-      return Position{def.operandAt(operands.size()),
-                      subject == operands.end() ? nullptr : *subject,
-                      operands.size() >= firstVector};
+  AttributeValue attribute(const Term& term, const Site& site, std::string_view name,
+                           AttributeKind kind, bool isElement = false) {
+    const auto draw = [&](const std::string& shownAs) {
+      AttributeValue drawn =
+          isElement && kind != AttributeKind::FloatList
+              ? drawElement(dice_, site, name, kind)
+              : drawSetting(dice_, site, name, isElement ? AttributeKind::Float : kind);
+      specimen_.facts.push_back(fmt::format("{} = {}", shownAs, repr::toString(drawn)));
+      return drawn;
     };
+    if (term.kind == Kind::Either)
+      return attribute(term.arguments[dice_.below(term.arguments.size())], site, name, kind,
+                       isElement);
+    if (term.kind == Kind::Wildcard) return draw(fmt::format("{}'s {}", site.def->name, name));
+    if (term.kind == Kind::Name) {
+      Binding& binding = bindings_[term.slot];
+      if (!std::exchange(binding.isBound, true)) binding.attribute = draw(term.text);
+      return binding.attribute;
+    }
+    // The elements of a list may be wildcards or alternatives, so each is drawn into its place.
+    Term drawn = term;
+    for (Term& element : drawn.arguments) {
+      const AttributeValue each = attribute(element, site, name, kind, true);
+      const auto* integer = std::get_if<std::int64_t>(&each);
+      if (element.kind == Kind::Number || (!integer && !std::holds_alternative<double>(each)))
+        continue;
+      element = {.kind = Kind::Number,
+                 .number = integer ? Number{static_cast<double>(*integer), *integer, true}
+                                   : Number{std::get<double>(each)}};
+    }
+    return evaluateAttribute(drawn, isElement ? AttributeKind::Any : kind, bindings_);
+  }
+
+  /// Where the next operand stands.
+  Position next(Site& site, std::size_t firstVector) const {
+    const auto isTyped = [&](NodeRef operand) {
+      return nn::getType(operand).dtype() != DType::Bool ||
+             site.def->operands[0].role != Role::Condition;
+    };
+    const auto found = std::ranges::find_if(site.operands, isTyped);
+    const NodeRef subject = found == site.operands.end() ? nullptr : *found;
+    site.subject = shapeOf(subject);
+    return {site.def->operandAt(site.operands.size()), subject, site.operands.size() >= firstVector,
+            &site};
+  }
+
+  void appendRest(const Term& term, Site& site) {
+    const bool isNamed = term.text != "_";
+    if (isNamed && lists_.contains(term.slot))
+      return void(std::ranges::copy(lists_[term.slot], std::back_inserter(site.operands)));
+    std::vector<NodeRef> made;
+    for (auto left = dice_.oneOf<int>({0, 1, 1, 1, 2, 2, 3});
+         left > 0 && site.def->operandAt(site.operands.size()); --left)
+      site.operands.push_back(
+          made.emplace_back(fresh(term.text + "...", next(site, SIZE_MAX), false)));
+    if (isNamed) lists_[term.slot] = std::move(made);
+  }
+
+  void addOperands(const Term& term, Site& site) {
+    const OpDef& def = *term.def;
+    std::vector<NodeRef>& operands = site.operands;
+    const std::size_t firstVector = hasWeights_ ? 1 + dice_.below(2) : 1 + dice_.below(8);
     for (const Term& each : term.arguments) {
-      const Position at = here();
+      Position at = next(site, firstVector);
+      if (operands.empty())
+        at.rank = def.has(Trait::Pointwise) ? site.resultRank : rankAskedBy(term);
       if (each.kind == Kind::Rest) {
-        appendRest(each, def, operands);
+        appendRest(each, site);
       } else if (each.label.empty()) {
         operands.push_back(value(each, at));
+      } else if (each.kind == Kind::Wildcard && at.operand->count == OperandDef::Count::Optional &&
+                 dice_.percent(20)) {
+        operands.push_back(builder_.absent());
       } else {
         operands.push_back(constantFrom(
-            attribute(each, at.operand->asAttribute, {}, shapeOf(at.subject)), dtypeAt(at)));
+            attribute(each, site, at.operand->name, at.operand->asAttribute), dtypeAt(at)));
       }
     }
     while (term.isOpen && operands.size() < def.operands.size() &&
            def.operands[operands.size()].asAttribute != AttributeKind::Any) {
-      if (def.operands[operands.size()].count == OperandDef::Count::Optional && dice_.percent(60))
+      if (def.operands[operands.size()].count == OperandDef::Count::Optional && dice_.percent(40))
         break;
-      operands.push_back(fresh(def.operands[operands.size()].name, here(), true));
+      operands.push_back(fresh(def.operands[operands.size()].name, next(site, firstVector), true));
     }
-    return operands;
+    next(site, firstVector);
   }
 
-  std::vector<NodeRef> results(const Term& term, std::size_t count) {
+  std::vector<NodeRef> results(const Term& term, std::size_t count, Position at) {
     const OpDef& def = *term.def;
     if (def.has(Trait::Unknown))
       fail("the operator {} is not known, so it cannot be run", def.name);
-    const std::vector<NodeRef> operands = operandsOf(term);
-    const Shape subject = shapeOf(operands.empty() ? nullptr : operands.front());
+    Site site{.def = &def, .resultRank = at.rank, .earlier = &earlier_};
+    addOperands(term, site);
     Attributes attributes;
     for (const AttributeDef& known : def.attributes) {
       const auto given = std::ranges::find(term.attributes, known.name, &Term::label);
       AttributeValue chosen;
       if (given != term.attributes.end()) {
-        chosen = attribute(*given, known.kind, known.defaultValue, subject);
+        chosen = attribute(*given, site, known.name, known.kind);
       } else if (term.isOpen && !known.isRedundant &&
-                 (known.required || dice_.percent(def.attributes.size() > 2 ? 15 : 50))) {
-        chosen = dice_.attribute(known.kind, known.defaultValue, subject);
-        if (hasValue(chosen) && chosen != known.defaultValue) {
+                 (known.required || known.name == "group" ||
+                  dice_.percent(def.attributes.size() > 2 ? 30 : 60))) {
+        chosen = drawSetting(dice_, site, known.name, known.kind);
+        if (hasValue(chosen) && chosen != known.defaultValue)
           specimen_.facts.push_back(
-              fmt::format("{} has {}={}", def.name, known.name, repr::toString(chosen)));
-        }
+              fmt::format("{}'s {} = {}", def.name, known.name, repr::toString(chosen)));
       }
       if (hasValue(chosen)) attributes.push_back({known.name, std::move(chosen)});
     }
-    return builder_.ops(count, def, operands, std::move(attributes));
+    std::vector<NodeRef> made = builder_.ops(count, def, site.operands, std::move(attributes));
+    constexpr std::int64_t kLargest = 1 << 22;
+    if (elementCount(earlier_.emplace_back(shapeOf(made.front()))) > kLargest)
+      fail("a result is too large");
+    return made;
   }
 
   const RuleDef& rule_;
@@ -290,36 +371,48 @@ class Maker {
   bool hasWeights_;
   std::vector<bool> isMade_;
   std::set<Slot> constants_;
+  /// The constants that need not be ones for the pattern to match.
+  std::vector<NodeRef> settings_;
+  std::vector<Shape> earlier_;
   std::map<Slot, std::vector<NodeRef>> lists_;
 };
 
 }  // namespace
 
 Specimen makeSpecimen(const RuleDef& rule, const SpecimenOptions& options, Dice& dice) {
-  Specimen specimen;
+  Specimen specimen{NNModule(options.opset)};
   Maker(rule, options, dice, specimen).make();
   return specimen;
 }
 
 Hints hintsIn(const RuleDef& rule) {
   Hints hints;
-  for (const Term& guard : rule.guard) {
-    forEachTerm(guard, [&](const Term& term) {
-      if (term.kind == Kind::Number && std::isfinite(term.number.value))
-        hints.numbers.push_back(term.number.value);
-      if (term.kind != Kind::Function || term.text != "==") return;
-      const Term &left = term.arguments[0], &right = term.arguments[1];
-      const std::optional<DType> dtype =
-          right.kind == Kind::String ? parseDType(right.text) : std::nullopt;
-      if (dtype && isComputable(*dtype)) hints.dtypes.push_back(*dtype);
-      if (left.text == "rank" && right.number.integer > 1 && right.number.integer <= 6)
-        hints.ranks.push_back(static_cast<std::size_t>(right.number.integer));
-    });
+  const auto note = [&](const Term& term) {
+    if (term.kind == Kind::Number && std::abs(term.number.value) < 1e15)
+      hints.numbers.push_back(term.number.value);
+    if (term.kind == Kind::Operator) {
+      if (const auto rank = rankAskedBy(term); rank && *rank <= 6) hints.ranks.push_back(*rank);
+      std::ranges::copy(usualRanks(*term.def), std::back_inserter(hints.ranks));
+    }
+    if (term.kind == Kind::Function && term.arguments.size() == 2 &&
+        term.arguments[0].text == "opset") {
+      for (const std::int64_t offset : {-1, 0, 1})
+        hints.opsets.push_back(
+            static_cast<int>(std::clamp<std::int64_t>(term.arguments[1].number.integer,
+                                                      kOldestOpset + 1, kNewestOpset - 1) +
+                             offset));
+    }
+    if (term.kind != Kind::Function || term.text != "==") return;
+    const Term &left = term.arguments[0], &right = term.arguments[1];
+    const std::optional<DType> dtype =
+        right.kind == Kind::String ? parseDType(right.text) : std::nullopt;
+    if (dtype && isComputable(*dtype)) hints.dtypes.push_back(*dtype);
+    if (left.text == "rank" && right.number.integer > 1 && right.number.integer <= 6)
+      hints.ranks.push_back(static_cast<std::size_t>(right.number.integer));
+  };
+  for (const auto* terms : {&rule.guard, &rule.roots, &rule.wheres, &rule.results}) {
+    for (const Term& each : *terms) forEachTerm(each, note);
   }
-  forEachTerm(rule.roots.front(), [&](const Term& term) {
-    if (term.label == "perm" && term.kind == Kind::List && term.arguments.size() <= 6)
-      hints.ranks.push_back(term.arguments.size());
-  });
   return hints;
 }
 

@@ -11,9 +11,12 @@ struct SpecimenOptions {
   DType dtype = DType::Float32;
   /// Of ranks and sizes.
   std::int64_t limit = 2;
-  double scale = 1;
-  bool isWild = false;
+  int opset = repr::kNewestOpset;
+  Texture texture;
   std::optional<std::size_t> rank;
+  /// Some sizes are named, and some targets, axes and the like are inputs. The Rewriter then knows
+  /// too little to refuse a result of the wrong shape.
+  bool isDynamic = false;
 };
 
 struct Specimen {
@@ -29,10 +32,12 @@ Specimen makeSpecimen(const RuleDef& rule, const SpecimenOptions& options, Dice&
 
 /// What a rule says of the cases that it is for.
 struct Hints {
-  /// The numbers and element types in its guard.
+  /// The numbers and element types that it mentions.
   std::vector<double> numbers;
   std::vector<DType> dtypes;
-  /// Those that it compares with, and the lengths of its permutations.
+  /// Those around the ones that its guard compares `opset()` with.
+  std::vector<int> opsets;
+  /// Those that it compares with, and those that its lists and operators call for.
   std::vector<std::size_t> ranks;
 };
 

@@ -1,168 +1,100 @@
 #include "StepChecker.h"
 
 #include <algorithm>
-#include <deque>
+#include <cmath>
 #include <unordered_set>
 
-#include "nomnigraph/Graph/detail/Order.h"
-#include "nomnigraph/Internal/Cloner.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Text.h"
-#include "nomnigraph/Transformations/Rules.h"
-#include "nomnigraph/Transformations/Samples.h"
 
 namespace nom::transforms {
 namespace {
 
 using namespace repr;
-using Nodes = std::unordered_set<NodeRef>;
+using NodeSet = std::unordered_set<NodeRef>;
 
-/// How many operators before a step are run with it at first, and then to confirm a difference.
-constexpr std::size_t kNear = 24, kFar = 5000;
-
-bool canRunAlone(NodeRef op) {
-  return nn::getDef(op).blocks.empty() && whyNotRepeatable(op).empty();
+/// Whether the two are equal by their form alone, whatever their operators and types are.
+bool isEvidentlyEqual(const Replacement& replacement) {
+  const auto [from, to] = replacement;
+  if (nn::getConstant(from) && nn::getConstant(to))
+    return *nn::getConstant(from) == *nn::getConstant(to);
+  const NodeRef old = nn::getProducer(from), twin = nn::getProducer(to);
+  if (nn::isOperator(old, operatorNamed("Identity")) && nn::getInput(old, 0) == to) return true;
+  if (!old || !twin || &nn::getDef(old) != &nn::getDef(twin) ||
+      nn::hasTrait(old, Trait::Random | Trait::Unknown | Trait::Structural))
+    return false;
+  const auto isSame = [](const Attribute& a, const Attribute& b) {
+    return a.name == b.name && hasValue(a.value) && a.value == b.value;
+  };
+  return nn::getInputs(old) == nn::getInputs(twin) &&
+         nn::getResultIndex(from) == nn::getResultIndex(to) &&
+         std::ranges::equal(nn::get<NeuralNetOperator>(old)->getAttributes(),
+                            nn::get<NeuralNetOperator>(twin)->getAttributes(), isSame);
 }
 
-/// The operators that `values` depend on, the nearest first. `enters` says which to take.
-std::vector<NodeRef> operatorsBefore(const std::vector<NodeRef>& values,
-                                     FunctionRef<bool(NodeRef, std::size_t)> enters) {
-  std::vector<NodeRef> ops;
-  Nodes seen;
-  for (std::deque pending(values.begin(), values.end()); !pending.empty(); pending.pop_front()) {
-    const NodeRef op = nn::getProducer(pending.front());
-    if (!op || seen.contains(op) || !enters(pending.front(), ops.size())) continue;
-    seen.insert(op);
-    ops.push_back(op);
-    std::ranges::copy(nn::getInputs(op), std::back_inserter(pending));
-  }
-  return ops;
-}
-
-/// The old and new values of a step, with what computes them, as a module of its own. Its outputs
-/// come in pairs: old, new.
-class Excerpt {
+/// The two sides of a step, as lists of operators in order, and the values that they start from.
+class Sides {
  public:
-  Excerpt(const Step& step, std::size_t budget) : module_(kNewestOpset) {
-    std::vector<NodeRef> values;
-    for (const auto& [from, to] : step.replacements) values.insert(values.end(), {from, to});
-    // Sizes cannot be made up, so the arithmetic on them is followed to its start.
-    const std::vector<NodeRef> ops = operatorsBefore(values, [&](NodeRef value, std::size_t taken) {
-      const bool isNeeded = nn::getType(value).elements() || !nn::getType(value).hasRank() ||
-                            std::ranges::count(step.created, value) > 0;
-      return taken < (isNeeded ? kFar : budget + step.created.size()) &&
-             canRunAlone(nn::getProducer(value));
-    });
-    for (std::uint32_t index = 0; const NodeRef op : ops) indices_[op] = index++;
-    const auto order = algorithm::detail::dependenciesFirst(
-        ops.size(), [&](std::uint32_t index, std::vector<std::uint32_t>& needed) {
-          for (const NodeRef operand : nn::getInputs(ops[index])) {
-            if (const auto found = indices_.find(nn::getProducer(operand)); found != indices_.end())
-              needed.push_back(found->second);
-          }
-        });
-    Builder builder(module_);
-    for (const std::uint32_t index : order.vertices) {
-      for (const NodeRef operand : nn::getInputs(ops[index])) provide(builder, operand);
-      cloner_.cloneOperator(builder, ops[index]);
+  explicit Sides(const Step& step) : created_(step.created.begin(), step.created.end()) {
+    for (const auto& [from, to] : step.replacements) {
+      oldValues.push_back(from);
+      newValues.push_back(to);
     }
-    for (const NodeRef value : values) {
-      provide(builder, value);
-      builder.output(cloner_.valueFor(builder, value));
+    for (const NodeRef node : step.created) {
+      const NodeRef owner =
+          nn::is<NeuralNetOperator>(node) ? nn::get<Instruction>(node)->getBlock()->owner() : node;
+      if (!created_.contains(owner)) newOps.push_back(node);
     }
+    addInputs(newOps, newValues);
+    kept_.insert(inputs.begin(), inputs.end());
+    for (const NodeRef value : oldValues) {
+      if (nn::hasProducer(value)) visit(nn::getProducer(value), 0);
+    }
+    addInputs(oldOps, oldValues);
   }
 
-  /// The first difference between an old value and a new one. Throws if that cannot be told.
-  std::optional<std::string> difference(const Tolerance& tolerance) const {
-    std::optional<Error> failure;
-    bool isCompared = false;
-    for (const std::int64_t size : {2, 5}) {
-      try {
-        const std::vector<TensorData> results = evaluate(
-            module_, sampleInputs(module_, {size, false, static_cast<std::uint64_t>(size)}));
-        for (std::size_t index = 0; index < results.size(); index += 2) {
-          if (!tolerance.isExact && hasNothingFinite(results[index]))
-            fail("made-up values give it no finite result");
-          if (hasTiedSizes_ && results[index].shape() != results[index + 1].shape())
-            fail("its sizes depend on an operator that cannot be run");
-          if (auto found = firstDifference(results[index + 1], results[index], tolerance))
-            return found;
-        }
-        isCompared = true;
-      } catch (const Error& error) {
-        failure = error;
-      }
-    }
-    if (!isCompared) throw Error(*failure);
-    return std::nullopt;
-  }
+  Nodes inputs, oldOps, newOps, oldValues, newValues;
 
  private:
-  /// A value that the excerpt does not compute becomes one of its inputs.
-  void provide(Builder& builder, NodeRef value) {
-    if (nn::getConstant(value) || nn::isAbsent(value) || indices_.contains(nn::getProducer(value)))
-      return;
-    if (!cuts_.insert(value).second) return;
-    const Type& type = nn::getType(value);
-    const auto isFree = [](const Dim& dim) { return dim.isConstant() || dim.name(); };
-    hasTiedSizes_ = hasTiedSizes_ || (type.hasRank() && !std::ranges::all_of(type.dims(), isFree));
-    cloner_.map(value,
-                builder.input(fmt::format("{} #{}", nn::getName(value), cuts_.size()), type));
+  /// Takes the replaced operators, and those between them and what the new side reads.
+  bool visit(NodeRef op, int depth) {
+    constexpr int kDeepest = 24;
+    constexpr std::size_t kMostVisited = 200;
+    if (taken_.contains(op)) return true;
+    if (depth > 0 &&
+        (depth > kDeepest || visited_.size() > kMostVisited || !visited_.insert(op).second))
+      return false;
+    bool isBetween = depth == 0;
+    for (const NodeRef value : valuesReadBy(op)) {
+      if (kept_.contains(value) ||
+          (!kept_.empty() && nn::hasProducer(value) && visit(nn::getProducer(value), depth + 1)))
+        isBetween = true;
+    }
+    if (isBetween && taken_.insert(op).second) oldOps.push_back(op);
+    return isBetween;
   }
 
-  NNModule module_;
-  Cloner cloner_;
-  std::unordered_map<NodeRef, std::uint32_t> indices_;
-  Nodes cuts_;
-  bool hasTiedSizes_ = false;
+  void addInputs(const Nodes& ops, Nodes reads) {
+    const NodeSet own(ops.begin(), ops.end());
+    for (const NodeRef op : ops) std::ranges::copy(valuesReadBy(op), std::back_inserter(reads));
+    for (const NodeRef value : reads) {
+      if (nn::getDefiningBlock(value) && !own.contains(nn::getProducer(value)) &&
+          listed_.insert(value).second)
+        inputs.push_back(value);
+    }
+  }
+
+  NodeSet created_, kept_, visited_, taken_, listed_;
 };
 
-/// An operator that the step makes or matches, and that cannot be run; or null.
-NodeRef obstacleIn(const Step& step) {
-  Nodes kept;
-  std::vector<NodeRef> old;
-  for (const auto& [from, to] : step.replacements) {
-    old.push_back(from);
-    kept.insert(to);
-  }
-  for (const NodeRef node : step.created) {
-    if (!nn::is<NeuralNetOperator>(node)) continue;
-    if (!canRunAlone(node)) return node;
-    for (const NodeRef operand : nn::getInputs(node)) kept.insert(operand);
-  }
-  const auto isBeforeKept = [&](NodeRef value, std::size_t taken) {
-    return taken < 4 * kNear && !kept.contains(value);
-  };
-  const auto readsKept = [&](NodeRef op) {
-    return std::ranges::any_of(nn::getInputs(op), [&](NodeRef operand) {
-      return kept.contains(operand) && !nn::getConstant(operand);
-    });
-  };
-  // It matters if it is replaced, or stands between what is replaced and what the new values read.
-  for (const NodeRef op : operatorsBefore(old, isBeforeKept)) {
-    if (canRunAlone(op)) continue;
-    const bool isReplaced = std::ranges::count(old, op, nn::getProducer) > 0;
-    if (isReplaced || readsKept(op) ||
-        std::ranges::any_of(operatorsBefore(nn::getInputs(op), isBeforeKept), readsKept))
-      return op;
-  }
-  return nullptr;
+std::string adviceFor(const std::string& obstacle) {
+  if (obstacle.starts_with("the operator") && obstacle.find("::") != std::string::npos)
+    return "; an `op` statement would give it a meaning";
+  const bool isOwn = obstacle.ends_with("cannot be run") || obstacle.ends_with("random numbers");
+  return isOwn ? "" : "; give inputs that reach it with --data";
 }
 
 }  // namespace
-
-std::string whyNotRepeatable(NodeRef op) {
-  const std::string why = whyNotRunnable(op);
-  if (!why.empty()) return why + " cannot be run";
-  // A Dropout draws only if it is told to train.
-  const std::optional<std::size_t> mode = nn::getDef(op).findOperand("training_mode");
-  const NodeRef trains = mode ? nn::getInput(op, *mode) : nullptr;
-  const TensorData* known = trains ? nn::getConstant(trains) : nullptr;
-  const bool isIdle = mode && (!trains || nn::isAbsent(trains) ||
-                               (known && known->size() == 1 && known->intAt(0) == 0));
-  return nn::hasTrait(op, Trait::Random) && !isIdle ? nn::getName(op) + " draws random numbers"
-                                                    : "";
-}
 
 std::string placeOf(const Step& step) {
   const NodeRef op =
@@ -170,36 +102,129 @@ std::string placeOf(const Step& step) {
   return op ? " at " + nn::describe(op) : "";
 }
 
-void StepChecker::before(const Step& step) {
-  const auto isInBlock = [](const Replacement& each) {
-    const Block* block = nn::getDefiningBlock(each.from);
-    return block && block->owner();
+StepChecker::StepChecker(Ledger& ledger, const OptimizeOptions& options)
+    : ledger_(ledger), isExact_(options.exact) {
+  for (const rules::StatementInfo& rule : options.rules.rules()) {
+    if (!rule.isApprox) plainRules_.insert(rule.name);
+  }
+}
+
+void StepChecker::note(const Step& step) {
+  Case& each = cases_.emplace_back(Case{std::string(step.name), placeOf(step), ++steps_});
+  // An operator is erased only if nothing uses its results.
+  each.isVerified = std::ranges::all_of(step.replacements, isEvidentlyEqual);
+  if (each.isVerified) return;
+
+  const Sides sides(step);
+  each.before.emplace(sides.inputs, sides.oldOps, sides.oldValues, ledger_.rules());
+  each.after.emplace(sides.inputs, sides.newOps, sides.newValues, ledger_.rules());
+  each.obstacle =
+      each.before->obstacle().empty() ? each.after->obstacle() : each.before->obstacle();
+  each.isEmpty = std::ranges::all_of(sides.oldValues, [](NodeRef value) {
+    return nn::getType(value).hasRank() &&
+           std::ranges::count(nn::getType(value).dims(), Dim(0)) > 0;
+  });
+  each.isAboutSizes = nn::getType(sides.oldValues.front()).elements() != nullptr;
+  if (each.obstacle.empty() && !sides.inputs.empty()) {
+    probed_[ledger_.addProbe(sides.inputs)] = cases_.size() - 1;
+    if (!each.isAboutSizes) {
+      noteConstants(*each.before);
+      noteConstants(*each.after);
+    }
+  } else {
+    // Without inputs it is tested now, so that the weights which it replaces can go.
+    Effort effort{.isBounded = false};
+    each.isEmpty = true;
+    if (each.obstacle.empty()) test(each, {}, {}, effort);
+    each.before.reset();
+    each.after.reset();
+  }
+  for (const auto& [from, to] : step.replacements) {
+    if (nn::hasProducer(to) && nn::getDefiningBlock(from)) ledger_.alias(from, to);
+  }
+}
+
+void StepChecker::noteConstants(const Excerpt& excerpt) {
+  constexpr std::size_t kMost = 64;
+  for (const TensorData& data : excerpt.constants()) {
+    if (data.size() == 1 && isComputable(data.dtype()) && constants_.size() < kMost &&
+        std::abs(data.doubleAt(0)) < 1e15)
+      constants_.insert(data.doubleAt(0));
+  }
+}
+
+void StepChecker::test(const Ledger::Reading& reading, const Trial& trial, Effort& effort) {
+  test(cases_[probed_.at(reading.probe)], reading, trial, effort);
+}
+
+void StepChecker::test(Case& each, const Ledger::Reading& reading, const Trial& trial,
+                       Effort& effort) {
+  const auto noteObstacle = [&](const std::string& why) {
+    if (each.obstacle.empty()) each.obstacle = why;
   };
-  if (onlyInBlocks_ && std::ranges::none_of(step.replacements, isInBlock)) return;
-  std::optional<std::string> difference;
+  if (!reading.failure.empty())
+    return noteObstacle("the model fails before it: " + reading.failure);
+  const auto compareWith = [&](const Tolerance& tolerance) {
+    return compare(
+        reading.values, [&](const Values& inputs) { return each.before->run(inputs, effort); },
+        [&](const Values& inputs) { return each.after->run(inputs, effort); }, tolerance);
+  };
+  const bool isPlain = plainRules_.contains(each.name);
+  Tolerance tolerance{isExact_, isPlain, isPlain};
+  tolerance.magnitude = trial.magnitude;
+  Finding finding;
   try {
-    if (const NodeRef op = obstacleIn(step))
-      fail("{}", nn::getDef(op).blocks.empty() ? whyNotRepeatable(op) : "it involves a block");
-    // A short excerpt may cut a tie between two values that the step relies on.
-    if (!step.replacements.empty() && Excerpt(step, kNear).difference(tolerance_))
-      difference = Excerpt(step, kFar).difference(tolerance_);
+    finding = compareWith(tolerance);
+    // An approx rewrite may mend an overflow, but an infinity that it was given has to come
+    // through.
+    if ((finding.losesInfinity || finding.kind == Finding::Kind::Vacuous) && trial.magnitude == 1 &&
+        (!finding.losesInfinity ||
+         std::ranges::any_of(reading.values, hasInfinity, &kernels::RunValue::tensor) ||
+         std::ranges::any_of(each.before->constants(), hasInfinity))) {
+      tolerance.keepsInfinities = true;
+      finding = compareWith(tolerance);
+    }
   } catch (const Error& error) {
-    ++unverified_[{std::string(step.name), error.what()}];
-    return;
+    return noteObstacle(fmt::format("what it replaces fails: {}", error.what()));
   }
-  if (difference) {
-    throw rules::RulesAtFault(fmt::format("'{}' changes the result{}: on made-up values {}",
-                                          step.name, placeOf(step), *difference),
-                              {std::string(step.name)});
+  losesInfinity_ = losesInfinity_ || (finding.losesInfinity && trial.magnitude == 1);
+  if (finding.isFault() && reading.isGuessed &&
+      (each.isAboutSizes || finding.kind == Finding::Kind::Misfits))
+    return noteObstacle("its sizes depend on an operator that cannot be run");
+  if (finding.isFault() && each.fault.empty()) {
+    each.fault = trial.description.empty()
+                     ? finding.detail
+                     : fmt::format("{} (inputs: {})", finding.detail, trial.description);
   }
-  ++verified_;
+  if (finding.kind == Finding::Kind::Vacuous && !each.isEmpty) return noteObstacle(finding.detail);
+  each.isVerified = true;
+}
+
+void StepChecker::blame() const {
+  const auto first = std::ranges::find_if_not(cases_, &std::string::empty, &Case::fault);
+  if (first == cases_.end()) return;
+  throw rules::RulesAtFault(
+      fmt::format("'{}' changes the model's results{}, in rewrite {} of {}: {}", first->name,
+                  first->place, first->number, steps_, first->fault),
+      {first->name});
+}
+
+std::size_t StepChecker::verifiedSteps() const {
+  return static_cast<std::size_t>(std::ranges::count(cases_, true, &Case::isVerified));
 }
 
 std::vector<std::string> StepChecker::unverified() const {
+  std::map<std::string, std::pair<std::size_t, const Case*>> byRule;
+  for (const Case& each : cases_) {
+    if (!each.isVerified) ++byRule.try_emplace(each.name, 0, &each).first->second.first;
+  }
   std::vector<std::string> lines;
-  lines.reserve(unverified_.size());
-  for (const auto& [key, count] : unverified_)
-    lines.push_back(fmt::format("{} by '{}': {}", plural(count, "rewrite"), key.first, key.second));
+  for (const auto& [name, entry] : byRule) {
+    const auto& [count, first] = entry;
+    lines.push_back(fmt::format("{} by '{}'{}{}: {}{}", plural(count, "rewrite"), name,
+                                count > 1 && !first->place.empty() ? ", the first" : "",
+                                first->place, first->obstacle, adviceFor(first->obstacle)));
+  }
   return lines;
 }
 

@@ -1,39 +1,64 @@
-// Checks each rewrite on its own, for a model that cannot be run as a whole.
+// Notes each rewrite as it is made, and later tests it on the values that reach it.
 #pragma once
 
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "Compare.h"
+#include "Ledger.h"
 #include "nomnigraph/Representations/Rewriter.h"
+#include "nomnigraph/Transformations/Passes.h"
 
 namespace nom::transforms {
 
-/// Runs the operators around a step, old and new, on made-up values. Throws RulesAtFault at the
-/// first step that changes a result.
-class StepChecker final : public repr::Listener {
+class StepChecker {
  public:
-  /// With `onlyInBlocks`, it leaves out the steps that replace values of the main graph alone.
-  StepChecker(const Tolerance& tolerance, bool onlyInBlocks)
-      : tolerance_(tolerance), onlyInBlocks_(onlyInBlocks) {}
+  StepChecker(Ledger& ledger, const OptimizeOptions& options);
 
-  void before(const repr::Step& step) override;
+  void note(const repr::Step& step);
+  /// The single numbers that the rewrites were about.
+  std::vector<double> constants() const { return {constants_.begin(), constants_.end()}; }
 
-  std::size_t verifiedSteps() const { return verified_; }
+  /// Tests the rewrite that asked for this reading.
+  void test(const Ledger::Reading& reading, const Trial& trial, Effort& effort);
+  /// Throws RulesAtFault for the first rewrite that has changed a result so far.
+  void blame() const;
+
+  /// Whether a rewrite turned an overflow into something else, as an approx one may.
+  bool losesInfinity() const { return losesInfinity_; }
+  std::size_t verifiedSteps() const;
   std::vector<std::string> unverified() const;
 
  private:
-  Tolerance tolerance_;
-  bool onlyInBlocks_;
-  std::size_t verified_ = 0;
-  /// How often, by the step's name and the reason.
-  std::map<std::pair<std::string, std::string>, std::size_t> unverified_;
+  struct Case {
+    std::string name, place;
+    /// Among all steps, from 1.
+    std::size_t number = 0;
+    /// What computes the old values and the new ones, from the same inputs.
+    std::optional<Excerpt> before, after;
+    bool isEmpty = false, isAboutSizes = false, isVerified = false;
+    /// What stood in the way, and what was found wrong.
+    std::string obstacle, fault;
+  };
+
+  void test(Case& each, const Ledger::Reading& reading, const Trial& trial, Effort& effort);
+  void noteConstants(const Excerpt& excerpt);
+
+  Ledger& ledger_;
+  bool isExact_;
+  /// The rules that promise every bit.
+  std::set<std::string, std::less<>> plainRules_;
+  std::vector<Case> cases_;
+  /// By probe.
+  std::map<std::size_t, std::size_t> probed_;
+  std::set<double> constants_;
+  std::size_t steps_ = 0;
+  bool losesInfinity_ = false;
 };
 
-/// Why running an operator twice would not give comparable results, or "".
-std::string whyNotRepeatable(repr::NodeRef op);
-/// "at Relu (result 'y')", or "" for a step that replaces no operator's result.
+/// " at Relu (result 'y')", or "" for a step that replaces no operator's result.
 std::string placeOf(const repr::Step& step);
 
 }  // namespace nom::transforms

@@ -4,71 +4,28 @@
 
 #include "StepChecker.h"
 #include "nomnigraph/Internal/Fail.h"
-#include "nomnigraph/Internal/Lowering.h"
 #include "nomnigraph/Internal/Text.h"
-#include "nomnigraph/Transformations/Samples.h"
 
 namespace nom::transforms {
 namespace {
 
 using namespace repr;
 
-struct Trial {
-  Feeds feeds;
-  std::vector<TensorData> outputs;
+/// The original's outputs in one trial.
+struct WholeRun {
+  const Trial* trial;
+  Values outputs;
 };
 
-std::string whyNotComparable(const NNModule& module) {
-  for (const NodeRef op : module.opsInOrder()) {
-    if (std::string why = whyNotRepeatable(op); !why.empty()) return why;
-  }
-  return "";
-}
-
-/// The original's outputs on the given inputs, or at two sizes. Says in `whyNone` if there are
-/// none.
-std::vector<Trial> runOriginal(const NNModule& module, const Feeds& data, std::string& whyNone) {
-  if (!data.empty()) return {{data, evaluate(module, data)}};
-  std::vector<Trial> trials;
-  // Sizes that all differ show the most, but a model may need some equal, or larger.
-  for (const SampleOptions options : {SampleOptions{2, true, 1},
-                                      {5, true, 2},
-                                      {3, false, 3},
-                                      {8, false, 4},
-                                      {32, false, 5},
-                                      {1, false, 6}}) {
-    if (trials.size() == 2) break;
-    try {
-      Feeds feeds = sampleInputs(module, options);
-      std::vector<TensorData> outputs = evaluate(module, feeds);
-      trials.push_back({std::move(feeds), std::move(outputs)});
-    } catch (const Error& error) {
-      if (whyNone.empty())
-        whyNone = fmt::format("the model does not run on made-up inputs ({})", error.what());
-    }
-  }
-  if (!trials.empty()) whyNone.clear();
-  return trials;
-}
-
-std::optional<std::string> differenceOn(const NNModule& module, const Trial& trial,
-                                        const Tolerance& tolerance) {
-  std::vector<TensorData> outputs;
-  try {
-    outputs = evaluate(module, trial.feeds);
-  } catch (const Error& error) {
-    return fmt::format("the model no longer runs: {}", error.what());
-  }
-  for (std::size_t index = 0; index < outputs.size(); ++index) {
-    if (const auto found = firstDifference(outputs[index], trial.outputs[index], tolerance)) {
-      const std::string inputs = join(trial.feeds, ", ", [](const auto& feed) {
-        return feed.first + " " + toString(feed.second);
-      });
-      return fmt::format("in the output {}, {} (inputs: {})", nn::describe(module.outputs()[index]),
-                         *found, inputs);
-    }
-  }
-  return std::nullopt;
+/// Throws if the module fails.
+Values outputsOf(const Ledger& ledger, const Trial& trial) {
+  Effort effort{.isBounded = false};
+  Values outputs;
+  ledger.run(trial, effort, [&](const Ledger::Reading& reading) {
+    if (!reading.failure.empty()) throw Error(reading.failure);
+    outputs = reading.values;
+  });
+  return outputs;
 }
 
 /// Runs the passes on a copy, up to a number of steps.
@@ -102,71 +59,145 @@ class Replay final : public Listener {
   std::size_t limit_;
 };
 
-[[noreturn]] void blame(const NNModule& original, const OptimizeOptions& options,
-                        const Trial& trial, const Tolerance& tolerance,
-                        const std::string& symptom) {
-  const Replay whole(original, options, SIZE_MAX);
-  if (!differenceOn(whole.module, trial, tolerance))
-    fail("verification failed: {}; a replay does not show it again", symptom);
-  std::size_t good = 0, bad = whole.steps;
-  while (bad - good > 1) {
-    const std::size_t middle = good + (bad - good) / 2;
-    const Replay replay(original, options, middle);
-    (whyNotComparable(replay.module).empty() && differenceOn(replay.module, trial, tolerance)
-         ? bad
-         : good) = middle;
+/// Holds whole modules to the original, which finds what no single rewrite shows: roundings that
+/// add up, and changes that are not the Rewriter's steps.
+class WholeChecker {
+ public:
+  WholeChecker(const NNModule& original, const OptimizeOptions& options, const Tolerance& tolerance)
+      : original_(original), options_(options), tolerance_(tolerance) {}
+
+  /// Returns on how many runs the two were compared, and says in `whyNot` if on none.
+  std::size_t check(const NNModule& after, const std::vector<WholeRun>& runs,
+                    std::string& whyNot) const {
+    const Ledger ledger(after, options_.rules);
+    if (!ledger.obstacle().empty()) whyNot = ledger.obstacle();
+    std::size_t compared = 0;
+    for (const WholeRun& run : runs) {
+      const Finding finding = findingOn(ledger, run);
+      if (finding.isFault()) blame(run, finding);
+      if (finding.kind == Finding::Kind::Same) ++compared;
+      if (whyNot.empty()) whyNot = finding.detail;
+    }
+    if (compared > 0) whyNot.clear();
+    return compared;
   }
-  const Replay culprit(original, options, bad);
-  throw rules::RulesAtFault(
-      fmt::format("'{}' changes the model's results{}, in rewrite {} of {}: {}", culprit.name,
-                  culprit.place, bad, whole.steps,
-                  differenceOn(culprit.module, trial, tolerance).value_or(symptom)),
-      {culprit.name});
-}
+
+ private:
+  Finding findingOn(const Ledger& ledger, const WholeRun& run) const {
+    if (!ledger.obstacle().empty()) return {Finding::Kind::Vacuous};
+    Values inputs;
+    for (const auto& feed : run.trial->feeds) inputs.push_back({feed.second});
+    const auto original = [&](const Values& values) {
+      if (&values == &inputs) return run.outputs;
+      Trial moved = *run.trial;
+      for (std::size_t index = 0; auto& feed : moved.feeds) feed.second = values[index++].tensor;
+      return outputsOf(Ledger(original_, options_.rules), moved);
+    };
+    return compare(
+        inputs, original, [&](const Values&) { return outputsOf(ledger, *run.trial); }, tolerance_);
+  }
+
+  [[noreturn]] void blame(const WholeRun& run, const Finding& symptom) const {
+    const auto differs = [&](const Replay& replay) {
+      return findingOn(Ledger(replay.module, options_.rules), run).isFault();
+    };
+    const std::string detail =
+        fmt::format("in an output, {} (inputs: {})", symptom.detail, run.trial->description);
+    const Replay whole(original_, options_, SIZE_MAX);
+    if (!differs(whole)) fail("verification failed: {}; a replay does not show it again", detail);
+    std::size_t good = 0, bad = whole.steps;
+    while (bad - good > 1) {
+      const std::size_t middle = good + (bad - good) / 2;
+      (differs(Replay(original_, options_, middle)) ? bad : good) = middle;
+    }
+    const Replay culprit(original_, options_, bad);
+    throw rules::RulesAtFault(
+        fmt::format("'{}' changes the model's results{}, in rewrite {} of {}: {}", culprit.name,
+                    culprit.place, bad, whole.steps, detail),
+        {culprit.name});
+  }
+
+  const NNModule& original_;
+  const OptimizeOptions& options_;
+  Tolerance tolerance_;
+};
 
 }  // namespace
 
-Verification verify(const NNModule& before, const NNModule& after, OptimizeOptions options,
-                    const Feeds& data) {
-  options.afterPass = nullptr;
-  // An operator that the rules define can be run in the original too.
-  NNModule original = before.copy();
-  Rewriter adopter(original);
-  adoptOperators(adopter, options.rules);
+struct Verifier::State {
+  State(const NNModule& rewritten, OptimizeOptions given, Feeds feeds)
+      : module(rewritten),
+        original(rewritten.copy()),
+        options(std::move(given)),
+        data(std::move(feeds)) {
+    options.afterPass = nullptr;
+  }
 
-  const Tolerance tolerance{.isExact = options.exact};
-  Verification result{.whyNotWhole = whyNotComparable(original)};
-  if (result.whyNotWhole.empty()) result.whyNotWhole = whyNotComparable(after);
-  const std::vector<Trial> trials = result.whyNotWhole.empty()
-                                        ? runOriginal(original, data, result.whyNotWhole)
-                                        : std::vector<Trial>();
+  const NNModule& module;
+  NNModule original;
+  OptimizeOptions options;
+  Feeds data;
+  Ledger ledger{module, options.rules};
+  StepChecker steps{ledger, options};
+};
+
+Verifier::Verifier(const NNModule& module, OptimizeOptions options, Feeds data)
+    : state_(std::make_unique<State>(module, std::move(options), std::move(data))) {}
+
+Verifier::~Verifier() = default;
+
+void Verifier::before(const Step& step) { state_->steps.note(step); }
+
+Verification Verifier::finish() { return finish(state_->module); }
+
+Verification Verifier::finish(const NNModule& result) {
+  const NNModule& original = state_->original;
+  const OptimizeOptions& options = state_->options;
+  const Feeds& data = state_->data;
+  const Ledger& ledger = state_->ledger;
+  StepChecker& steps = state_->steps;
+  steps.blame();
+  const std::vector<Trial> trials = makeTrials(original, ledger, data, steps.constants());
+  Verification verification{.whyNotWhole = ledger.obstacle()};
+  std::vector<WholeRun> runs;
   for (const Trial& trial : trials) {
-    if (const auto symptom = differenceOn(after, trial, tolerance))
-      blame(original, options, trial, tolerance, *symptom);
+    Effort effort{.isBounded = data.empty()};
+    ledger.run(trial, effort, [&](const Ledger::Reading& reading) {
+      if (reading.probe != 0) return steps.test(reading, trial, effort);
+      if (trial.magnitude != 1 || !ledger.obstacle().empty()) return;
+      if (reading.failure.empty()) return runs.push_back({&trial, reading.values});
+      if (!data.empty()) fail("the model does not run on the data: {}", reading.failure);
+      if (verification.whyNotWhole.empty())
+        verification.whyNotWhole =
+            fmt::format("the model does not run on made-up inputs ({})", reading.failure);
+    });
+    steps.blame();
   }
-  for (std::size_t index = 0;
-       index < original.outputs().size() && !trials.empty() && !options.exact; ++index) {
-    if (std::ranges::all_of(
-            trials, [&](const Trial& trial) { return hasNothingFinite(trial.outputs[index]); })) {
-      result.whyNotWhole = fmt::format("the output {} has no finite element on these inputs",
-                                       nn::describe(original.outputs()[index]));
-    }
-  }
-  result.wholeRuns = result.whyNotWhole.empty() ? trials.size() : 0;
+  const Tolerance tolerance{.isExact = options.exact, .keepsInfinities = !steps.losesInfinity()};
+  verification.wholeRuns =
+      WholeChecker(original, options, tolerance).check(result, runs, verification.whyNotWhole);
+  verification.verifiedSteps = steps.verifiedSteps();
+  verification.unverified = steps.unverified();
+  return verification;
+}
 
-  // A run takes one branch of each If, so what was rewritten in the other needs a look of its own.
-  const std::vector<NodeRef> ops = original.opsInOrder();
-  const bool hasBlocks =
-      std::ranges::any_of(ops, [](NodeRef op) { return !nn::getDef(op).blocks.empty(); });
-  if (result.wholeRuns > 0 && !hasBlocks) return result;
+void requireAllChecked(const Verification& verification) {
+  if (verification.unverified.empty()) return;
+  fail("not every rewrite could be checked; --allow-unchecked accepts that\n{}",
+       indented(join(verification.unverified, "\n"), 2));
+}
 
-  StepChecker checker(tolerance, result.wholeRuns > 0);
-  Rewriter rw(original);
-  rw.addListener(checker);
+Verification verify(const NNModule& before, const NNModule& after, OptimizeOptions options,
+                    const Feeds& data, Unchecked unchecked) {
+  options.afterPass = nullptr;
+  NNModule replayed = before.copy();
+  Verifier verifier(replayed, options, data);
+  Rewriter rw(replayed);
+  rw.addListener(verifier);
   optimize(rw, options);
-  result.verifiedSteps = checker.verifiedSteps();
-  result.unverified = checker.unverified();
-  return result;
+  Verification verification = verifier.finish(after);
+  if (unchecked == Unchecked::Fail) requireAllChecked(verification);
+  return verification;
 }
 
 }  // namespace nom::transforms

@@ -2,6 +2,7 @@
 //
 // Each call is linear, and none recurses. Results are snapshots, and their order depends only on
 // the order in which nodes and edges were made. A node that is not the graph's makes a call throw.
+// In a model, order and reachability also lead through blocks: see repr::impliedEdges.
 #pragma once
 
 #include <cstddef>
@@ -29,7 +30,7 @@ struct TopoSort {
 template <typename G>
 typename TopoSort<G>::Result topoSort(const G* graph) {
   using Result = typename TopoSort<G>::Result;
-  const detail::Order order = detail::topologicalOrder(graph->topology());
+  const detail::Order order = detail::topologicalOrder(detail::WithImpliedEdges(*graph));
   return {order.cycle.empty() ? Result::OK : Result::CYCLE, detail::nodesOf(*graph, order.vertices),
           detail::nodesOf(*graph, order.cycle)};
 }
@@ -52,7 +53,7 @@ template <typename G>
 std::vector<typename G::NodeRef> reachable(const G* graph, typename G::NodeRef root,
                                            typename G::NodeRef ignored = nullptr) {
   return detail::nodesOf(
-      *graph, detail::reach({graph->topology(), detail::Direction::Forward},
+      *graph, detail::reach({detail::WithImpliedEdges(*graph), detail::Direction::Forward},
                             detail::idIn(*graph, root, "reachable"),
                             ignored ? detail::idIn(*graph, ignored, "reachable") : kNoId));
 }
@@ -62,7 +63,7 @@ template <typename G>
 std::vector<typename G::NodeRef> reaching(const G* graph, typename G::NodeRef end,
                                           typename G::NodeRef ignored = nullptr) {
   return detail::nodesOf(
-      *graph, detail::reach({graph->topology(), detail::Direction::Backward},
+      *graph, detail::reach({detail::WithImpliedEdges(*graph), detail::Direction::Backward},
                             detail::idIn(*graph, end, "reaching"),
                             ignored ? detail::idIn(*graph, ignored, "reaching") : kNoId));
 }
@@ -71,7 +72,7 @@ std::vector<typename G::NodeRef> reaching(const G* graph, typename G::NodeRef en
 template <typename G>
 bool isReachable(const G* graph, typename G::NodeRef from, typename G::NodeRef to) {
   const NodeId wanted = detail::idIn(*graph, to, "isReachable");
-  return detail::reach({graph->topology(), detail::Direction::Forward},
+  return detail::reach({detail::WithImpliedEdges(*graph), detail::Direction::Forward},
                        detail::idIn(*graph, from, "isReachable"), kNoId, wanted)
              .back() == wanted;
 }
@@ -82,7 +83,7 @@ bool isReachable(const G* graph, typename G::NodeRef from, typename G::NodeRef t
 template <typename G, typename Predicate>
 std::vector<typename G::SubgraphType> binaryMatch(const G* graph, Predicate predicate) {
   const detail::Lists waves = detail::passingWaves(
-      graph->topology(), [&](NodeId id) { return bool(predicate(graph->node(id))); });
+      detail::WithImpliedEdges(*graph), [&](NodeId id) { return bool(predicate(graph->node(id))); });
   std::vector<typename G::SubgraphType> groups;
   groups.reserve(waves.size());
   for (std::size_t index = 0; index < waves.size(); ++index) {

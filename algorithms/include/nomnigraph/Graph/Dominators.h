@@ -29,8 +29,9 @@ class Dominance {
 
   Dominance(const G& graph, NodeRef root, Direction direction)
       : graph_(graph),
-        directed_(graph.topology(), direction),
-        root_(root ? idIn(graph, root, "dominators") : defaultRoot(graph.topology(), direction)) {}
+        dependencies_(graph),
+        directed_(dependencies_, direction),
+        root_(root ? idIn(graph, root, "dominators") : defaultRoot(dependencies_, direction)) {}
 
   Graph<NodeRef> tree() const {
     const std::vector<NodeId> parents = immediateDominators(directed_, root_);
@@ -68,6 +69,7 @@ class Dominance {
 
  private:
   const G& graph_;
+  WithImpliedEdges dependencies_;
   Directed directed_;
   NodeId root_;
 };

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <string>
 
+#include <vector>
 #include "nomnigraph/Representations/Module.h"
 
 namespace nom::converters {
@@ -15,9 +16,10 @@ namespace nom::converters {
 /// module lives.
 repr::NNModule loadModel(const std::filesystem::path& path);
 
-/// `.onnx` or `.ir`. In ONNX, weights go to PATH.data if the model's were external before, or if
-/// they exceed 2 GB.
-void saveModel(const repr::NNModule& module, const std::filesystem::path& path);
+/// `.onnx` or `.ir`. In ONNX, weights go to a data file if the model's were external before, or if
+/// they exceed 2 GB. That file is returned: PATH.data, or PATH.1.data and so on where another model
+/// may need the name. Without one the result is empty.
+std::filesystem::path saveModel(const repr::NNModule& module, const std::filesystem::path& path);
 
 struct NamedTensor {
   std::string name;
@@ -26,6 +28,8 @@ struct NamedTensor {
 
 /// Reads NumPy's `.npy`, or an ONNX TensorProto (`.pb`). The elements are aligned.
 NamedTensor loadTensor(const std::filesystem::path& path);
+/// Reads the arrays of NumPy's `.npz`, compressed or not.
+std::vector<NamedTensor> loadTensors(const std::filesystem::path& path);
 void saveTensor(const NamedTensor& tensor, const std::filesystem::path& path);
 
 }  // namespace nom::converters

@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "nomnigraph/Internal/BufferPool.h"
+#include "nomnigraph/Internal/Forks.h"
 
 namespace nom::kernels {
 
@@ -34,7 +35,7 @@ class Arena {
   void giveBack(std::size_t offset, std::size_t size, std::byte* memory) noexcept;
 
   std::unique_ptr<Allocator> allocator_ = hostAllocator();
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   /// Sizes: of the gaps below `top_` by their offset, and of what is apart by its address.
   std::map<std::size_t, std::size_t> gaps_;
   std::map<const std::byte*, std::size_t> apart_;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <vector>
+#include "nomnigraph/Internal/Forks.h"
 
 namespace nom::kernels {
 
@@ -34,7 +35,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   void releaseIdle();
 
   std::unique_ptr<Allocator> allocator_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::map<std::size_t, std::vector<void*>> idle_;
 };
 

@@ -3,24 +3,28 @@
 
 #include <atomic>
 #include <cstdint>
-#include <exception>
-#include <mutex>
-#include <thread>
-#include <vector>
 
+#include <filesystem>
+#include <iosfwd>
+#include <optional>
 #include "nomnigraph/Support/FunctionRef.h"
 
 namespace nom::kernels {
 
-/// The number of processors that this process may run on.
+/// The number of processors that this process may run on, or has a quota of time for.
 int availableThreads();
+/// The tightest quota of the control groups that `membership` lists, as /proc/self/cgroup does, and
+/// of those above them. It counts whole processors, rounded up.
+std::optional<int> processorQuota(std::istream& membership, const std::filesystem::path& mount);
+
+/// It survives a fork: the child starts threads of its own.
 
 class ThreadPool {
  public:
   using Body = FunctionRef<void(std::int64_t begin, std::int64_t end)>;
 
   /// `threads` counts the caller. The others start when there is first work for them.
-  explicit ThreadPool(int threads) : threads_(threads) {}
+  explicit ThreadPool(int threads);
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
@@ -31,20 +35,12 @@ class ThreadPool {
   void parallelFor(std::int64_t count, std::int64_t grain, Body body);
 
  private:
-  void serve(std::uint32_t seen);
-  void workOffPieces();
+  class Crew;
+  Crew& crew();
 
   int threads_;
-  std::vector<std::thread> workers_;
-  std::atomic_flag busy_;
-  std::atomic<std::uint32_t> round_ = 0;
-  std::atomic<std::uint32_t> working_ = 0;
-  std::atomic<std::int64_t> next_ = 0;
-  // Written before a round starts.
-  const Body* body_ = nullptr;
-  std::int64_t count_ = 0, piece_ = 0;
-  std::mutex failureMutex_;
-  std::exception_ptr failure_;
+  /// Owned, unless it is the parent process's.
+  std::atomic<Crew*> crew_;
 };
 
 }  // namespace nom::kernels

@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include <cstdint>
+#include <utility>
 #include "nomnigraph/Internal/Interrupts.h"
 
 namespace nom {
@@ -16,10 +18,14 @@ namespace nom {
 struct FileBytes {
   std::string_view bytes;
   std::shared_ptr<const void> owner;
+  /// The device and the inode of a mapped file, and zeros for any other.
+  std::pair<std::uint64_t, std::uint64_t> identity;
 };
 
 /// Maps a file read-only. What cannot be mapped, such as a pipe, is read.
 FileBytes mapFile(const std::filesystem::path& path);
+/// Whether another file has taken the place of one that was mapped from `path`.
+bool wasReplaced(const FileBytes& file, const std::filesystem::path& path);
 
 /// A file that takes the place of `path` on commit(). Until then `path` is untouched, and the old
 /// file's mappings stay good even afterwards. Permissions are kept.
@@ -36,9 +42,16 @@ class AtomicFile {
 
   void write(std::string_view bytes);
   std::size_t size() const { return size_; }
-  /// Waits until all bytes are on the disk. A commit does so only if it replaces a file.
+  /// Waits until all bytes are on the disk.
   void sync();
+  /// Waits until the names in the file's folder are on the disk.
+  void syncFolder() const;
+  /// Gives the file another name in the same folder to take on commit().
+  void retarget(const std::filesystem::path& name);
+  /// When it returns, the file and its name are on the disk.
   void commit();
+  /// Whether the file has its name. A commit can fail after that, if the folder cannot be synced.
+  bool isInPlace() const { return isInPlace_; }
 
  private:
   void flush();
@@ -52,7 +65,22 @@ class AtomicFile {
   std::string buffer_;
   std::size_t size_ = 0;
   int descriptor_ = -1;
-  bool replaces_ = false;
+  bool isInPlace_ = false;
+};
+
+/// Makes the writers of one folder take turns, in this process and across processes. It holds back
+/// interrupts, so that the file `.nom.lock` goes again.
+class FolderLock {
+ public:
+  explicit FolderLock(const std::filesystem::path& folder);
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock();
+
+ private:
+  InterruptHold hold_;
+  std::filesystem::path path_;
+  int descriptor_ = -1;
 };
 
 void writeFile(const std::filesystem::path& path, std::string_view bytes);

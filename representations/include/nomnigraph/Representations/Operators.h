@@ -80,6 +80,8 @@ struct AttributeDef {
   std::optional<std::int64_t> defaultElement;
   /// It only repeats what the operands or results say, so leaving it out changes nothing.
   bool isRedundant = false;
+  /// Of a string: all that it can be, if there is such a list.
+  Strings choices;
 };
 
 struct OperandDef {
@@ -153,6 +155,8 @@ struct OpDef {
   /// unless the kernel makes its own results.
   Type (*meta)(const MetaCall&) = nullptr;
   std::function<std::vector<NodeRef>(const BodyCall&)> body;
+  /// The body builds the same operators whatever the attributes and the operands' types are.
+  bool isBodyGeneric = false;
   /// A function as its file had it.
   std::string preserved;
 

@@ -45,6 +45,9 @@ class Type {
   /// A tensor of the same shape, whose elements are not tracked.
   Type withDType(DType dtype) const;
 
+  /// With each dimension as Dim::byName gives it.
+  Type byName() const;
+
   /// Whether the two shapes are provably equal.
   bool hasSameShape(const Type& other) const;
   /// Whether kind, element type, rank or a dimension is known to differ.

@@ -48,6 +48,10 @@ using NNSubgraph = NNGraph::SubgraphType;
 using NodeRef = NNGraph::NodeRef;
 using EdgeRef = NNGraph::EdgeRef;
 
+/// The dependencies that no edge shows, for the graph algorithms: an operator with blocks comes
+/// after all that is in them, and their parameters come after its operands.
+std::vector<std::pair<NodeId, NodeId>> impliedEdges(const NNGraph& graph);
+
 class Data : public Value {
  public:
   static bool classof(const Value* value) { return value->getValueKind() == ValueKind::Tensor; }
@@ -76,6 +80,8 @@ class Tensor final : public NeuralNetData {
     std::string declaredType;
     std::string notes;
     std::string dataNotes;
+    /// `declaredType`, decoded. Its sizes may be stale, so no rewrite relies on them.
+    Type statedType;
   };
 
   explicit Tensor(std::string name = "", Type type = {});

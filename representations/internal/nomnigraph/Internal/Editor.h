@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "nomnigraph/Representations/Builder.h"
 
 namespace nom::repr::detail {
@@ -37,6 +38,8 @@ struct Editor {
   static bool isTentative(const Instruction& instruction) { return instruction.isTentative_; }
   static void setTentative(Instruction& instruction, bool is) { instruction.isTentative_ = is; }
   static Dim freshDim(NNModule& module) { return Dim::anonymous(module.anonymousDims_++); }
+  /// The type of an input that a file declares, with a namesake for each name that is in `taken`.
+  static Type withOwnSizes(NNModule& module, const Type& declared, std::set<std::string>& taken);
   /// So that dimensions copied from `source` never meet fresh ones of the same serial.
   static void continueDims(NNModule& module, const NNModule& source) {
     module.anonymousDims_ = source.anonymousDims_;

@@ -13,6 +13,8 @@ namespace nom::repr {
 
 /// Throws if operands are missing or too many, or an attribute is missing or of the wrong type.
 void checkSignature(const NeuralNetOperator& op, std::span<const NodeRef> operands);
+/// Throws if there are more operands or results than the operator or function has.
+void checkCounts(const OpDef& def, std::size_t operands, std::size_t results = 1);
 /// Throws a Refusal if the operator cannot be written at `opset`.
 void checkOpset(const NeuralNetOperator& op, std::span<const NodeRef> operands, int opset);
 bool fitsKind(const AttributeValue& value, AttributeKind kind);

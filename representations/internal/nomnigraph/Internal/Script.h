@@ -38,5 +38,7 @@ bool changesOperand(std::string_view kind);
 bool changesAnyValue(const NNModule& module);
 
 std::shared_ptr<const OpDef> defineScriptOperator(std::string_view kind);
+/// prim::DifferentiableGraph outside a script: a composite whose body is its block.
+const std::shared_ptr<const OpDef>& differentiableGraph();
 
 }  // namespace nom::repr::script

@@ -22,8 +22,6 @@ std::vector<WindowAxis> windowAxes(const NeuralNetOperator& op, std::size_t coun
 /// A list attribute of `count` numbers in [least, 2^31). Left out, they are all `least`.
 Ints windowList(const NeuralNetOperator& op, const char* name, std::size_t count,
                 std::int64_t least);
-/// Whether this is an AveragePool that ONNX Runtime 1.24 may get wrong in a model of this opset.
-bool isMispooledByOnnxRuntime(NodeRef node, int opset);
 
 /// What a Resize does to one axis. Scales are floats, as the rounding of ONNX Runtime's shows.
 struct ResizedAxis {

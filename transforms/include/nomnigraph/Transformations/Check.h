@@ -22,7 +22,8 @@ struct Verdict {
 /// of zeros, infinities and NaNs. An `approx` rule must agree to rounding where the original is
 /// finite. An `op` must give the same results fused as it does step by step. A `grad` must
 /// agree with finite differences in float64.
-std::vector<Verdict> check(const RuleSet& rules);
+/// A rule is tried on up to `cases` cases.
+std::vector<Verdict> check(const RuleSet& rules, std::size_t cases = 3000);
 /// The `grad` statements alone, each on about this many made-up cases.
 std::vector<Verdict> checkGradients(const RuleSet& rules, std::size_t cases = 60);
 

@@ -12,6 +12,8 @@ struct SampleOptions {
   std::int64_t size = 2;
   bool varySizes = true;
   std::uint64_t seed = 0;
+  /// Runs the model, and changes the sizes on which it fails, such as the length of a mask.
+  bool fitSizes = false;
 };
 
 /// `given`, and seeded random values for each input that has neither a value there nor a default.

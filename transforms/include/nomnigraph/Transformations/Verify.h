@@ -1,7 +1,12 @@
-// Optimising under watch: the plain evaluator holds the result to the original.
+// Optimising under watch: the plain evaluator holds each rewrite to what it replaced, and the
+// result to the original.
+//
+// A rewrite is tested on the values that reach it when the model runs. The model runs on the given
+// data, or else on made-up inputs whose sizes fit together and whose magnitudes vary.
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -14,17 +19,39 @@ struct Verification {
   /// On how many sets of inputs the two whole models agreed. 0 if they could not be compared.
   std::size_t wholeRuns = 0;
   std::string whyNotWhole;
-  /// The rewrites that were found right one by one: all are tried if there was no whole run, and
-  /// otherwise those inside blocks, which a run may not enter.
+  /// The rewrites that were tested and found right.
   std::size_t verifiedSteps = 0;
-  /// What nothing vouches for, each with its reason.
+  /// The rewrites that nothing vouches for: a line for each rule, with what stood in the way.
   std::vector<std::string> unverified;
 };
 
-/// Checks that `after` is what `options` should have made of `before`: on `data`, or else on seeded
-/// random inputs at two sizes. If they differ, it replays the passes on copies of `before`, and
-/// throws RulesAtFault for the first rewrite at fault. So passes must act the same each time.
+/// Listens to the Rewriter that `optimize` is given.
+class Verifier final : public repr::Listener {
+ public:
+  /// `module` is about to be rewritten with these options, and must outlive this.
+  Verifier(const repr::NNModule& module, OptimizeOptions options, Feeds data = {});
+  ~Verifier() override;
+
+  void before(const repr::Step& step) override;
+  /// Runs the tests. Throws RulesAtFault for the first rewrite that changes a result.
+  Verification finish();
+  /// The same, where `result` is to stand for the rewritten module.
+  Verification finish(const repr::NNModule& result);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Throws unless every rewrite was tested: a check that checked nothing has failed.
+void requireAllChecked(const Verification& verification);
+
+enum class Unchecked : bool { Fail, Allow };
+
+/// Checks that `after` is what `options` should have made of `before`, by replaying the passes on a
+/// copy under a Verifier. So passes must act the same each time.
 Verification verify(const repr::NNModule& before, const repr::NNModule& after,
-                    OptimizeOptions options, const Feeds& data = {});
+                    OptimizeOptions options, const Feeds& data = {},
+                    Unchecked unchecked = Unchecked::Fail);
 
 }  // namespace nom::transforms

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include <optional>
 #include "nomnigraph/Graph/Topology.h"
 #include "nomnigraph/Graph/detail/Order.h"
 #include "nomnigraph/Support/FunctionRef.h"
@@ -37,6 +38,26 @@ class Directed {
  private:
   const Topology* topology_;
   bool isForward_;
+};
+
+/// A graph's topology, with the edges that `impliedEdges(graph)` adds for a graph that has them.
+class WithImpliedEdges {
+ public:
+  template <typename G>
+  explicit WithImpliedEdges(const G& graph) : own_(&graph.topology()) {
+    if constexpr (requires { impliedEdges(graph); }) {
+      for (const auto& [tail, head] : impliedEdges(graph)) {
+        if (!extended_) extended_.emplace(*own_);
+        extended_->addEdge(tail, head);
+      }
+    }
+  }
+
+  operator const Topology&() const { return extended_ ? *extended_ : *own_; }
+
+ private:
+  const Topology* own_;
+  std::optional<Topology> extended_;
 };
 
 /// Lists of ids, end to end: list `i` is `ids[starts[i]]` up to `ids[starts[i + 1]]`.
