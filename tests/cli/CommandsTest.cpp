@@ -24,12 +24,40 @@ TEST_CASE("nom opt applies rules, also in place, and reports them") {
   CHECK(done.status == 0);
   CHECK_HAS(done.out, "       1  mine");
   CHECK_HAS(done.out, "--explain idle");
-  CHECK_HAS(done.out, "Verified: both models");
+  CHECK_HAS(done.out, "Both models give the same results");
   CHECK(folder.shown("in.onnx") == "Tanh(Abs(x))");
   CHECK_HAS(folder.run("nom info in.onnx").out, "y0: f32[4,2]");
   CHECK_HAS(folder.run(": > none.rules; nom opt in.onnx --rules none.rules").err,
             "no `rule` in none.rules");
   CHECK_HAS(folder.run("nom opt --list --rules my.rules").out, "rule mine: Relu(y @ Abs(_)) => y");
+}
+
+TEST_CASE("a check that checked nothing fails, unless that is allowed") {
+  const Folder folder("Relu(acme::Secret(x))");
+  folder.write("my.rules", "rule blind: acme::Secret(x) => -x");
+  const std::string opt = "nom opt in.onnx -o out.onnx --rules my.rules --verify";
+  CHECK_HAS(folder.run(opt).err, "1 rewrite by 'blind'");
+  CHECK_FALSE(folder.has("out.onnx"));
+  CHECK_HAS(folder.run(opt + " --allow-unchecked").out, "Not verified: 1 rewrite by 'blind'");
+  CHECK(folder.has("out.onnx"));
+  CHECK(folder.run("nom check my.rules").status == 1);
+  CHECK(folder.run("nom check my.rules --allow-unchecked").status == 0);
+  CHECK_HAS(folder.run(": > none.rules; nom check none.rules").err, "no statement");
+}
+
+TEST_CASE("--data takes NumPy's archives, compressed or not") {
+  const Folder folder("-x", "x f32[2]");
+  saveTensor({"", tensor("f32[2]", {1, 2})}, folder / "x.npy");
+  const auto runOn = [&](const std::string& entry, int method, const std::string& then = "true") {
+    return folder.run("python3 -c \"import zipfile; zipfile.ZipFile('a.npz', 'w', " +
+                      std::to_string(method) + ").write('x.npy', '" + entry + "')\" && " + then +
+                      " && nom run in.onnx --data a.npz");
+  };
+  CHECK_HAS(runOn("x.npy", 0).out, "[-1, -2]");
+  CHECK_HAS(runOn("x.npy", 8).out, "[-1, -2]");
+  CHECK_HAS(runOn("arr_0.npy", 0).err, "Name each array");
+  CHECK_HAS(runOn("x.npy", 8, "truncate -s 60 a.npz").err, "a.npz: the archive is truncated");
+  CHECK_HAS(folder.run("nom run in.onnx --data x.npy").err, "no .npz archive");
 }
 
 TEST_CASE("a failed command exits 1, leaves the output alone, and says why in JSON too") {

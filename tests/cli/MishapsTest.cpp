@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include <thread>
 #include "nomnigraph/Converters/Files.h"
 #include "nomnigraph/Converters/Onnx.h"
 #include "support/Modules.h"
@@ -14,6 +15,13 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace converters;
+
+std::string withFaults() {
+  return fmt::format(
+      "env --default-signal=INT ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0 "
+      "LD_PRELOAD='{}/tests/cli/libfaults.so'",
+      buildFolder());
+}
 
 /// m.onnx, and m.onnx.data with two weights. Cleaning drops the first, so the second moves, and one
 /// version's graph with the other's data has wrong weights.
@@ -37,11 +45,8 @@ struct ModelWithData : Scratch {
 
   Outcome clean(const std::string& fault = "") const {
     // The shell waits, so that a signal becomes an exit status.
-    return run(fmt::format(
-        "env --default-signal=INT ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0 "
-        "LD_PRELOAD='{}/tests/cli/libfaults.so' {} nom opt m.onnx -o m.onnx --passes rules,clean; "
-        "exit $?",
-        buildFolder(), fault));
+    return run(fmt::format("{} {} nom opt m.onnx -o m.onnx --passes rules,clean; exit $?",
+                           withFaults(), fault));
   }
 };
 
@@ -87,11 +92,42 @@ TEST_CASE("Ctrl-C at any step of a write leaves no file but the model and its da
 
 TEST_CASE("a full disk at any step of a write is an error exactly if the old model stays") {
   atEveryStep("", [](const ModelWithData& folder, const Outcome& done, bool isOld) {
-    CHECK(done.status == (isOld ? 1 : 0));
+    // A folder that cannot be synced is the one error that comes after the switch.
+    const bool isUnsynced =
+        done.err.find("m.onnx may not survive a power cut") != std::string::npos;
+    CHECK(done.status == (isOld || isUnsynced ? 1 : 0));
     if (isOld) CHECK_HAS(done.err, "No space left on device");
     // If only renaming the new data failed, the old data is still there.
     CHECK(folder.fileCount() <= (isOld ? 2 : 3));
   });
+}
+
+TEST_CASE("a new file is no success until it and its folder are on the disk") {
+  const ModelWithData folder;
+  saveModel(moduleOf("x f32[2]", "-x"), folder / "small.onnx");
+  const auto withFaultAt = [&](int step) {
+    return folder.run(
+        fmt::format("{} FAULT_AT={} nom opt small.onnx -o new.onnx", withFaults(), step));
+  };
+  // The steps are a write, the file's sync, a link, a rename and the folder's sync.
+  CHECK(withFaultAt(2).status == 1);
+  CHECK_FALSE(folder.has("new.onnx"));
+  CHECK_HAS(withFaultAt(5).err, "new.onnx may not survive a power cut");
+}
+
+TEST_CASE("of two writers at once, one leaves its graph with its own weights") {
+  const ModelWithData folder;
+  REQUIRE(folder.run("nom opt m.onnx -o a.onnx --passes none && nom opt m.onnx -o b.onnx").status ==
+          0);
+  const auto whole = [&](const char* name) { return serializeOnnx(loadModel(folder / name)); };
+  const repr::NNModule a = loadModel(folder / "a.onnx"), b = loadModel(folder / "b.onnx");
+  for (int round = 0; round < 20; ++round) {
+    std::jthread first([&] { saveModel(a, folder / "m.onnx"); });
+    std::jthread second([&] { saveModel(b, folder / "m.onnx"); });
+    const std::string meanwhile = whole("m.onnx");
+    CHECK((meanwhile == whole("a.onnx") || meanwhile == whole("b.onnx")));
+  }
+  CHECK(folder.fileCount() == 6);
 }
 
 TEST_CASE("new weights are as private as the old ones, and a missing folder changes nothing") {

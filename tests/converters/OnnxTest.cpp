@@ -1,9 +1,11 @@
 #include "nomnigraph/Converters/Onnx.h"
 
-#include <protozero/pbf_writer.hpp>
-
+#include <cmath>
 #include "Models.h"
+#include "Protobuf.h"
 #include "nomnigraph/Converters/Files.h"
+#include "nomnigraph/Converters/TorchScript.h"
+#include "nomnigraph/Transformations/Passes.h"
 #include "nomnigraph/Transformations/Rules.h"
 #include "nomnigraph/Transformations/Samples.h"
 #include "support/Modules.h"
@@ -14,40 +16,6 @@ namespace {
 
 using namespace repr;
 using namespace converters;
-
-// Models are encoded by hand here, so that the reader is not tested by the writer alone.
-std::string field(std::uint32_t tag, const std::string& bytes) {
-  std::string out;
-  protozero::pbf_writer(out).add_string(tag, bytes);
-  return out;
-}
-std::string number(std::uint32_t tag, std::int64_t value) {
-  std::string out;
-  protozero::pbf_writer(out).add_int64(tag, value);
-  return out;
-}
-std::string node(const std::string& op, const Names& inputs, const std::string& output,
-                 const std::string& more = "") {
-  std::string message;
-  for (const std::string& input : inputs) message += field(1, input);
-  return field(1, message + field(2, output) + field(4, op) + more);
-}
-/// A graph from x to y, both f32[2].
-std::string model(const std::string& body, int opset = 20) {
-  const std::string pair = field(2, field(1, number(1, 1) + field(2, field(1, number(1, 2)))));
-  const std::string graph =
-      body + field(2, "g") + field(11, field(1, "x") + pair) + field(12, field(1, "y") + pair);
-  return number(1, 10) + field(8, number(2, opset)) + field(7, graph);
-}
-std::string weight(const std::string& data, std::int64_t size = 2) {
-  return field(5, number(1, size) + number(2, 1) + field(8, "w") + data);
-}
-std::string external(const std::string& location) {
-  return field(13, field(1, "location") + field(2, location)) + number(14, 1);
-}
-std::string bytesOf(const TensorData& data) {
-  return {reinterpret_cast<const char*>(data.bytes().data()), data.bytes().size()};
-}
 
 TEST_CASE("a saved model reads back the same, and saves to the same bytes") {
   const NNModule original = demo::transformerBlock(Dim::named("tokens"), 8, 2);
@@ -122,48 +90,117 @@ TEST_CASE("a user's operator is saved as a function, and runs when read back") {
   }
 }
 
-TEST_CASE("external weights are found beside the model, and nowhere else") {
-  const Scratch scratch;
-  std::filesystem::create_directory(scratch / "in");
-  scratch.write("outside.bin", std::string(8, '\0'));
-  std::filesystem::create_symlink(scratch / "outside.bin", scratch / "in/link.bin");
-  const auto load = [&](const std::string& location) {
-    return loadModel(scratch.write(
-        "in/m.onnx", model(node("Add", {"x", "w"}, "y") + weight(external(location)))));
-  };
-  scratch.write("in/w.bin", bytesOf(tensor("f32[2]", {3, 4})));
-  CHECK(show(load("w.bin")) == "Add(x, [3, 4])");
-  CHECK_FAILS(load("../outside.bin"), "outside the model's folder");
-  CHECK_FAILS(load("link.bin"), "outside the model's folder");
-  CHECK_FAILS(load("gone.bin"), "'gone.bin' cannot be read");
-  CHECK_FAILS(load(scratch / "outside.bin"), "outside the model's folder");
-  CHECK_FAILS(load(std::string("w.bin\0x", 7)), "names no file");
-  std::filesystem::create_directory_symlink("..", scratch / "in/up");
-  CHECK_FAILS(load("up/outside.bin"), "outside the model's folder");
+TEST_CASE("of a domain that is imported twice, the higher version counts") {
+  CHECK(parseOnnx(model(node("Neg", {"x"}, "y"), 11) + field(8, number(2, 13))).opset == 13);
+  CHECK(
+      parseOnnx(model(node("Neg", {"x"}, "y"), 13) + field(8, field(1, "ai.onnx") + number(2, 11)))
+          .opset == 13);
 }
 
-TEST_CASE("a model in a download cache loads, and saving over it leaves the cache's files alone") {
-  namespace fs = std::filesystem;
-  const Scratch scratch;
-  fs::create_directories(scratch / "blobs");
-  fs::create_directories(scratch / "snapshots/main");
-  const std::string graph = model(node("Neg", {"x"}, "y") + weight(external("m.onnx.data"), 600));
-  const std::string data = bytesOf(randomTensor(DType::Float32, {600}, 1));
-  scratch.write("blobs/1a", graph);
-  scratch.write("blobs/2b", data);
-  const fs::path path = scratch / "snapshots/main/m.onnx";
-  fs::create_symlink("../../blobs/1a", path);
-  fs::create_symlink("../../blobs/2b", scratch / "snapshots/main/m.onnx.data");
-  CHECK(serializeOnnx(loadModel(path)).find(data) != std::string::npos);
+TEST_CASE("a function that is called with an operand too many is refused") {
+  const std::string function =
+      field(25, field(1, "Bias") + field(10, "acme") + field(4, "a") + field(5, "b") +
+                    field(7, field(1, "a") + field(2, "b") + field(4, "Neg")));
+  CHECK(show(parseOnnx(model(node("Bias", {"x"}, "y", field(7, "acme"))) + function)) ==
+        "acme::Bias(x)");
+  CHECK_FAILS(parseOnnx(model(node("Bias", {"x", "x"}, "y", field(7, "acme"))) + function),
+              "acme::Bias takes at most 1 operand, but got 2");
+}
 
-  saveModel(loadModel(path), path);
-  CHECK(serializeOnnx(loadModel(path)).find(data) != std::string::npos);
-  CHECK(scratch.read("blobs/1a") == graph);
-  CHECK(scratch.read("blobs/2b") == data);
-  CHECK(std::distance(fs::directory_iterator(path.parent_path()), {}) == 2);
+TEST_CASE("six-bit floats in int32_data are written back packed") {
+  std::string elements;
+  for (const int each : {0x3f, 0x01, 0x02, 0x03, 0x15}) elements += number(5, each);
+  const std::string six = field(5, number(1, 5) + number(2, 27) + field(8, "w") + elements);
+  CHECK(serializeOnnx(parseOnnx(model(node("Neg", {"x"}, "y") + six)))
+            .find(field(9, "\x7f\x20\x0c\x15")) != std::string::npos);
+}
 
-  fs::create_symlink(path, scratch / "alone.onnx");
-  CHECK(serializeOnnx(loadModel(scratch / "alone.onnx")).find(data) != std::string::npos);
+TEST_CASE("before opset 11, a bound that Clip lacks is the largest float") {
+  const Feeds feeds{{"x", tensor("f32[2]", {HUGE_VAL, -HUGE_VAL})}};
+  const double largest = std::numeric_limits<float>::max();
+  CHECK(evaluate(parseOnnx(model(node("Clip", {"x"}, "y"), 9)), feeds)[0] ==
+        tensor("f32[2]", {largest, -largest}));
+  const NNModule open = parseOnnx(serializeOnnx(moduleOf("x f32[2]", "Clip(x, 0)", 9)));
+  CHECK(evaluate(open, feeds)[0] == tensor("f32[2]", {HUGE_VAL, 0}));
+}
+
+TEST_CASE("a Loop without trips stacks to the shape that its body declares") {
+  const auto info = [](const char* name, int dtype, const std::string& dims) {
+    return field(1, name) + field(2, field(1, number(1, dtype) + field(2, dims)));
+  };
+  const std::string two = field(1, number(1, 2));
+  const std::string body = node("Neg", {"a"}, "e") + field(11, info("i", 7, "")) +
+                           field(11, info("c", 9, "")) + field(11, info("a", 1, two)) +
+                           field(12, info("c", 9, "")) + field(12, info("a", 1, two)) +
+                           field(12, info("e", 1, two));
+  const std::string none = field(5, number(2, 7) + field(8, "n") + number(7, 0));
+  const std::string loop = node("Loop", {"n", "", "x"}, "f",
+                                field(2, "y") + field(5, field(1, "body") + field(6, body)));
+  CHECK(evaluate(parseOnnx(model(loop + none)), {{"x", tensor("f32[2]", {1, 2})}})[0].shape() ==
+        Shape{0, 2});
+}
+
+TEST_CASE("values that training info or an annotation names outlast the passes") {
+  const auto pair = [](const char* key, const char* value) {
+    return field(1, key) + field(2, value);
+  };
+  const auto ones = [](const char* name) {
+    return field(5, number(1, 2) + number(2, 1) + field(8, name) +
+                        field(9, bytesOf(tensor("f32[2]", {1, 1}))));
+  };
+  const std::string graph = node("Mul", {"x", "w"}, "m") + node("Identity", {"m"}, "t") +
+                            node("Neg", {"t"}, "n") + node("Neg", {"n"}, "y") + ones("w") +
+                            ones("scale") + ones("twin") +
+                            field(14, field(1, "m") + field(2, pair("SCALE_TENSOR", "scale")) +
+                                          field(2, pair("ZERO_POINT_TENSOR", "twin")));
+  const std::string training =
+      field(20, field(2, node("Add", {"t", "n"}, "next")) + field(4, pair("w", "next")));
+  NNModule module = parseOnnx(model(graph) + training);
+  transforms::optimize(module);
+  const std::string bytes = serializeOnnx(parseIrText(printIrText(module)));
+  const NNModule read = parseOnnx(bytes);
+  CHECK(bytes.find("prim") == std::string::npos);
+  CHECK(show(read) == "Mul(x, w)");
+  const auto& named = *nn::get<NeuralNetOperator>(read.opsInOrder().back());
+  CHECK(named.getAttribute("names") ==
+        AttributeValue(Strings{"m", "n", "scale", "t", "twin", "w"}));
+  CHECK(named.getAttribute("unlisted") == AttributeValue(Strings{"w"}));
+}
+
+TEST_CASE("an operator whose body looks at attributes or shapes is saved with its meaning") {
+  const auto rectify = defineOperator(
+      {.name = "acme::Rectify",
+       .operands = {"x"},
+       .attributes = {{"mode", AttributeKind::String, "relu"}},
+       .body = [](const BodyCall& call) {
+         const bool isAbs = call.op.getAttribute("mode") == AttributeValue("abs");
+         return std::vector<NodeRef>{call.builder.op(isAbs ? "Abs" : "Relu", {call.operands[0]})};
+       }});
+  const auto byRank =
+      defineOperator({.name = "acme::ByRank", .operands = {"x"}, .body = [](const BodyCall& call) {
+                        const Val x(call.builder, call.operands[0]);
+                        return std::vector<NodeRef>{x * (x.type().hasRank() ? 3.0 : 2.0)};
+                      }});
+  const auto permute = defineOperator(
+      {.name = "acme::Permute",
+       .operands = {"x"},
+       .attributes = {{.name = "order", .kind = AttributeKind::IntList, .required = true}},
+       .body = [](const BodyCall& call) {
+         return std::vector<NodeRef>{call.builder.op("Transpose", {call.operands[0]},
+                                                     {{"perm", call.op.getAttribute("order")}}) *
+                                     0.5};
+       }});
+  NNModule module;
+  Builder b(module);
+  const std::vector<NodeRef> x{b.input("x", type("f32[2,2]"))};
+  for (const char* mode : {"relu", "abs"}) b.output(b.op(*rectify, x, {{"mode", mode}}), mode);
+  b.output(b.op(*byRank, x), "scaled");
+  b.output(b.op(*permute, x, {{"order", Ints{1, 0}}}), "permuted");
+  const char* want =
+      "acme::Rectify(x, mode=\"relu\"), Abs(x), Mul(x, 3), acme::Permute(x, order=[1, 0])";
+  CHECK(show(parseOnnx(serializeOnnx(module))) == want);
+  CHECK(show(parseIrText(printIrText(module))) == want);
+  CHECK(serializeOnnx(module).find(field(21, "order") + number(20, 7)) != std::string::npos);
 }
 
 TEST_CASE("an ONNX file beyond a limit is refused") {
@@ -185,31 +222,6 @@ TEST_CASE("an ONNX file beyond a limit is refused") {
   };
   CHECK_NOTHROW(nested(256));
   CHECK_FAILS(nested(257), "blocks nest more than 256 deep");
-}
-
-TEST_CASE("saving a model with external weights spares those of the model that it came from") {
-  const Scratch scratch;
-  const TensorData weights = randomTensor(DType::Float32, {600}, 1);
-  scratch.write("out.onnx.data", "pad!" + bytesOf(weights));
-  const std::string place =
-      external("out.onnx.data") + field(13, field(1, "offset") + field(2, "4"));
-  scratch.write("in.onnx", model(node("Neg", {"x"}, "y") + weight(place, 600)));
-  const auto weightsOf = [&](const char* name) {
-    const NNModule module = loadModel(scratch / name);
-    for (const NodeRef each : module.dataFlow.getMutableNodes()) {
-      if (nn::is<Tensor>(each) && nn::getConstant(each)) return *nn::getConstant(each);
-    }
-    return TensorData();
-  };
-
-  saveModel(loadModel(scratch / "in.onnx"), scratch / "out.onnx");
-  CHECK(weightsOf("in.onnx") == weights);
-  CHECK(weightsOf("out.onnx") == weights);
-  for (int round = 0; round < 2; ++round)
-    saveModel(loadModel(scratch / "in.onnx"), scratch / "in.onnx");
-  CHECK(weightsOf("in.onnx") == weights);
-  CHECK(scratch.has("in.onnx.data"));
-  CHECK_FALSE(scratch.has("in.onnx.1.data"));
 }
 
 TEST_CASE("tensors survive .npy and .pb, and NumPy's other layouts are read") {

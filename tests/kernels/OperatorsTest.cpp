@@ -74,7 +74,7 @@ TEST_CASE("pools count padding only when asked, and report the first maximum") {
         "f32[1,1,1,2][5, 6] i64[1,1,1,2][2, 5]");
 }
 
-TEST_CASE("SAME padding crops for a long stride, and ignores the dilation of a pool") {
+TEST_CASE("SAME padding crops for a long stride, and counts the dilation of a pool") {
   const auto pool = [](std::int64_t size, std::int64_t stride, std::int64_t dilation) {
     return text(run("MaxPool", {line()},
                     {{"kernel_shape", Ints{size}},
@@ -83,7 +83,7 @@ TEST_CASE("SAME padding crops for a long stride, and ignores the dilation of a p
                      {"auto_pad", "SAME_UPPER"s}}));
   };
   CHECK(pool(1, 4, 1) == "f32[1,1,1][2]");
-  CHECK(pool(2, 1, 2) == "f32[1,1,3][3, 4, 3]");
+  CHECK(pool(2, 1, 2) == "f32[1,1,4][2, 3, 4, 3]");
 }
 
 TEST_CASE("Pad crops before it repeats, and Resize interpolates between centres") {
@@ -130,7 +130,7 @@ TEST_CASE("attention and the losses weigh what is not masked") {
   const TensorData zeros = tensor("f32[1,1,2,1]", {0, 0}), v = tensor("f32[1,1,2,1]", {2, 6});
   CHECK(text(run("Attention", {zeros, zeros, v}, {{"is_causal", 1}})) == "f32[1,1,2,1][2, 4]");
   CHECK(text(run("Attention", {zeros, zeros, v, tensor("bool[2,2]", {0, 1, 0, 0})})) ==
-        "f32[1,1,2,1][6, 4]");
+        "f32[1,1,2,1][6, 0]");
   CHECK(text(run("NegativeLogLikelihoodLoss", {matrix(), ints({-100, 2})},
                  {{"ignore_index", -100}})) == "f32[]-6");
   CHECK(near(run("SoftmaxCrossEntropyLoss", {zeros.reshaped({1, 2}), ints({1})}), "f32[]",

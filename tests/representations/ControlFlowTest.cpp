@@ -33,6 +33,20 @@ TEST_CASE("a nested If and Loop become basic blocks with labelled edges") {
   CHECK(listed(deriveControlFlow(NNModule())) == Names{""});
 }
 
+TEST_CASE("order, reachability and binaryMatch lead through blocks") {
+  const NNModule module = branchInLoop();
+  const std::vector<NodeRef> ops = module.opsInOrder();
+  const auto named = [&](const char* name) { return *std::ranges::find(ops, name, nn::getName); };
+  const NNGraph* graph = &module.dataFlow;
+  CHECK(algorithm::isReachable(graph, named("Exp"), named("Tanh")));
+  CHECK(algorithm::isReachable(graph, named("Tanh"), named("Abs")));
+  CHECK_FALSE(algorithm::isReachable(graph, named("Tanh"), named("Neg")));
+  const auto order = algorithm::topoSort(graph).nodes;
+  CHECK(std::ranges::find(order, named("Tanh")) < std::ranges::find(order, named("If")));
+  const auto passes = [&](NodeRef node) { return node == named("Tanh") || node == named("Abs"); };
+  CHECK(algorithm::binaryMatch(graph, passes).size() == 2);
+}
+
 TEST_CASE("a basic block orders instructions, and loses those that are deleted") {
   NNGraph graph;
   const auto op = [&](const char* name) {

@@ -4,6 +4,7 @@ test_sources += files(
   'DerivativesTest.cpp',
   'ExecutableTest.cpp',
   'FusionTest.cpp',
+  'ProcessTest.cpp',
   'TracingTest.cpp',
 )
 

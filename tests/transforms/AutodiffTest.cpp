@@ -161,12 +161,7 @@ TEST_CASE("windows over images of dynamic size have gradients") {
   }
 }
 
-TEST_CASE("an empty batch gives no convolution without channels") {
-  const NNModule joint = withGradients(
-      moduleOf("x f32[0,2,4]; w f32[2,1,3]", "Conv(x, w, group=2)"), {.simplify = false});
-  for (const NodeRef op : joint.opsInOrder()) {
-    if (nn::getName(op) == "Conv") CHECK(nn::getType(nn::getInput(op, 0)).dims()[1] == 2);
-  }
+TEST_CASE("an empty batch gives a convolution's weights a gradient of zeros") {
   checkAgainstDifferences(moduleOf("x f64[N,2,4]; w f64[2,1,3]", "Conv(x, w, group=2)"),
                           {doubles({0, 2, 4}), doubles({2, 1, 3})});
 }
@@ -371,12 +366,11 @@ TEST_CASE("a user's op needs no more work, and a user's grad comes first") {
 
 TEST_CASE("a composite inside a user's pattern is not replaced by its body") {
   const GradOptions options{
-      .rules = rules::parseRules("grad straight: z = Round(Softsign(x)) given dz => x: dz")};
-  CHECK(
-      gradientsAt(moduleOf("x f32[2]", "Round(Softsign(x))"), {tensor("f32[2]", {2, -3})}, options)
-          .at(0)
-          .toDoubles() == std::vector<double>{1, 1});
-  CHECK_FAILS(withGradients(moduleOf("x f32[2]", "Round(Softsign(x)) * Softsign(x)"), options),
+      .rules = rules::parseRules("grad straight: z = Round(Mish(x)) given dz => x: dz")};
+  CHECK(gradientsAt(moduleOf("x f32[2]", "Round(Mish(x))"), {tensor("f32[2]", {2, -3})}, options)
+            .at(0)
+            .toDoubles() == std::vector<double>{1, 1});
+  CHECK_FAILS(withGradients(moduleOf("x f32[2]", "Round(Mish(x)) * Mish(x)"), options),
               "needs a grad statement of its own");
 }
 

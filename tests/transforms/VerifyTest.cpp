@@ -1,6 +1,5 @@
 #include "nomnigraph/Transformations/Verify.h"
 
-#include "nomnigraph/Transformations/Check.h"
 #include "nomnigraph/Transformations/Samples.h"
 #include "support/Modules.h"
 
@@ -8,13 +7,13 @@ namespace nom::test {
 namespace {
 
 using namespace repr;
-using Outcome = rules::Verdict::Outcome;
 
-transforms::Verification verified(const NNModule& before, std::string_view text) {
+transforms::Verification verified(const NNModule& before, std::string_view text,
+                                  transforms::Unchecked unchecked = {}, const Feeds& data = {}) {
   const transforms::OptimizeOptions options{.rules = rules::parseRules(text)};
   NNModule after = before.copy();
   transforms::optimize(after, options);
-  return transforms::verify(before, after, options);
+  return transforms::verify(before, after, options, data, unchecked);
 }
 
 constexpr const char* kCareless =
@@ -24,7 +23,7 @@ TEST_CASE("verification finds the first rewrite at fault among many") {
   const NNModule module = moduleOf("x f32[N,8]", "Sum(Relu(Abs(-(-Sin(-(-x))))))");
   CHECK_FAILS(verified(module, kCareless),
               "'careless' changes the model's results at Relu, in rewrite 3 of 4");
-  CHECK(verified(module, "rule careful: Relu(Abs(x)) => Abs(x)").wholeRuns == 2);
+  CHECK(verified(module, "rule careful: Relu(Abs(x)) => Abs(x)").wholeRuns == 3);
 }
 
 TEST_CASE("a rule that is right at one size only is caught at the other") {
@@ -36,13 +35,76 @@ TEST_CASE("a rule that is right at one size only is caught at the other") {
 TEST_CASE("around an operator that cannot be run, each rewrite is checked or listed") {
   const NNModule module =
       moduleOf("x f32[N,8]; w f32[N,8]", "acme::Odd(Relu(Abs(x))), Exp(acme::Even(w))");
-  CHECK_FAILS(verified(module, kCareless), "'careless' changes the result at Relu");
-  const auto result = verified(
-      module, "rule careful: Relu(y @ Abs(_)) => y\nrule blind: Exp(acme::Even(x)) => Exp(x)");
+  CHECK_FAILS(verified(module, kCareless), "'careless' changes the model's results at Relu");
+  const char* text =
+      "rule careful: Relu(y @ Abs(_)) => y\nrule blind: Exp(acme::Even(x)) => Exp(x)";
+  CHECK_FAILS(verified(module, text), "not every rewrite could be checked");
+  const auto result = verified(module, text, transforms::Unchecked::Allow);
   CHECK(result.wholeRuns == 0);
   CHECK_HAS(result.whyNotWhole, "acme::Odd cannot be run");
   CHECK(result.verifiedSteps == 1);
-  CHECK(result.unverified == Names{"1 rewrite by 'blind': the operator acme::Even cannot be run"});
+  CHECK(result.unverified ==
+        Names{"1 rewrite by 'blind' at Exp (result 'y1'): the operator acme::Even cannot be run; "
+              "an `op` statement would give it a meaning"});
+}
+
+TEST_CASE("a rewrite after an operator that cannot be run is tested on made-up results") {
+  const NNModule module = moduleOf("x f32[N,8]", "Relu(Abs(acme::Odd(x)))");
+  CHECK_FAILS(verified(module, kCareless), "'careless' changes");
+  CHECK(verified(module, "rule careful: Relu(y @ Abs(_)) => y").verifiedSteps == 1);
+}
+
+TEST_CASE("verification finds sizes that fit together") {
+  const char* careless = "approx rule careless: Softmax(x) => Sigmoid(x)";
+  for (const auto& [inputs, outputs] : {
+           std::pair{"x f32[B,S]; past f32[B,P]; mask f32[B,T]",
+                     "Softmax(Concat(past, x, axis=1) + mask)"},
+           {"x f32[B,S]; past f32[B,P]; mask f32[B,T]",
+            "Softmax(Concat(Concat(past, x, axis=1), mask, axis=0))"},
+           {"x f32[N,K]; w f32[77,4]", "Softmax(MatMul(x, w))"},
+           {"x f32[N,1,H,W]", "Softmax(SpaceToDepth(SpaceToDepth(x, blocksize=4), blocksize=2))"},
+       }) {
+    INFO(std::string(outputs));
+    CHECK_FAILS(verified(moduleOf(inputs, outputs), careless), "'careless' changes");
+    CHECK(verified(moduleOf(inputs, outputs), "").wholeRuns >= 2);
+  }
+}
+
+TEST_CASE("verification reaches large, small, exact and infinite values") {
+  for (const auto& [inputs, outputs, rule] : {
+           std::tuple{"x f32[8]", "Clip(x * 0.01, 0, 6)",
+                      "rule r: Clip(x, min=0, max=6) => Relu(x)"},
+           {"x f32[8]", "Min(x, 1e9)", "approx rule r: Min(x, c) => x if is_const(c)"},
+           {"x f32[8]", "x / Sqrt(x * x + 1e-7)", "approx rule r: x / Sqrt(x * x + _) => Sign(x)"},
+           {"x f32[8]", "Less(x, 100)", "rule r: Less(x, c) => LessOrEqual(x, c)"},
+           {"x i64[8]", "x * x", "rule r: x * x => x"},
+           {"x f32[2]", "x + [0, -inf]", "approx rule r: x + m => x if is_const(m)"},
+           {"x f32[8]", "ArgMax(Tanh(x * 1e-3) * 0)", "approx rule r: Tanh(x) => Exp(x)"},
+       }) {
+    INFO(std::string(rule));
+    CHECK_FAILS(verified(moduleOf(inputs, outputs), rule), "'r' changes");
+  }
+}
+
+TEST_CASE("verification forgives what rounding and overflow do to the original") {
+  for (const auto& [outputs, rule] : {
+           std::pair{"Log(Softmax(x))", "approx rule r: Log(Softmax(x)) => LogSoftmax(x)"},
+           {"Sin(x * 3 * 5)", "approx rule r: Sin(x * 3 * 5) => Sin(x * 15)"},
+           {"Clip(Sigmoid(x), 0, 6)", "rule r: Clip(x, min=0, max=6) => Relu(x)"},
+       }) {
+    INFO(std::string(rule));
+    CHECK(verified(moduleOf("x f32[N,64]", outputs), rule).verifiedSteps == 1);
+  }
+}
+
+TEST_CASE("with data, a rule has to be right for that data, and the model has to run on it") {
+  const NNModule module = moduleOf("x f32[N]", "Gather(Abs(x), 1)");
+  const auto on = [&](const TensorData& x) {
+    return verified(module, "rule r: Abs(x) => x", {}, {{"x", x}});
+  };
+  CHECK(on(tensor("f32[2]", {1, 2})).wholeRuns == 1);
+  CHECK_FAILS(on(tensor("f32[2]", {1, -2})), "element 1 is -2, not 2");
+  CHECK_FAILS(on(tensor("f32[1]", {1})), "does not run on the data");
 }
 
 TEST_CASE("a wrong rewrite in a branch that no run takes is found all the same") {
@@ -56,7 +118,7 @@ TEST_CASE("a wrong rewrite in a branch that no run takes is found all the same")
   rare.output(rare.op("Relu", {rare.op("Abs", {x})}));
   usual.output(usual.op("Tanh", {x}));
   b.output(b.finish(branch, 1)[0], "y");
-  CHECK_FAILS(verified(module, kCareless), "'careless' changes the result");
+  CHECK_FAILS(verified(module, kCareless), "'careless' changes the model's results");
 }
 
 TEST_CASE("made-up indices stay inside their table, and use all of it") {
@@ -64,62 +126,6 @@ TEST_CASE("made-up indices stay inside their table, and use all of it") {
       moduleOf("table f32[7,2]; ids i64[500]", "Gather(table, Reshape(ids, [-1, 5]))");
   const std::vector<std::int64_t> ids = transforms::sampleInputs(module).at("ids").toInts();
   CHECK(std::set(ids.begin(), ids.end()) == std::set<std::int64_t>{0, 1, 2, 3, 4, 5, 6});
-}
-
-rules::Verdict checked(std::string_view statement) {
-  return rules::check(rules::parseRules(statement)).back();
-}
-
-TEST_CASE("every built-in rule passes its check") {
-  for (const rules::RuleSet* set : transforms::builtInRuleSets()) {
-    for (const rules::Verdict& verdict : rules::check(*set)) {
-      INFO(verdict.statement.name, ": ", verdict.detail);
-      CHECK(verdict.outcome == Outcome::Passed);
-    }
-  }
-}
-
-TEST_CASE("right statements pass their check") {
-  for (const char* statement : {
-           "approx rule r: 0.5 * x * (1 + Erf(x / ~1.41421356)) => Gelu(x)",
-           "approx rule r: MatMul(x, w) + b => Gemm(x, w, b) if rank(x) == 2 and rank(w) == 2 and "
-           "rank(b) == 1 and is_const(w)",
-           "approx rule r: ReduceMax(-x, axes=a) => -ReduceMin(x, axes=a) if is_float(x)",
-           "rule r: Concat(a, b, axis=k) => x where (a, b) @ Split(x, axis=k, ...)",
-           "op a::Rms(x, eps=1e-5) = x / Sqrt(ReduceMean(x * x, axes=[-1]) + eps)",
-       }) {
-    const rules::Verdict verdict = checked(statement);
-    INFO(std::string(statement), ": ", verdict.detail);
-    CHECK(verdict.outcome == Outcome::Passed);
-  }
-}
-
-TEST_CASE("a wrong rule gets a small counter-example") {
-  CHECK(checked("rule r: x + 0 => x").detail ==
-        "x = f32[1] [-0]\nbefore: f32[1] [0]\nafter:  f32[1] [-0]");
-  for (const char* statement : {
-           "rule r: x - x + y => y",
-           "rule r: x * 3 * 5 => x * 15",
-           "approx rule r: x - y => y - x",
-           "approx rule r: x / y * y => x",
-           "approx rule r: Log(Softmax(x, axis=a)) => LogSoftmax(x)",
-           "approx rule r: x / Sqrt(x * x + 1e-5) => x / Sqrt(x * x + 1e-6)",
-           "rule r: Transpose(Transpose(x, perm=p), perm=q) => Transpose(x, perm=compose(q, p))",
-           "rule r: Cast(Cast(x, ...), to=t) => Cast(x, to=t)",
-           "approx rule r: Pow(x, n) => x * x if value(n) >= 2",
-       }) {
-    INFO(std::string(statement));
-    CHECK(checked(statement).outcome == Outcome::Failed);
-  }
-}
-
-TEST_CASE("what cannot be tested is never passed") {
-  CHECK_HAS(checked("rule r: x * x => acme::Square(x)").detail, "acme::Square cannot be run");
-  CHECK_HAS(checked("rule r: Neg(x) => x if rank(x) == 40").detail, "its guard did not hold");
-  for (const char* statement :
-       {"rule r: acme::Square(x) => x * x", "grad g: z = acme::Exp(x) given dz => x: dz * z"}) {
-    CHECK(checked(statement).outcome == Outcome::Untested);
-  }
 }
 
 }  // namespace

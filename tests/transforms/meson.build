@@ -1,6 +1,9 @@
 test_sources += files(
+  'AssumptionsTest.cpp',
   'AutodiffTest.cpp',
   'BadInputTest.cpp',
+  'CheckTest.cpp',
+  'NumericsTest.cpp',
   'PassesTest.cpp',
   'PatternsTest.cpp',
   'RulesTest.cpp',

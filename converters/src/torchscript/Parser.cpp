@@ -84,7 +84,8 @@ class Parser {
         fill(inner, depth + 1, "->");
       }
       // With its block in line, a FusionGroup is our own.
-      const bool isOurs = op.isQuoted || (op.kind == "prim::FusionGroup" && !op.blocks.empty());
+      const bool isOurs = op.isQuoted || op.kind == "prim::Named" ||
+                          (op.kind == "prim::FusionGroup" && !op.blocks.empty());
       if (isScriptKind(op.kind) && !isOurs) file_.isScript = true;
     }
     block.results = values(&Parser::use);

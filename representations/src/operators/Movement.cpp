@@ -42,6 +42,9 @@ Type concat(const MetaCall& call) {
       } else if (size.isConstant()) {
         if (dims[axis].isConstant() && dims[axis] != size) refuse();
         dims[axis] = size;
+      } else if (dims[axis] != dims[axis].byName() && size.byName() == dims[axis].byName()) {
+        // They are equal if it runs. A cache comes first, and has namesakes that nothing else has.
+        dims[axis] = size;
       }
     }
     const std::optional<Dims> more = elements ? tracked(call, index) : std::nullopt;

@@ -90,6 +90,8 @@ Type resizeType(const MetaCall& call) {
   choiceOf(call.op, "coordinate_transformation_mode");
   if (!call.type(0).hasRank()) return dtypeOfFirst(call);
   Dims dims = call.type(0).dims();
+  if (call.op.getString("coordinate_transformation_mode") == "tf_crop_and_resize")
+    requireDims(call, 1, {2 * std::ssize(listedAxes(call.op, dims.size()))});
   const TensorData* scales = call.has(2) ? call.operands[2].data : nullptr;
   const std::optional<Dims> sizes = call.has(3) ? call.elements(3) : Dims();
   if (sizes && (!sizes->empty() || scales || !call.has(2))) {

@@ -59,8 +59,7 @@ std::vector<std::size_t> copyingAxes(const Type& data, const Dims& target,
 }
 
 /// Without `allowzero`, a computed size that turns out to be 0 stands for the data's own.
-void forgetSizesThatMayCopy(const Type& data, Dims& target) {
-  const Dims given = target;
+void forgetSizesThatMayCopy(const Type& data, const Dims& given, Dims& target) {
   for (std::size_t axis = 0; axis < given.size(); ++axis) {
     if (data.hasRank() && axis < data.rank() && given[axis] == data.dims()[axis]) continue;
     for (const Dim::Zeros& zeros : given[axis].waysToBeZero()) {
@@ -77,7 +76,12 @@ Type reshape(const MetaCall& call) {
     fail("cannot reshape {} to {}", toString(data), nom::toString(call.ints(1).value_or(Ints())));
   };
   Dims& dims = *target;
-  if (call.op.getInt("allowzero") == 0) forgetSizesThatMayCopy(data, dims);
+  if (call.op.getInt("allowzero") == 0 && !std::ranges::all_of(dims, &Dim::isConstant)) {
+    // An axis may be empty on its own, or together with all that have its name.
+    const Type given(data.dtype(), dims);
+    forgetSizesThatMayCopy(data, given.dims(), dims);
+    forgetSizesThatMayCopy(data.byName(), given.byName().dims(), dims);
+  }
   Dim* inferred = nullptr;
   for (std::size_t axis = 0; axis < dims.size(); ++axis) {
     Dim& dim = dims[axis];

@@ -3,6 +3,8 @@
 
 #include "nomnigraph/Converters/Onnx.h"
 #include "nomnigraph/Converters/TorchScript.h"
+#include "nomnigraph/Runtime/Executable.h"
+#include "nomnigraph/Transformations/Autodiff.h"
 #include "nomnigraph/Transformations/Rules.h"
 #include "support/Modules.h"
 
@@ -201,6 +203,22 @@ TEST_CASE("weights read back from IR text bit for bit") {
   for (std::size_t index = 0; index < weights.size(); ++index) {
     CHECK((*nn::getConstant(read.outputs()[index]) == weights[index]));
   }
+}
+
+TEST_CASE("a compiled module, and one with autodiff subgraphs, print and read back") {
+  NNModule module = moduleOf("x f32[2,2]; w f32[2,2]", "Tanh(MatMul(x, w) + 1) * x");
+  const Feeds feeds{{"x", randomTensor(DType::Float32, {2, 2}, 1)},
+                    {"w", randomTensor(DType::Float32, {2, 2}, 2)}};
+  const std::vector<TensorData> want = evaluate(module, feeds);
+  CHECK(difference(evaluate(parseIrText(printIrText(compile(module).module())), feeds), want,
+                   1e-6) == "");
+  createAutodiffSubgraphs(module);
+  const std::string text = printIrText(module);
+  CHECK_HAS(text, "prim::DifferentiableGraph");
+  CHECK(printIrText(parseIrText(text)) == text);
+  CHECK(difference(evaluate(parseIrText(text), feeds), want) == "");
+  CHECK(difference(evaluate(converters::parseOnnx(converters::serializeOnnx(module)), feeds),
+                   want) == "");
 }
 
 }  // namespace

@@ -49,6 +49,13 @@ SpecimenOptions optionsFor(std::size_t trial, bool isExact, const Hints& hints, 
   if (!hints.dtypes.empty() && dice.percent(80)) options.dtype = dice.oneOf(hints.dtypes);
   if (!hints.opsets.empty()) options.opset = dice.oneOf(hints.opsets);
   if (!hints.ranks.empty() && dice.percent(70)) options.rank = dice.oneOf(hints.ranks);
+  // An axis just longer than a number of the statement, which may have stood for "all".
+  constexpr double kLongest = 1 << 20;
+  if (const double large = hints.numbers.empty() ? 0 : std::abs(dice.oneOf(hints.numbers));
+      large > 6 && large <= kLongest && trial % 50 == 49) {
+    options.length = static_cast<std::int64_t>(large) + 1;
+    options.isDynamic = true;
+  }
   if (isHalf(options.dtype) && !isExact)
     options.texture.scale = std::min(options.texture.scale, 10.0);
   return options;
@@ -168,7 +175,7 @@ Verdict checkDefinition(const Definition& definition, std::size_t cases) {
     transforms::lower(rw);
     transforms::fuse(rw);
     return kernels::cpuBackend();
-});
+  });
 }
 
 }  // namespace

@@ -153,8 +153,8 @@ class GradientChecker {
     const Hints hints = hintsIn(use_);
     Dice dice(hashName(statement_.info.name), hints.numbers);
     // Small cases come first, so the first counter-example is a small one.
-    for (std::size_t trial = 0; cases_ < wanted && trial < 20 * wanted && failure_.empty();
-         ++trial) {
+    const auto isEnough = [&] { return cases_ >= wanted && !untestedEntry(); };
+    for (std::size_t trial = 0; !isEnough() && trial < 20 * wanted && failure_.empty(); ++trial) {
       SpecimenOptions options{.dtype = DType::Float64,
                               .limit = cases_ < wanted / 5 ? 2 : dice.between(2, 3)};
       if (!hints.ranks.empty() && dice.percent(70)) options.rank = dice.oneOf(hints.ranks);
@@ -177,15 +177,22 @@ class GradientChecker {
                                [&](const Term& each) { return mentionsOperator(example, each); });
   }
 
-  Verdict verdict() const {
-    if (!failure_.empty()) return {statement_.info, Outcome::Failed, failure_};
+  const Term* untestedEntry() const {
     for (const Term& entry : statement_.entries) {
       // An operand that is said to have no gradient may be one that is always a constant.
-      if (tested_.contains(&entry) || (cases_ > 0 && entry.kind == Term::Kind::Number)) continue;
+      if (!tested_.contains(&entry) && (cases_ == 0 || entry.kind != Term::Kind::Number))
+        return &entry;
+    }
+    return nullptr;
+  }
+
+  Verdict verdict() const {
+    if (!failure_.empty()) return {statement_.info, Outcome::Failed, failure_};
+    if (const Term* entry = untestedEntry()) {
       const auto commonest =
           std::ranges::max_element(obstacles_, {}, &decltype(obstacles_)::value_type::second);
       return {statement_.info, Outcome::Untested,
-              fmt::format("no case could be made for '{}'{}", entry.label,
+              fmt::format("no case could be made for '{}'{}", entry->label,
                           obstacles_.empty() ? "" : "; most often: " + commonest->first)};
     }
     return {statement_.info, Outcome::Passed, plural(cases_, "case")};

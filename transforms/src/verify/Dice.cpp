@@ -106,14 +106,8 @@ Shape Dice::shape(std::int64_t limit, std::optional<std::size_t> rank) {
   if (percent(60)) {
     for (std::int64_t& each : result) each = size(upTo(1), limit > 2 && count < 3 ? 128 : upTo(1));
   }
-  // An axis just longer than a large number of the statement, which may have stood for "all".
-  constexpr double kLongest = 1 << 20;
-  const double large = limit > 2 && !hints_.empty() ? std::abs(oneOf(hints_)) : 0;
-  if (large > 6 && large <= kLongest && count > 0 &&
-      below(10 + static_cast<std::size_t>(large) / 2000) == 0) {
-    result.assign(count, 1);
-    result[below(count)] = static_cast<std::int64_t>(large) + 1;
-  }
+  // Some operators cut an axis into blocks.
+  if (limit > 2 && count > 0 && percent(15)) result[below(count)] *= 4;
   return result;
 }
 

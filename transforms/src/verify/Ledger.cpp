@@ -58,7 +58,7 @@ class Ledger::Run {
     Values results(entry.results.size());
     bool hasFailed = false;
     try {
-      if (failure.empty()) results = resultsOf(entry, operands.values);
+      if (failure.empty()) results = resultsOf(entry, operands);
     } catch (const Error& error) {
       failure = error.what();
       hasFailed = true;
@@ -81,7 +81,8 @@ class Ledger::Run {
     bool isGuessed = false;
   };
 
-  Values resultsOf(const Entry& entry, const Values& operands) {
+  Values resultsOf(const Entry& entry, const Reading& reading) {
+    const Values& operands = reading.values;
     switch (entry.kind) {
       case Entry::Kind::Input: return {{input(entry)}};
       case Entry::Kind::Counter: {
@@ -93,7 +94,10 @@ class Ledger::Run {
       }
       case Entry::Kind::Carried: return {carried(entry, operands)};
       case Entry::Kind::MadeUp: break;
-      default: return entry.excerpt->run(operands, effort_);
+      default: try { return entry.excerpt->run(operands, effort_);
+        } catch (const Error&) {
+          if (!reading.isGuessed) throw;  // else the guess was wrong, and another may serve
+        }
     }
     Values results;
     for (const Type& type : entry.types)
@@ -226,10 +230,9 @@ void Ledger::enter(NodeRef value, const Nodes& sources) {
 void Ledger::enterOperator(NodeRef op, const Nodes& sources) {
   const Nodes results = nn::getOutputs(op);
   Entry entry{.excerpt = Excerpt(sources, {op}, results, rules_)};
-  if (!entry.excerpt->obstacle().empty()) {
+  if (!entry.excerpt->obstacle().empty())
     entry = {.kind = Entry::Kind::MadeUp, .name = entry.excerpt->obstacle()};
-    std::ranges::transform(results, std::back_inserter(entry.types), likelyType);
-  }
+  std::ranges::transform(results, std::back_inserter(entry.types), likelyType);
   add(std::move(entry), sources, results);
 }
 

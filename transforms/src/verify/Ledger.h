@@ -58,7 +58,7 @@ class Ledger {
     Kind kind = Kind::Operator;
     std::vector<Id> operands, results;
     std::optional<Excerpt> excerpt;
-    /// Of the results, unless they are computed.
+    /// Of the results.
     std::vector<Type> types;
     /// An input's name and default, or why an operator's results are made up.
     std::string name;

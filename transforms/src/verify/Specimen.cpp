@@ -50,6 +50,13 @@ std::optional<std::size_t> rankAskedBy(const Term& call) {
   return std::nullopt;
 }
 
+Shape firstShape(const SpecimenOptions& options, Dice& dice) {
+  if (!options.length) return dice.shape(options.limit, options.rank);
+  Shape shape(options.rank.value_or(1 + dice.below(3)), 1);
+  shape[dice.below(shape.size())] = *options.length;
+  return shape;
+}
+
 class Maker {
  public:
   Maker(const RuleDef& rule, const SpecimenOptions& options, Dice& dice, Specimen& specimen)
@@ -59,8 +66,8 @@ class Maker {
         specimen_(specimen),
         builder_(specimen.module),
         bindings_(rule.variables),
-        shape_(dice.shape(options.limit, options.rank)),
-        areAlike_(dice.percent(50)),
+        shape_(firstShape(options, dice)),
+        areAlike_(dice.percent(50) || options.length),
         hasWeights_(dice.percent(rule.customGuards.empty() && !rule.customResult ? 30 : 70)),
         isMade_(rule.wheres.size()) {
     // A name that a guard or a result asks the value of has to be a constant.
@@ -94,7 +101,7 @@ class Maker {
     Builder builder(loose);
     const GenericOperator noCaller;
     Cloner cloner(noCaller);
-    const std::size_t chance = dice_.oneOf<std::size_t>({0, 50, 100});
+    const std::size_t chance = options_.length ? 100 : dice_.oneOf<std::size_t>({0, 50, 100});
     for (const NodeRef input : specimen_.module.inputs()) {
       Dims dims = nn::getType(input).dims();
       for (Dim& dim : dims) {

@@ -17,6 +17,8 @@ struct SpecimenOptions {
   /// Some sizes are named, and some targets, axes and the like are inputs. The Rewriter then knows
   /// too little to refuse a result of the wrong shape.
   bool isDynamic = false;
+  /// If it is set, one axis of the data is this long and the others are 1. All are named.
+  std::optional<std::int64_t> length;
 };
 
 struct Specimen {

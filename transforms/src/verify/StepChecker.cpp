@@ -13,6 +13,8 @@ namespace {
 using namespace repr;
 using NodeSet = std::unordered_set<NodeRef>;
 
+constexpr const char* kGuessedSizes = "its sizes depend on an operator that cannot be run";
+
 /// Whether the two are equal by their form alone, whatever their operators and types are.
 bool isEvidentlyEqual(const Replacement& replacement) {
   const auto [from, to] = replacement;
@@ -88,6 +90,8 @@ class Sides {
 };
 
 std::string adviceFor(const std::string& obstacle) {
+  if (obstacle == kGuessedSizes)
+    return "; declare the shape of its result in the model, or give it an `op` statement";
   if (obstacle.starts_with("the operator") && obstacle.find("::") != std::string::npos)
     return "; an `op` statement would give it a meaning";
   const bool isOwn = obstacle.ends_with("cannot be run") || obstacle.ends_with("random numbers");
@@ -185,12 +189,14 @@ void StepChecker::test(Case& each, const Ledger::Reading& reading, const Trial& 
       finding = compareWith(tolerance);
     }
   } catch (const Error& error) {
-    return noteObstacle(fmt::format("what it replaces fails: {}", error.what()));
+    return noteObstacle(reading.isGuessed
+                            ? kGuessedSizes
+                            : fmt::format("what it replaces fails: {}", error.what()));
   }
   losesInfinity_ = losesInfinity_ || (finding.losesInfinity && trial.magnitude == 1);
   if (finding.isFault() && reading.isGuessed &&
       (each.isAboutSizes || finding.kind == Finding::Kind::Misfits))
-    return noteObstacle("its sizes depend on an operator that cannot be run");
+    return noteObstacle(kGuessedSizes);
   if (finding.isFault() && each.fault.empty()) {
     each.fault = trial.description.empty()
                      ? finding.detail
