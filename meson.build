@@ -26,24 +26,52 @@ if cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
 endif
 
 if cpp.get_id() == 'clang'
-  # The first is for libstdc++ 12, whose stable_sort calls a function that it has deprecated.
-  add_project_arguments('-Wno-deprecated-declarations', '-fpch-instantiate-templates', language: 'cpp')
+  # For libstdc++ 12, whose stable_sort calls a function that it has deprecated.
+  add_project_arguments('-Wno-deprecated-declarations',  language: 'cpp')
 endif
 
 fmt = dependency('fmt', include_type: 'system')
 threads = dependency('threads')
-precompiled = {'cpp_pch': meson.project_source_root() / 'pch/Standard.h'}
+fs = import('fs')
 
-# Each folder is one library. It sees the headers of the layers that it uses, and no others:
-# `include` is public, `internal` is for the layers above, and `src` is its own.
+# Most of a file's compile time goes into headers and templates that its neighbours need too, so
+# files are compiled in batches. The private names within one library must therefore differ.
+batches = get_option('batch') > 1 ? ['unity=on', 'unity_size=@0@'.format(get_option('batch'))] : []
+
+# Code that mostly calls into the layers below runs as fast at -O1, and compiles in two thirds of the time.
+lightly = get_option('optimization') in ['2', '3'] ? ['optimization=1'] : []
+
+# Each folder is one library, whose meson.build sets `sources` and `layer`. It sees the headers of the
+# layers that it uses, and no others: `include` is public, `internal` is for the layers above, and
+# the rest is its own.
 layers = {}
 archives = []
-layer_folders = ['nomnigraph', 'algorithms', 'representations', 'converters', 'dot', 'kernels', 'transforms', 'runtime', 'cli']
+layer_folders = ['nomnigraph', 'algorithms', 'representations', 'converters', 'dot', 'kernels', 'rewriting', 'transforms', 'runtime']
 public_headers = []
 foreach folder : layer_folders
   subdir(folder)
+  uses = []
+  foreach name : layer['uses']
+    uses += layers[name]
+  endforeach
+  archive = static_library(
+    'nom_' + folder,
+    sources,
+    include_directories: [layer['headers'], layer['own_headers']],
+    implicit_include_directories: false,
+    dependencies: [fmt, uses, layer.get('libraries', [])],
+    link_whole: layer.get('parts', []),
+    override_options: batches + layer.get('options', []),
+  )
+  archives += archive
+  layers += {folder: declare_dependency(include_directories: layer['headers'], link_with: archive, dependencies: uses)}
   public_headers += include_directories(folder / 'include')
 endforeach
+
+# The top layer builds its own library, as it also links the program.
+subdir('cli')
+layer_folders += 'cli'
+public_headers += include_directories('cli/include')
 
 # What a user's program needs: the public headers alone.
 nomnigraph_dep = declare_dependency(include_directories: public_headers, link_with: archives)

@@ -6,16 +6,8 @@ sources = files(
   'src/SubgraphMatcher.cpp',
   'src/Traversals.cpp',
 )
-headers = include_directories('include')
-uses = [layers['graph']]
-
-archive = static_library(
-  'nom_algorithms',
-  sources,
-  include_directories: [headers, include_directories('src')],
-  dependencies: [fmt, uses],
-)
-archives += archive
-layers += {
-  'algorithms': declare_dependency(include_directories: headers, link_with: archive, dependencies: uses),
+layer = {
+  'headers': include_directories('include'),
+  'own_headers': include_directories('src'),
+  'uses': ['nomnigraph'],
 }

@@ -12,6 +12,7 @@ sources = files(
   'src/Progress.cpp',
   'src/Reports.cpp',
   'src/Script.cpp',
+  'src/Watch.cpp',
   'src/commands/Bench.cpp',
   'src/commands/Check.cpp',
   'src/commands/Dot.cpp',
@@ -28,11 +29,9 @@ archive = static_library(
   sources,
   include_directories: [headers, include_directories('src')],
   dependencies: [fmt, uses, cli11, json, version, threads],
-  kwargs: precompiled,
+  override_options: batches + lightly,
 )
 archives += archive
-layers += {
-  'cli': declare_dependency(include_directories: headers, link_with: archive, dependencies: uses),
-}
+layers += {'cli': declare_dependency(include_directories: headers, link_with: archive, dependencies: uses)}
 
 nom = executable('nom', 'main.cpp', dependencies: layers['cli'], install: not meson.is_subproject())

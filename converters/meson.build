@@ -29,17 +29,9 @@ sources = files(
   'src/torchscript/ScriptBuilder.cpp',
   'src/torchscript/Types.cpp',
 )
-headers = include_directories('include')
-uses = [layers['representations']]
-
-archive = static_library(
-  'nom_converters',
-  sources,
-  include_directories: [headers, include_directories('src')],
-  dependencies: [fmt, zip, uses],
-  kwargs: precompiled,
-)
-archives += archive
-layers += {
-  'converters': declare_dependency(include_directories: headers, link_with: archive, dependencies: uses),
+layer = {
+  'headers': include_directories('include'),
+  'own_headers': include_directories('src'),
+  'uses': ['representations'],
+  'libraries': [zip],
 }

@@ -1,7 +1,7 @@
 configure_file(
   input: 'src/TracePage.h.in',
   output: 'TracePage.h',
-  configuration: {'PAGE': import('fs').read('src/TracePage.html')},
+  configuration: {'PAGE': fs.read('src/TracePage.html')},
 )
 
 sources = files(
@@ -19,17 +19,9 @@ sources = files(
   'src/Scene.cpp',
   'src/Trace.cpp',
 )
-headers = include_directories('include')
-uses = [layers['representations']]
-
-archive = static_library(
-  'nom_dot',
-  sources,
-  include_directories: [headers, include_directories('src')],
-  dependencies: [fmt, uses],
-  kwargs: precompiled,
-)
-archives += archive
-layers += {
-  'dot': declare_dependency(include_directories: headers, link_with: archive, dependencies: uses),
+layer = {
+  'headers': include_directories('include'),
+  'own_headers': include_directories('.', 'src'),
+  'uses': ['representations'],
+  'options': lightly,
 }

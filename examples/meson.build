@@ -6,7 +6,7 @@ demo_models = declare_dependency(
 )
 make_models = executable('make_models', 'demo/MakeModels.cpp', dependencies: demo_models)
 examples = [make_models]
-foreach name : ['analysis_pass', 'text_rule', 'weights_rule']
+foreach name : ['analysis_pass', 'text_rule', 'vendor_operator', 'weights_rule']
   examples += executable(name + '_example', name / 'main.cpp', dependencies: nomnigraph_dep)
 endforeach
 

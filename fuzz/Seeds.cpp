@@ -11,6 +11,7 @@
 #include "nomnigraph/Converters/TorchScript.h"
 #include "nomnigraph/Internal/Files.h"
 #include "nomnigraph/Internal/Text.h"
+#include "nomnigraph/Representations/Registry.h"
 
 namespace nom::fuzz {
 namespace {
@@ -85,7 +86,7 @@ int main(int argc, char** argv) try {
   for (const char* target : {"onnx", "ir", "rules", "npy"})
     std::filesystem::create_directories(corpus / target);
   for (const char* path : std::span(argv + 2, argv + argc)) fuzz::addTexts(corpus, path);
-  for (const repr::OpDef& def : repr::operatorTable()) fuzz::addOperator(corpus, def);
+  for (const auto& def : repr::Registry::standard().operators()) fuzz::addOperator(corpus, *def);
   fuzz::addArrays(corpus / "npy");
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -1,7 +1,7 @@
 # libFuzzer targets for the readers; `./dev fuzz` builds and runs them. Any other build only
 # compiles them, so that they keep up with the library.
 targets = {'onnx': 'Onnx.cpp', 'ir': 'Ir.cpp', 'rules': 'Rules.cpp', 'npy': 'Npy.cpp'}
-private_headers = include_directories('../converters/src', '../transforms/src')
+private_headers = include_directories('../converters/src', '../rewriting/src')
 readers = [fmt, layers['converters']]
 transforms_headers = layers['transforms'].partial_dependency(includes: true)
 

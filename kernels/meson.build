@@ -78,7 +78,6 @@ threaded_sources = files(
   'src/dense/Winograd.cpp',
 )
 headers = include_directories('include', 'internal')
-uses = [layers['representations']]
 
 # GCC interleaves the independent vectors of a loop only when it schedules before it allocates.
 simd = static_library(
@@ -89,15 +88,10 @@ simd = static_library(
   cpp_args: cpp.get_id() == 'gcc' ? ['-fschedule-insns', '-fsched-pressure'] : [],
 )
 subdir('src/cuda')
-archive = static_library(
-  'nom_kernels',
-  sources,
-  include_directories: [headers, include_directories('src')],
-  dependencies: [fmt, uses, highway, openblas, threads, dl],
-  link_whole: [simd, cuda],
-  kwargs: precompiled,
-)
-archives += archive
-layers += {
-  'kernels': declare_dependency(include_directories: headers, link_with: archive, dependencies: uses),
+layer = {
+  'headers': headers,
+  'own_headers': include_directories('src'),
+  'uses': ['representations'],
+  'libraries': [highway, openblas, threads, dl],
+  'parts': [simd, cuda],
 }

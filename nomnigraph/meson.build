@@ -7,16 +7,8 @@ sources = files(
   'src/Text.cpp',
   'src/Topology.cpp',
 )
-headers = include_directories('include', 'internal')
-uses = []
-
-archive = static_library(
-  'nom_graph',
-  sources,
-  include_directories: [headers, include_directories('src')],
-  dependencies: [fmt, uses],
-)
-archives += archive
-layers += {
-  'graph': declare_dependency(include_directories: headers, link_with: archive, dependencies: uses),
+layer = {
+  'headers': include_directories('include', 'internal'),
+  'own_headers': include_directories('src'),
+  'uses': [],
 }

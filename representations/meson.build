@@ -1,16 +1,27 @@
+configure_file(
+  input: 'src/operators/SchemaText.h.in',
+  output: 'SchemaText.h',
+  configuration: {'SCHEMAS': fs.read('src/operators/schemas.txt')},
+)
+
 sources = files(
   'src/Attributes.cpp',
   'src/Axes.cpp',
   'src/Builder.cpp',
   'src/Cloner.cpp',
   'src/Coalesce.cpp',
+  'src/CommonOperators.cpp',
   'src/ControlFlow.cpp',
   'src/DType.cpp',
   'src/Dim.cpp',
   'src/Editor.cpp',
   'src/Edits.cpp',
   'src/Inference.cpp',
+  'src/Interface.cpp',
   'src/Module.cpp',
+  'src/ModuleTypes.cpp',
+  'src/Operators.cpp',
+  'src/Opsets.cpp',
   'src/Queries.cpp',
   'src/Reorder.cpp',
   'src/Rewriter.cpp',
@@ -25,6 +36,7 @@ sources = files(
   'src/operators/Bodies.cpp',
   'src/operators/Control.cpp',
   'src/operators/Einsum.cpp',
+  'src/operators/FromSchemas.cpp',
   'src/operators/Linear.cpp',
   'src/operators/Losses.cpp',
   'src/operators/Movement.cpp',
@@ -32,23 +44,15 @@ sources = files(
   'src/operators/Pointwise.cpp',
   'src/operators/Rearrangements.cpp',
   'src/operators/Reductions.cpp',
+  'src/operators/Registry.cpp',
   'src/operators/Resize.cpp',
   'src/operators/Rows.cpp',
+  'src/operators/Schemas.cpp',
   'src/operators/Shapes.cpp',
-  'src/operators/Table.cpp',
   'src/operators/Windows.cpp',
 )
-headers = include_directories('include', 'internal')
-uses = [layers['algorithms']]
-
-archive = static_library(
-  'nom_representations',
-  sources,
-  include_directories: [headers, include_directories('src')],
-  dependencies: [fmt, uses],
-  kwargs: precompiled,
-)
-archives += archive
-layers += {
-  'representations': declare_dependency(include_directories: headers, link_with: archive, dependencies: uses),
+layer = {
+  'headers': include_directories('include', 'internal'),
+  'own_headers': include_directories('.', 'src'),
+  'uses': ['algorithms'],
 }

@@ -1,3 +1,5 @@
+threaded_sources += files('src/Executable.cpp')
+
 sources = files(
   'src/Executable.cpp',
   'src/eager/Addc.cpp',
@@ -12,18 +14,8 @@ sources = files(
   'src/eager/Tape.cpp',
   'src/eager/Tracer.cpp',
 )
-threaded_sources += files('src/Executable.cpp')
-headers = include_directories('include')
-uses = [layers['transforms'], layers['converters']]
-
-archive = static_library(
-  'nom_runtime',
-  sources,
-  include_directories: [headers, include_directories('src')],
-  dependencies: [fmt, uses],
-  kwargs: precompiled,
-)
-archives += archive
-layers += {
-  'runtime': declare_dependency(include_directories: headers, link_with: archive, dependencies: uses),
+layer = {
+  'headers': include_directories('include'),
+  'own_headers': include_directories('src'),
+  'uses': ['transforms', 'converters'],
 }

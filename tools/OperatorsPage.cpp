@@ -6,7 +6,7 @@
 #include "nomnigraph/Internal/Files.h"
 #include "nomnigraph/Internal/Gradients.h"
 #include "nomnigraph/Internal/Text.h"
-#include "nomnigraph/Representations/Operators.h"
+#include "nomnigraph/Representations/Registry.h"
 
 namespace {
 
@@ -32,6 +32,7 @@ std::string operandsOf(const OpDef& def) {
 std::string attributesOf(const OpDef& def) {
   std::vector<std::string> items = def.blocks;
   for (const AttributeDef& each : def.attributes) {
+    if (each.since > def.until) continue;
     std::string rest = each.required ? "" : "?";
     if (each.defaultElement) rest = fmt::format("=[{}, ...]", *each.defaultElement);
     if (hasValue(each.defaultValue)) rest = "=" + toString(each.defaultValue);
@@ -51,8 +52,8 @@ std::string rowOf(const OpDef& def) {
 
 std::string table() {
   std::vector<const OpDef*> rows;
-  for (const OpDef& def : operatorTable()) {
-    if (def.domain().empty()) rows.push_back(&def);
+  for (const auto& def : Registry::standard().operators()) {
+    if (def->isStandard()) rows.push_back(def.get());
   }
   std::ranges::sort(rows, {}, [](const OpDef* def) { return std::tie(def->name, def->since); });
   std::string text =

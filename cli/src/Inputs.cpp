@@ -68,9 +68,11 @@ void makeFolder(const std::string& folder) {
 
 }  // namespace
 
-Flag modelFlag(std::string& path) {
-  return {
-      .names = "IN", .target = &path, .help = "The model: ONNX, or IR text", .isRequired = true};
+Flag modelFlag(std::string& path, bool isRequired) {
+  return {.names = "IN",
+          .target = &path,
+          .help = "The model: ONNX, or IR text",
+          .isRequired = isRequired};
 }
 
 Flag rulesFlag(std::vector<std::string>& paths) {
@@ -83,7 +85,7 @@ Flag dataFlag(std::string& path) {
 
 NNModule readModel(const std::string& path, Console& console) {
   console.progress.show("reading the model");
-  return converters::loadModel(path);
+  return converters::loadModel(path, console.extensions.rules.registry());
 }
 
 rules::RuleSet readRules(const std::vector<std::string>& paths, const Console& console) {
@@ -136,8 +138,8 @@ std::string countedNames(const std::vector<std::string>& names) {
 }
 
 std::vector<Flag> RunFlags::flags() {
-  return {
-      modelFlag(model),
+  return watch.after({
+      modelFlag(model, false),
       {"--input", &inputs, "NAME=FILE", "An input, as .npy or .pb; may repeat"},
       dataFlag(dataPath),
       {"--out-dir", &outputFolder, "DIR", "Write the outputs to DIR/output_K.pb"},
@@ -146,7 +148,7 @@ std::vector<Flag> RunFlags::flags() {
       {"--threads", &threads, "N", "The default is one for each processor"},
       {"--no-fuse", &noFuse, "", "Give each operator a kernel of its own"},
       {"--dump-kernels", &kernelFolder, "DIR", "Write each fused group as CUDA C++; needs no GPU"},
-  };
+  });
 }
 
 NNModule RunFlags::readRunnable(const CompileOptions& options, Console& console,
@@ -171,7 +173,16 @@ CompileOptions RunFlags::compileOptions(const Console& console) const {
   return {.threads = threads,
           .fuse = !noFuse,
           .rules = readRules(rulesFiles, console),
-          .device = device == "cuda" ? Device::Cuda : Device::Cpu};
+          .device = device == "cuda" ? Device::Cuda : Device::Cpu,
+          .skip = watch.skipped()};
+}
+
+Executable RunFlags::compileWatched(const NNModule& module, CompileOptions options,
+                                    const Feeds& data, Console& console) {
+  options.runner = [&](transforms::Pipeline& pipeline, NNModule& copy) {
+    watch.run(console, pipeline, copy, data);
+  };
+  return compile(module, options);
 }
 
 std::vector<std::string> RunFlags::dumpKernels(const NNModule& module,

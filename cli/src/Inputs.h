@@ -6,11 +6,13 @@
 #include <vector>
 
 #include "Command.h"
+#include "Watch.h"
 #include "nomnigraph/Runtime/Executable.h"
 
 namespace nom::cli {
 
-Flag modelFlag(std::string& path);
+/// With --list, a command needs no model.
+Flag modelFlag(std::string& path, bool isRequired = true);
 Flag rulesFlag(std::vector<std::string>& paths);
 Flag dataFlag(std::string& path);
 
@@ -47,6 +49,9 @@ struct RunFlags {
   repr::NNModule readRunnable(const CompileOptions& options, Console& console, Feeds& feeds) const;
   Feeds readFeeds(const repr::NNModule& module) const;
   CompileOptions compileOptions(const Console& console) const;
+  /// With --trace and --verify, which works on `data` or else on made-up inputs.
+  Executable compileWatched(const repr::NNModule& module, CompileOptions options, const Feeds& data,
+                            Console& console);
   /// If there is an output folder.
   void writeOutputs(const repr::NNModule& module, const std::vector<TensorData>& outputs) const;
   /// If there is a kernel folder. Returns the files that it wrote.
@@ -57,6 +62,7 @@ struct RunFlags {
   std::vector<std::string> inputs, rulesFiles;
   int threads = 0;
   bool noFuse = false;
+  Watch watch;
 };
 
 }  // namespace nom::cli

@@ -1,10 +1,12 @@
 #include "Reports.h"
 
 #include <algorithm>
+#include <map>
 
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Transformations/Explain.h"
+#include "nomnigraph/Transformations/Script.h"
 
 namespace nom::cli {
 namespace {
@@ -12,19 +14,6 @@ namespace {
 using repr::nn::describe;
 
 constexpr std::size_t kGroupsShown = 4, kPlacesShown = 3, kPlacesInJson = 100;
-
-std::vector<Json> listSteps(Console& console, const std::vector<rules::StatementInfo>& steps) {
-  std::vector<Json> rows;
-  for (const rules::StatementInfo& step : steps) {
-    console.print("  {} ({})\n{}", step.name, step.place, indented(step.source, 6));
-    rows.emplace_back()
-        .set("name", step.name)
-        .set("place", step.place)
-        .set("source", step.source)
-        .set("approx", step.isApprox);
-  }
-  return rows;
-}
 
 std::string describePlace(const rules::NearMiss::Place& place) {
   std::string text = fmt::format("     at {}: found {}\n", describe(place.root), place.found);
@@ -38,39 +27,25 @@ std::string describePlace(const rules::NearMiss::Place& place) {
 
 }  // namespace
 
-void listPassesAndRules(Console& console, const transforms::OptimizeOptions& options) {
-  console.print("passes");
-  std::vector<Json> passes;
-  for (const transforms::Pass& pass : transforms::availablePasses(options)) {
-    console.print("  {:<12} {}", pass.name, pass.summary);
-    passes.emplace_back().set("name", pass.name).set("summary", pass.summary);
+void reportUnknown(Console& console, const repr::NNModule& module) {
+  // An operator's reason and count, in the order of the names.
+  std::map<std::string, std::pair<std::string, std::size_t>> unknown;
+  for (const repr::NodeRef op : module.opsInOrder()) {
+    if (!repr::nn::hasTrait(op, repr::Trait::Unknown)) continue;
+    auto& [why, count] = unknown[repr::nn::getName(op)];
+    if (count++ == 0) why = repr::nn::whyUnknown(op, module.opset);
   }
-  if (!options.rules.rules().empty()) console.print("\nyour rules");
-  console.json.set("passes", passes).set("rules", listSteps(console, options.rules.rules()));
-  console.print("\nbuilt-in rules");
-  console.json.set("built_in", listSteps(console, transforms::builtInSteps()));
-}
-
-void reportVerification(Console& console, const transforms::Verification& verification) {
-  const auto& [wholeRuns, whyNotWhole, verifiedSteps, unverified] = verification;
-  console.print("\n{}: {} kept {} results.", unverified.empty() ? "Verified" : "Partly verified",
-                plural(verifiedSteps, "rewrite"), verifiedSteps == 1 ? "its" : "their");
-  if (wholeRuns > 0) {
-    console.print("Both models give the same results on {} of inputs.", plural(wholeRuns, "set"));
-  } else {
-    console.print("The whole models could not be compared: {}.", whyNotWhole);
+  // A script's operators are all unknown until it is lowered.
+  const bool isShown = !unknown.empty() && !transforms::isScript(module);
+  if (isShown) console.print("\nThese operators are not understood, and are kept as they are:");
+  std::vector<std::string> names;
+  Json reasons;
+  for (const auto& [name, entry] : unknown) {
+    if (isShown) console.print("  {:>7}  {}: {}", entry.second, name, entry.first);
+    names.push_back(name);
+    reasons.set(name, entry.first);
   }
-  for (const std::string& line : unverified) console.print("Not verified: {}", line);
-}
-
-Json toJson(const transforms::Verification& verification) {
-  const auto& [wholeRuns, whyNotWhole, verifiedSteps, unverified] = verification;
-  Json json;
-  json.set("whole_runs", wholeRuns)
-      .set("why_not_whole", whyNotWhole)
-      .set("verified_steps", verifiedSteps)
-      .set("unverified", unverified);
-  return json;
+  console.json.set("unknown", names).set("why_unknown", reasons);
 }
 
 Explanations::Explanations(const std::vector<std::string>& names,

@@ -1,17 +1,15 @@
-// What `nom opt` says about rules: their list, their near misses, and their verification.
+// What is said of the operators that are not understood, and of the near misses of rules.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "Command.h"
-#include "nomnigraph/Transformations/Verify.h"
+#include "nomnigraph/Transformations/Passes.h"
 
 namespace nom::cli {
 
-void listPassesAndRules(Console& console, const transforms::OptimizeOptions& options);
-Json toJson(const transforms::Verification& verification);
-void reportVerification(Console& console, const transforms::Verification& verification);
+void reportUnknown(Console& console, const repr::NNModule& module);
 
 /// Explains rules as the pipeline goes: a user's rule on the graph that its own pass left.
 class Explanations {

@@ -3,9 +3,7 @@
 #include <algorithm>
 
 #include "nomnigraph/Internal/Fail.h"
-#include "nomnigraph/Internal/Lowering.h"
 #include "nomnigraph/Representations/Queries.h"
-#include "nomnigraph/Transformations/Opset.h"
 
 namespace nom::cli {
 namespace {
@@ -31,8 +29,8 @@ Report prepareForOpt(NNModule& module, const transforms::OptimizeOptions& option
                      const OptRequest& request) {
   const bool isScript = transforms::isScript(module);
   const int opset = request.opset != 0 ? request.opset : module.opset;
-  if (!isScript) transforms::raiseOpset(module, opset);
-  if (isScript && !isOnnx(request.output) && !transforms::runsAnyPass(options)) return {};
+  if (isScript && !isOnnx(request.output) && transforms::optimizePipeline(options).passes.empty())
+    return {};
   Report report = transforms::prepareScript(
       module, options, {.samples = request.samples, .opset = opset, .listener = request.listener});
   if (request.verifies && !report.counts.empty()) {
@@ -47,7 +45,8 @@ void declareOutputRanks(NNModule& module, const Feeds& samples, const std::strin
   const std::vector<NodeRef> outputs = module.outputs();
   if (!isOnnx(output) || module.info.irVersion != 0 || samples.empty() ||
       std::ranges::all_of(outputs, &Type::hasRank, nn::getType) ||
-      !std::ranges::all_of(module.opsInOrder(), &std::string::empty, whyNotRunnable)) {
+      !std::ranges::all_of(module.opsInOrder(),
+                           [](NodeRef op) { return whyNotRunnable(op).empty(); })) {
     return;
   }
   const std::vector<TensorData> results = evaluate(module, samples);

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "nomnigraph/Transformations/Passes.h"
 #include "nomnigraph/Transformations/Script.h"
 
 namespace nom::cli {

@@ -48,9 +48,10 @@ auto readFile(const fs::path& path, const FileBytes& file, const Read& read) {
   }
 }
 
-repr::NNModule decodeModel(const fs::path& path, const FileBytes& file) {
+repr::NNModule decodeModel(const fs::path& path, const FileBytes& file,
+                           const repr::Registry& registry) {
   if (torchscript::looksLikeText(file.bytes)) {
-    repr::NNModule module = parseIrText(file.bytes, path.string());
+    repr::NNModule module = parseIrText(file.bytes, path.string(), registry);
     std::error_code ignored;
     module.info.sourceFile = fs::canonical(path, ignored).string();
     return module;
@@ -58,7 +59,7 @@ repr::NNModule decodeModel(const fs::path& path, const FileBytes& file) {
   return readFile(path, file, [&] {
     if (file.bytes.starts_with(npy::kMagic)) fail("it is a NumPy array, not a model");
     try {
-      return onnx::readModel({file, path});
+      return onnx::readModel({file, path}, registry);
     } catch (const Error&) {
       if (isText(file.bytes)) fail("it is text, but not IR text, which starts with 'graph('");
       throw;
@@ -68,13 +69,13 @@ repr::NNModule decodeModel(const fs::path& path, const FileBytes& file) {
 
 }  // namespace
 
-repr::NNModule loadModel(const fs::path& path) {
+repr::NNModule loadModel(const fs::path& path, const repr::Registry& registry) {
   // A writer replaces a data file only after the model that used it. So if the model is still the
   // same once its data is open, the two belong together.
   while (true) {
     const FileBytes file = mapFile(path);
     try {
-      repr::NNModule module = decodeModel(path, file);
+      repr::NNModule module = decodeModel(path, file, registry);
       if (module.info.dataFiles.empty() || !wasReplaced(file, path)) return module;
     } catch (const Error&) {
       if (!wasReplaced(file, path)) throw;

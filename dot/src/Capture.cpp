@@ -26,8 +26,8 @@ std::string frameTitle(NodeRef op) {
 /// How many values a loop hands from one trip to the next. They are its last operands and its
 /// block's last parameters, and follow the condition among the block's results.
 std::size_t carriedBy(NodeRef op) {
-  if ((nn::getName(op) != "Loop" && nn::getName(op) != "prim::Loop") || op->getInDegree() < 2 ||
-      blocksOf(op).size() != 1)
+  if ((!nn::hasTrait(op, Trait::Loops) && nn::getName(op) != "prim::Loop") ||
+      op->getInDegree() < 2 || blocksOf(op).size() != 1)
     return 0;
   const Block& body = *blocksOf(op).front();
   const std::size_t count = op->getInDegree() - 2;

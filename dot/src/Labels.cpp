@@ -181,7 +181,7 @@ Family familyOf(NodeRef op) {
   const OpDef& def = data.getDef();
   if (!data.getBlocks().empty()) return Family::Control;
   if (op->getOutDegree() == 1 && isSize(nn::getOutput(op))) return Family::Size;
-  if (def.inTable) return familyOfRow(def);
+  if (def.isStandard()) return familyOfRow(def);
   if (const OpDef* row = isKernel(data) ? findOperator(def.shortName()) : nullptr)
     return familyOfRow(*row);
   if (!def.has(Trait::Unknown)) return Family::Defined;
@@ -195,7 +195,7 @@ Family familyOf(NodeRef op) {
 std::vector<Line> attributeLines(NodeRef op) {
   std::vector<Line> lines;
   // The same name meant something else then.
-  if (const OpDef& def = nn::getDef(op); def.inTable && def.until < kNewestOpset)
+  if (const OpDef& def = nn::getDef(op); def.isOutdated())
     lines.push_back({fmt::format("as up to opset {}", def.until), mix(0, def.key)});
   const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
   for (const Attribute& attribute : data.getAttributes()) {

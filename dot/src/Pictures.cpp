@@ -18,7 +18,7 @@ namespace {
 using namespace repr;
 using namespace scene;
 using View = PictureOptions::View;
-using Nodes = std::unordered_set<NodeRef>;
+using NodeSet = std::unordered_set<NodeRef>;
 
 const std::string& ownName(NodeRef node) {
   static const std::string kNoName;
@@ -48,7 +48,7 @@ NodeRef nodeNamed(std::initializer_list<const NNModule*> modules, const std::str
 }
 
 /// Adds an operator and, if it has no box of its own, those inside it.
-void addWithContents(NodeRef op, Nodes& nodes) {
+void addWithContents(NodeRef op, NodeSet& nodes) {
   if (!nodes.insert(op).second || !nn::is<NeuralNetOperator>(op) || !isFrame(op)) return;
   for (const NodeRef inner : nn::get<NeuralNetOperator>(op)->getBlocks().front()->operators())
     addWithContents(inner, nodes);
@@ -57,7 +57,7 @@ void addWithContents(NodeRef op, Nodes& nodes) {
 /// Makes centres of the node's boxes, and returns how many steps to go from them. The operators at
 /// a value are one step from it.
 int markCentre(Scene& scene, NodeRef centre, int depth) {
-  Nodes nodes;
+  NodeSet nodes;
   addWithContents(centre, nodes);
   const bool isValue = nn::is<Tensor>(centre);
   if (isValue) {
@@ -99,7 +99,7 @@ Scene markedScene(const NNModule& module, const PictureOptions& options) {
     }
     if (!note.empty() && !nodes.empty()) notes.try_emplace(shownAs(nodes.front()), note);
   }
-  Nodes outlined;
+  NodeSet outlined;
   for (const NodeRef op : options.marked) {
     if (module.dataFlow.hasNode(op)) addWithContents(op, outlined);
   }

@@ -85,6 +85,7 @@ Nodes surroundings(const Step& step, const Nodes& doomed, const Nodes& created) 
       if (count++ < kMostUsersShown) add(user);
     }
   }
+  if (step.derivation) add(nn::getProducer(step.derivation->results.front()));
   for (const Nodes* ops : {&doomed, &created}) {
     for (const NodeRef op : *ops) {
       for (const NodeRef operand : nn::getInputs(op)) {
@@ -116,6 +117,10 @@ std::string draw(Nodes changed, Mark mark, const Nodes& values, const Nodes& aro
 
 std::string summaryOf(const Step& step) {
   if (step.erased) return "erases " + clipped(nn::describe(step.erased), 200);
+  if (step.derivation)
+    return "differentiates " +
+           clipped(nn::describe(nn::getProducer(step.derivation->results[0])), 200);
+  if (step.replacements.empty()) return "adds operators";
   const auto [from, to] = step.replacements.front();
   const auto about = [](NodeRef value) {
     return clipped(nn::describe(nn::hasProducer(value) ? nn::getProducer(value) : value), 200);
@@ -183,7 +188,8 @@ void Trace::describeRule(const std::string& name, std::string place, std::string
 void Trace::before(const Step& step) {
   record_->pending.reset();
   const std::size_t count = record_->ruleNamed(step.name).count;
-  if (count >= record_->drawnPerRule) return;
+  // A change of the interface has no operators to show.
+  if (count >= record_->drawnPerRule || !step.change.empty()) return;
   Record::Pending pending{{std::string(step.name), record_->steps + 1, count + 1, summaryOf(step)}};
   for (const NodeRef node : step.created) {
     if (node.isLive() && nn::is<NeuralNetOperator>(node) && pending.created.size() < kMostChanged)

@@ -12,7 +12,7 @@ namespace {
 using namespace repr;
 
 /// A function is as runnable as its body. One that cannot be expanded yet will tell when it runs.
-std::string whyBodyNotRunnable(NodeRef op) {
+std::string whyBodyNotRunnable(NodeRef op, Device device) {
   std::vector<Operand> operands;
   for (const NodeRef operand : nn::getInputs(op)) operands.push_back({&nn::getType(operand)});
   std::optional<NNModule> body;
@@ -22,7 +22,7 @@ std::string whyBodyNotRunnable(NodeRef op) {
     return "";
   }
   for (const NodeRef inner : body->opsInOrder()) {
-    const std::string why = whyNotRunnable(inner);
+    const std::string why = whyNotRunnable(inner, device);
     if (!why.empty()) return fmt::format("{} (inside {})", why, nn::getName(op));
   }
   return "";
@@ -49,10 +49,19 @@ void kernels::runPlain(KernelCall& call) {
   std::ranges::move(Schedule(body).run(std::move(inputs), inner), call.results.begin());
 }
 
-std::string whyNotRunnable(NodeRef op) {
+bool hasKernel(const OpDef& def, Device device) {
+  if (def.cpu || def.cuda) return device == Device::Cpu ? bool(def.cpu) : bool(def.cuda);
+  return !def.blocks.empty() || kernels::findKernel(def);
+}
+
+std::string whyNotRunnable(NodeRef op, Device device) {
   const OpDef& def = nn::getDef(op);
-  if (!def.body && def.blocks.empty() && !kernels::findKernel(def))
-    return "the operator " + def.name;
+  const bool isPrimitive = hasKernel(def, device);
+  if (!isPrimitive && !def.body) {
+    if (def.has(Trait::Unknown)) return "the operator " + def.name;
+    return fmt::format("{} (it has no kernel for {})", def.name,
+                       device == Device::Cpu ? "the CPU" : "CUDA");
+  }
   for (const auto& values : {nn::getInputs(op), nn::getOutputs(op)}) {
     for (const NodeRef value : values) {
       const DType dtype = nn::getType(value).dtype();
@@ -61,7 +70,7 @@ std::string whyNotRunnable(NodeRef op) {
       }
     }
   }
-  return def.inTable ? "" : whyBodyNotRunnable(op);
+  return def.isFunction() && !isPrimitive ? whyBodyNotRunnable(op, device) : "";
 }
 
 std::vector<TensorData> evaluate(const NNModule& module, const Feeds& feeds) {
@@ -71,7 +80,7 @@ std::vector<TensorData> evaluate(const NNModule& module, const Feeds& feeds) {
 std::vector<TensorData> evaluateOperator(const NeuralNetOperator& op,
                                          std::span<const TensorData> operands,
                                          std::size_t resultCount) {
-  NNModule module(op.getDef().inTable ? op.getDef().until : kNewestOpset);
+  NNModule module(op.getDef().until);
   Builder builder(module);
   std::vector<NodeRef> values;
   for (const TensorData& operand : operands)

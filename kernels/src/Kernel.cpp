@@ -3,6 +3,7 @@
 #include "nomnigraph/Internal/Arena.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
+#include "nomnigraph/Representations/Registry.h"
 #include "plain/Kernels.h"
 
 namespace nom::kernels {
@@ -32,12 +33,56 @@ void Context::parallelFor(std::int64_t count, std::int64_t grain, ThreadPool::Bo
   body(0, count);
 }
 
+void checkResults(KernelCall& call) {
+  for (std::size_t index = 0; index < call.results.size(); ++index) {
+    if (!call.results[index] || call.results[index].type().differsFrom(call.resultType(index)))
+      fail("its kernel did not make the result {}, {}", index, toString(call.resultType(index)));
+  }
+}
+
+Kernel findKernel(const repr::OpDef& def) {
+  static const auto kKernels = [] {
+    KernelTable table;
+    for (const auto add :
+         {addPointwise, addShapes, addMovement, addGathers, addReductions, addDropout, addMatMul,
+          addSequences, addConvolutions, addPad, addPools, addResize, addScans, addScatters}) {
+      add(table);
+    }
+    // A kernel has the newest meaning of its name; an older one runs by its body.
+    std::unordered_map<const repr::OpDef*, Kernel> byOperator;
+    for (const auto& [name, kernel] : table) byOperator[&repr::operatorNamed(name)] = kernel;
+    return byOperator;
+  }();
+  if (def.cpu) {
+    return [](KernelCall& call) {
+      call.resultType();
+      call.op.getDef().cpu(call);
+      checkResults(call);
+    };
+  }
+  const auto found = kKernels.find(&def);
+  return found == kKernels.end() ? nullptr : found->second;
+}
+
+}  // namespace nom::kernels
+
+namespace nom {
+
+using kernels::RunValue;
+
+bool KernelCall::has(std::size_t index) const { return index < inputs.size() && *inputs[index]; }
+
+void KernelCall::parallelFor(std::int64_t count, std::int64_t grain,
+                             kernels::ThreadPool::Body body) const {
+  context.parallelFor(count, grain, body);
+}
+
 const TensorData& KernelCall::input(std::size_t index) const {
   if (!has(index) || !inputs[index]->tensor) fail("its operand {} must be a tensor", index);
   return inputs[index]->tensor;
 }
 
-const Sequence& KernelCall::sequence(std::size_t index) const {
+const kernels::Sequence& KernelCall::sequence(std::size_t index) const {
   if (!has(index) || !inputs[index]->sequence) fail("its operand {} must be a sequence", index);
   return *inputs[index]->sequence;
 }
@@ -61,6 +106,7 @@ Shape KernelCall::resultShape(std::size_t index) {
 }
 
 TensorData& KernelCall::allocateResult(std::size_t index) {
+  if (index >= results.size()) fail("it has no result {}", index);
   const Type type = resultType(index);
   std::optional<Shape> shape = type.staticShape();
   if (!shape) fail("its operands give it no valid shape");
@@ -69,20 +115,4 @@ TensorData& KernelCall::allocateResult(std::size_t index) {
   return results[index].tensor = context.allocate(type.dtype(), std::move(*shape));
 }
 
-Kernel findKernel(const repr::OpDef& def) {
-  static const KernelTable kKernels = [] {
-    KernelTable table;
-    for (const auto add :
-         {addPointwise, addShapes, addMovement, addGathers, addReductions, addDropout, addMatMul,
-          addSequences, addConvolutions, addPad, addPools, addResize, addScans, addScatters}) {
-      add(table);
-    }
-    return table;
-  }();
-  // A kernel has the newest meaning of its name; an older one runs by its body.
-  const auto found =
-      def.inTable && def.until == repr::kNewestOpset ? kKernels.find(def.name) : kKernels.end();
-  return found == kKernels.end() ? nullptr : found->second;
-}
-
-}  // namespace nom::kernels
+}  // namespace nom

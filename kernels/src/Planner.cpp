@@ -63,14 +63,15 @@ class Schedule::Planner {
               .inputs = slotsOf(nn::getInputs(op)),
               .results = slotsOf(nn::getOutputs(op))};
     schedule_.operators_.push_back(op);
-    if (const std::string why = whyNotRunnable(op); !why.empty()) {
+    if (const std::string why = whyNotRunnable(op, backend_ ? backend_->device() : Device::Cpu);
+        !why.empty()) {
       if (obstacles_.empty()) firstObstacle_ = op;
       obstacles_.insert(why);
       return task;
     }
     if (!def.blocks.empty()) {
       using enum Task::Control;
-      task.control = def.has(Trait::Isolated) ? Group : def.name == "If" ? If : Loop;
+      task.control = def.has(Trait::Isolated) ? Group : def.has(Trait::Branches) ? If : Loop;
       for (const std::string& name : def.blocks)
         task.blocks.push_back(plan(data.getBlockNamed(name)));
     }

@@ -66,13 +66,11 @@ std::int64_t bytesOf(const RunValue& value) {
 /// What a finished step read and wrote.
 std::int64_t bytesMoved(const KernelCall& call) {
   const OpDef& def = call.op.getDef();
-  if (def.has(Trait::KeepsElements) || def.name == "Shape" || def.name == "Size") return 0;
+  if (def.has(Trait::KeepsElements | Trait::ReadsShape)) return 0;
   std::int64_t written = 0, read = 0;
   for (const RunValue& result : call.results) written += bytesOf(result);
   for (const RunValue* input : call.inputs) read += bytesOf(*input);
-  // These pick no more from their first operand than they give.
-  if (def.name == "Slice" || def.name.starts_with("Gather"))
-    read -= std::max<std::int64_t>(0, bytesOf(*call.inputs[0]) - written);
+  if (def.has(Trait::Picks)) read -= std::max<std::int64_t>(0, bytesOf(*call.inputs[0]) - written);
   return call.bytesRead.value_or(read) + written;
 }
 

@@ -8,6 +8,7 @@
 #include <thread>
 #include <utility>
 #include <vector>
+
 #include "nomnigraph/Internal/Forks.h"
 
 namespace nom::kernels {

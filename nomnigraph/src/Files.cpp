@@ -1,6 +1,7 @@
 #include "nomnigraph/Internal/Files.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,12 +10,11 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
-#include <system_error>
-
-#include <sys/file.h>
 #include <chrono>
+#include <system_error>
 #include <thread>
 #include <utility>
+
 #include "nomnigraph/Internal/Fail.h"
 
 namespace nom {

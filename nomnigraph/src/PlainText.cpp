@@ -1,8 +1,10 @@
 #include "nomnigraph/Internal/PlainText.h"
 
+#include <iconv.h>
+
 #include <algorithm>
 #include <bit>
-#include <filesystem>
+#include <memory>
 
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Text.h"
@@ -26,21 +28,14 @@ bool isAmong(std::string_view characters, std::string_view character) {
   return characters.find(character) != std::string_view::npos;
 }
 
-std::string fromUtf16(std::string_view bytes, std::string_view fileName) {
-  if (bytes.size() % 2 != 0) fail("{}: the file is in UTF-16, and cut short", fileName);
-  const std::size_t low = bytes.starts_with('\xff') ? 0 : 1;
-  std::u16string units;
-  for (std::size_t at = 2; at < bytes.size(); at += 2) {
-    units += static_cast<char16_t>(static_cast<unsigned char>(bytes[at + low]) |
-                                   static_cast<unsigned char>(bytes[at + 1 - low]) << 8);
-  }
-  try {
-    // The one conversion in the standard library that is not deprecated.
-    const std::u8string text = std::filesystem::path(units).u8string();
-    return {text.begin(), text.end()};
-  } catch (const std::filesystem::filesystem_error&) {
-    fail("{}: the file is in UTF-16, and damaged; save it as UTF-8", fileName);
-  }
+std::string fromUtf16(std::string bytes, std::string_view fileName) {
+  std::string text(2 * bytes.size(), '\0');
+  char *in = bytes.data(), *out = text.data();
+  std::size_t inLeft = bytes.size(), outLeft = text.size();
+  const std::unique_ptr<void, int (*)(iconv_t)> decoder(iconv_open("UTF-8", "UTF-16"), iconv_close);
+  if (iconv(decoder.get(), &in, &inLeft, &out, &outLeft) == SIZE_MAX)
+    fail("{}: the file is in UTF-16, and damaged or cut short; save it as UTF-8", fileName);
+  return {text.data(), out};
 }
 
 /// Follows where strings and comments are. Both end with their line at the latest.
@@ -69,7 +64,7 @@ bool hasUtf16Mark(std::string_view bytes) {
 }
 
 std::string plainText(std::string_view bytes, std::string_view fileName) {
-  const std::string decoded = hasUtf16Mark(bytes) ? fromUtf16(bytes, fileName) : "";
+  const std::string decoded = hasUtf16Mark(bytes) ? fromUtf16(std::string(bytes), fileName) : "";
   std::string_view rest = hasUtf16Mark(bytes) ? decoded : bytes;
   if (rest.find('\0') != std::string_view::npos) {
     fail(

@@ -7,6 +7,12 @@
 
 namespace nom::repr {
 
+Ints axisRange(std::int64_t first, std::int64_t end) {
+  Ints axes(static_cast<std::size_t>(std::max<std::int64_t>(end - first, 0)));
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
 std::size_t wrapAxis(std::int64_t axis, std::size_t rank) {
   const auto count = static_cast<std::int64_t>(rank);
   if (axis < -count || axis >= count) fail("axis {} is out of range for rank {}", axis, rank);

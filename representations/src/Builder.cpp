@@ -3,6 +3,7 @@
 #include "nomnigraph/Internal/Editor.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
+#include "nomnigraph/Internal/Opsets.h"
 
 namespace nom::repr {
 namespace {
@@ -29,7 +30,7 @@ const OpDef& resolve(std::string_view name, int opset) {
 
 }  // namespace
 
-NodeRef Builder::add(std::unique_ptr<Value> value) {
+NodeRef Builder::addNode(std::unique_ptr<Value> value) {
   const NodeRef node = module_->dataFlow.createNode(std::move(value));
   if (journal_) journal_->push_back(node);
   return node;
@@ -40,14 +41,8 @@ Val Builder::input(std::string name, Type type) {
       !(block().owner() && Editor::isTentative(*nn::get<Instruction>(block().owner())))) {
     fail("a rewrite cannot add an input to a block that it did not make");
   }
-  if (type.hasRank()) {
-    Dims dims = type.dims();
-    for (Dim& dim : dims) {
-      if (dim.isUnknown()) dim = Editor::freshDim(*module_);
-    }
-    if (dims != type.dims()) type = Type(type.dtype(), std::move(dims));
-  }
-  const NodeRef value = add(std::make_unique<Tensor>(std::move(name), std::move(type)));
+  const NodeRef value = addNode(
+      std::make_unique<Tensor>(std::move(name), Editor::withIdentities(*module_, std::move(type))));
   Editor::addParameter(block(), value);
   return {*this, value};
 }
@@ -61,7 +56,7 @@ void Builder::output(NodeRef value, std::string name) {
   if (!name.empty() && name != nn::getName(value)) {
     // An input or an earlier output keeps its name, so the new one needs a value of its own.
     if (nn::get<Tensor>(value)->isParameter() || nn::isReturnedBy(value, block())) {
-      value = op("Identity", {value});
+      value = copy(value);
     }
     nn::get<Tensor>(value)->setName(std::move(name));
   }
@@ -72,30 +67,58 @@ Val Builder::constant(TensorData data, std::string name) {
   if (!data) fail("a constant needs a tensor, and this one is empty");
   auto tensor = std::make_unique<Tensor>(std::move(name));
   tensor->setData(std::move(data));
-  return {*this, add(std::move(tensor))};
+  return {*this, addNode(std::move(tensor))};
 }
 
 Val Builder::number(double value, NodeRef like) {
   const DType dtype = nn::getType(like).dtype();
   if (dtype == DType::Unknown) {
-    return op("CastLike", {constant(TensorData::scalar(DType::Float64, value)), like});
+    return castLike(constant(TensorData::scalar(DType::Float64, value)), like);
   }
   return constant(refusingErrors([&] { return TensorData::scalar(dtype, value); }));
 }
 
 Val Builder::integer(std::int64_t value, NodeRef like) {
   const DType dtype = nn::getType(like).dtype();
-  if (dtype == DType::Unknown) {
-    return op("CastLike", {constant(TensorData::integerScalar(DType::Int64, value)), like});
-  }
+  return dtype == DType::Unknown ? castLike(integer(value), like) : integer(value, dtype);
+}
+
+Val Builder::integer(std::int64_t value, DType dtype) {
   return constant(refusingErrors([&] { return TensorData::integerScalar(dtype, value); }));
 }
 
-Val Builder::absent() { return {*this, add(std::make_unique<Tensor>("", Type::absent()))}; }
+Val Builder::absent() { return {*this, addNode(std::make_unique<Tensor>("", Type::absent()))}; }
 
 Val Builder::op(std::string_view name, std::initializer_list<NodeRef> operands,
                 Attributes attributes) {
-  return op(resolve(name, module_->opset), std::span(operands), std::move(attributes));
+  return op(name, std::span(operands), std::move(attributes));
+}
+
+Val Builder::op(std::string_view name, std::span<const NodeRef> operands, Attributes attributes) {
+  if (shortcut_) return {*this, byName(1, name, operands, std::move(attributes)).front()};
+  return op(resolve(name, module_->opset), operands, std::move(attributes));
+}
+
+std::vector<NodeRef> Builder::ops(std::size_t resultCount, std::string_view name,
+                                  const std::vector<NodeRef>& operands, Attributes attributes) {
+  return byName(resultCount, name, operands, std::move(attributes));
+}
+
+std::vector<NodeRef> Builder::byName(std::size_t resultCount, std::string_view name,
+                                     std::span<const NodeRef> operands, Attributes attributes) {
+  const OpDef& def = resolve(name, module_->opset);
+  if (!shortcut_) return ops(resultCount, def, operands, std::move(attributes));
+  Builder plain = with(nullptr);
+  std::vector<NodeRef> results =
+      shortcut_(plain, resultCount, def, operands, std::move(attributes));
+  before_ = plain.before_;
+  return results;
+}
+
+Builder Builder::with(Shortcut shortcut) const {
+  Builder builder = *this;
+  builder.shortcut_ = shortcut;
+  return builder;
 }
 
 Val Builder::op(const OpDef& def, std::span<const NodeRef> operands, Attributes attributes) {
@@ -129,7 +152,7 @@ Builder Builder::addBlock(NodeRef op, std::string name) {
   const NodeRef end = Editor::addBlock(module_->dataFlow, op, std::move(name)).terminator();
   Editor::setTentative(*nn::get<Instruction>(end), journal_ != nullptr);
   if (journal_) journal_->push_back(end);
-  return {*module_, end, journal_};
+  return Builder(*module_, end, journal_).with(shortcut_);
 }
 
 std::vector<NodeRef> Builder::finish(NodeRef op, std::size_t resultCount) {

@@ -67,7 +67,7 @@ void Cloner::cloneBlock(Builder& builder, const Block& block) {
   for (const NodeRef parameter : block.parameters()) {
     const Tensor& source = *nn::get<Tensor>(parameter);
     const NodeRef copy =
-        builder.input("", caller_ ? Type(source.getType().dtype()) : source.getType());
+        builder.input("", caller_ ? source.getType().withoutSizes() : source.getType());
     if (const TensorData* fallback = source.getDefault()) nn::get<Tensor>(copy)->setData(*fallback);
     copyDescription(parameter, copy);
     map(parameter, copy);

@@ -6,6 +6,7 @@
 #include "nomnigraph/Internal/Editor.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
+#include "nomnigraph/Internal/Opsets.h"
 #include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Representations/Edits.h"
 

@@ -21,7 +21,8 @@ BlockRef append(NNCFGraph& flow, BlockRef current, const Block& block) {
     const NeuralNetOperator& op = *nn::get<NeuralNetOperator>(node);
     const auto inner = op.getBlocks();
     const bool isPlain = inner.empty() || op.getDef().has(Trait::Isolated);
-    const bool isIf = inner.size() == 2 && (op.getName() == "If" || op.getName() == "prim::If");
+    const bool isIf =
+        inner.size() == 2 && (op.getDef().has(Trait::Branches) || op.getName() == "prim::If");
     if (!isPlain && !isIf) current = follow(flow, current, kBranchAlways);
     current->mutableData()->pushInstructionNode(node);
     if (isPlain) continue;

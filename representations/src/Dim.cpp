@@ -1,13 +1,13 @@
 #include "nomnigraph/Representations/Dim.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <map>
 #include <set>
+#include <utility>
 #include <vector>
 
-#include <cmath>
-#include <utility>
 #include "nomnigraph/Internal/Text.h"
 
 namespace nom {
@@ -15,6 +15,10 @@ namespace {
 
 /// What an axis is taken not to exceed. Any product of two can then wrap in 32 bits.
 constexpr double kLongestAxis = 0x1p30;
+
+}  // namespace
+
+namespace polynomial {
 
 /// A factor of a term. None is ever negative.
 struct Atom {
@@ -40,6 +44,12 @@ struct Atom {
 
 using Product = std::vector<Atom>;  // sorted
 using Sum = std::map<Product, std::int64_t>;
+
+}  // namespace polynomial
+
+namespace {
+
+using namespace polynomial;
 
 // No file's name for a dimension is expected to hold this. The serial after it is not shown.
 constexpr char kAnonymous = '\x01';

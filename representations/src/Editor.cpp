@@ -47,6 +47,13 @@ void Editor::eraseBlock(NNGraph& graph, NodeRef op, std::size_t index) {
   blocks.erase(blocks.begin() + static_cast<std::ptrdiff_t>(index));
 }
 
+Type Editor::withIdentities(NNModule& module, Type type) {
+  if (!type.hasRank() || std::ranges::none_of(type.dims(), &Dim::isUnknown)) return type;
+  Dims dims = type.dims();
+  for (Dim& dim : dims) dim = dim.isUnknown() ? freshDim(module) : dim;
+  return {type.dtype(), std::move(dims)};
+}
+
 Type Editor::withOwnSizes(NNModule& module, const Type& declared, std::set<std::string>& taken) {
   if (!declared.hasRank()) return declared;
   Dims dims = declared.dims();
@@ -60,6 +67,11 @@ Type Editor::withOwnSizes(NNModule& module, const Type& declared, std::set<std::
 void Editor::addParameter(Block& block, NodeRef value) {
   nn::get<Tensor>(value)->parameterOf_ = block.terminator_.id();
   block.parameters_.push_back(value);
+}
+
+void Editor::removeParameter(Block& block, NodeRef value) {
+  nn::get<Tensor>(value)->parameterOf_ = kNoId;
+  std::erase(block.parameters_, value);
 }
 
 void Editor::place(NodeRef instruction, NodeRef before) {
@@ -98,14 +110,14 @@ NodeRef Editor::next(NodeRef op) { return op.sibling(nn::get<Instruction>(op)->n
 NodeRef Editor::addOperator(Builder& builder, std::unique_ptr<NeuralNetOperator> op,
                             std::span<const NodeRef> operands) {
   op->isTentative_ = builder.journal_ != nullptr;
-  const NodeRef node = builder.add(std::move(op));
+  const NodeRef node = builder.addNode(std::move(op));
   for (const NodeRef operand : operands) builder.module().dataFlow.createEdge(operand, node);
   place(node, builder.before_);
   return node;
 }
 
 NodeRef Editor::addResult(Builder& builder, NodeRef op, std::unique_ptr<Tensor> result) {
-  const NodeRef value = builder.add(std::move(result));
+  const NodeRef value = builder.addNode(std::move(result));
   builder.module().dataFlow.createEdge(op, value);
   return value;
 }

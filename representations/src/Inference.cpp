@@ -5,6 +5,7 @@
 
 #include "nomnigraph/Internal/Editor.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Schemas.h"
 
 namespace nom::repr {
 namespace {
@@ -59,7 +60,7 @@ void setResultTypes(NNModule& module, NodeRef node, std::span<const Operand> ope
   std::vector<NodeRef> bodyResults;
   if (!def.meta) {
     // A user's operator is written out with its body, which must then suit the model's opset.
-    scratch.emplace(def.inTable ? kNewestOpset : module.opset);
+    scratch.emplace(def.isFunction() ? module.opset : kNewestOpset);
     Editor::continueDims(*scratch, module);
     buildBody(*scratch, op, operands, resultCount);
     Editor::continueDims(module, *scratch);
@@ -68,8 +69,8 @@ void setResultTypes(NNModule& module, NodeRef node, std::span<const Operand> ope
   for (std::size_t index = 0; const EdgeId edge : topology.outEdges(node.id())) {
     Tensor& result = detail::tensorAt(module.dataFlow, topology.head(edge));
     if (!result.getType().isAbsent()) {
-      Type type =
-          def.meta ? def.meta({op, operands, resultCount, index}) : nn::getType(bodyResults[index]);
+      Type type = def.meta ? def.meta({op, operands, resultCount, index, module.opset})
+                           : nn::getType(bodyResults[index]);
       result.setType(merged(module, result.getType(), std::move(type)));
     }
     ++index;
@@ -132,6 +133,43 @@ std::optional<TensorData> constantOf(const Attributes& attributes) {
   }
   return std::nullopt;
 }
+
+bool drawsNumbers(NodeRef op) {
+  const OpDef& def = nn::getDef(op);
+  // ONNX's random operators are known by their seed.
+  if (def.has(Trait::Unknown)) {
+    const std::span<const Schema> versions = schemasOf(def);
+    return !versions.empty() && versions.back().findAttribute("seed");
+  }
+  if (!def.has(Trait::Random)) return false;
+  const std::optional<std::size_t> mode = def.findOperand("training_mode");
+  if (!mode) return true;
+  const NodeRef trains = nn::getInput(op, *mode);
+  if (!trains || nn::isAbsent(trains)) return false;
+  const TensorData* known = nn::getConstant(trains);
+  return !known || known->size() != 1 || known->intAt(0) != 0;
+}
+
+std::int64_t rankOf(NodeRef value) {
+  const Type& type = nn::getType(value);
+  if (!type.hasRank()) throw Refusal(Refusal::Cause::Type, "the rank of an operand is not known");
+  return std::ssize(type.dims());
+}
+
+std::optional<Dims> elementsOf(NodeRef list) {
+  constexpr std::int64_t kLongestList = 1024;
+  if (const TensorData* data = nn::getConstant(list)) {
+    const Ints values = data->toInts();
+    return Dims(values.begin(), values.end());
+  }
+  const Type& type = nn::getType(list);
+  if (type.elements()) return *type.elements();
+  const std::optional<Shape> shape = type.staticShape();
+  if (!shape || elementCount(*shape) > kLongestList) return std::nullopt;
+  return Dims(static_cast<std::size_t>(elementCount(*shape)));
+}
+
+Type likeFirst(const MetaCall& call) { return call.type(0).withDType(call.type(0).dtype()); }
 
 std::optional<Dims> MetaCall::elements(std::size_t index) const {
   // Longer lists are data, and only a Split's sizes need them whole.

@@ -47,19 +47,6 @@ void narrowInputs(const NNModule& module, NodeRef fixed, const Shape& shape) {
   nn::get<Tensor>(fixed)->setType(narrow);
 }
 
-/// Inner operators first: the types of an If follow from those of its branches.
-void inferAgain(NNModule& module, const Block& block) {
-  for (const NodeRef op : block.operators()) {
-    for (const auto& inner : nn::get<NeuralNetOperator>(op)->getBlocks())
-      inferAgain(module, *inner);
-    if (block.owner()) {
-      tryInferTypes(module, op);
-    } else {
-      inferTypes(module, op);
-    }
-  }
-}
-
 }  // namespace
 
 std::vector<std::pair<NodeId, NodeId>> impliedEdges(const NNGraph& graph) {
@@ -134,7 +121,7 @@ void NNModule::fixInputShape(std::string_view name, const Shape& shape) {
   }
   try {
     narrowInputs(*this, inputNamed(name), shape);
-    inferAgain(*this, *body_);
+    inferTypes(*this, {.isStrict = true});
   } catch (const Error&) {
     for (const auto& [tensor, type] : before) tensor->setType(type);
     throw;

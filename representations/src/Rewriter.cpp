@@ -7,6 +7,7 @@
 #include "nomnigraph/Internal/Editor.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
+#include "nomnigraph/Internal/Opsets.h"
 
 namespace nom::repr {
 namespace {
@@ -112,7 +113,26 @@ class Rewriter::Transaction {
                   [&](const Replacement& each) { return !changesAnything(each); });
     if (rw_.replacements_.empty())
       throw Refusal(Refusal::Cause::NoChange, "it would change nothing");
+    checkTypes();
     reordering_ = planReordering(rw_.replacements_);
+  }
+
+  void checkTypes() const {
+    if (rw_.allowsAnyType_) return;
+    for (const NodeRef node : rw_.journal_) {
+      if (!graph_.hasNode(node) || !nn::is<NeuralNetOperator>(node)) continue;
+      if (const std::string why = whyTypesBreak(node, rw_.module_.opset); !why.empty())
+        throw Refusal(Refusal::Cause::Opset, why);
+    }
+  }
+
+  /// Commits a step that replaces nothing.
+  void keep() {
+    committed_ = true;
+    for (const NodeRef node : rw_.journal_) {
+      if (graph_.hasNode(node) && nn::is<Instruction>(node))
+        Editor::setTentative(*nn::get<Instruction>(node), false);
+    }
   }
 
   void commit() {
@@ -251,6 +271,53 @@ bool Rewriter::apply(std::string_view name, NodeRef at, FunctionRef<void(Edit&)>
   return true;
 }
 
+void Edit::replaceResults(NodeRef op, std::span<const NodeRef> results) {
+  if (results.size() < op->getOutDegree()) return;
+  for (std::size_t index = 0; const NodeRef result : nn::getOutputs(op)) {
+    if (!nn::isAbsent(result)) replace(result, results[index]);
+    ++index;
+  }
+}
+
+std::vector<NodeRef> Edit::created() const {
+  std::vector<NodeRef> nodes = *journal_;
+  // An operator that could not be built is gone again.
+  std::erase_if(nodes, [&](NodeRef node) { return !module().dataFlow.hasNode(node); });
+  return nodes;
+}
+
+void Edit::expand(NodeRef op) {
+  const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
+  if (!data.getDef().body) fail("{} has no body", nn::describe(op));
+  const std::vector<NodeRef> operands = nn::getInputs(op);
+  replaceResults(op, data.getDef().body({*this, data, operands, op->getOutDegree()}));
+}
+
+void Rewriter::append(FunctionRef<Addition(Builder&)> build) {
+  Transaction transaction(*this);
+  Edit edit(module_, module_.body().terminator(), journal_, replacements_);
+  const Addition addition = build(edit);
+  transaction.checkTypes();
+  const Step step{.name = addition.name.empty() ? pass_ : addition.name,
+                  .created = journal_,
+                  .derivation = addition.derivation ? &*addition.derivation : nullptr};
+  for (Listener* listener : listeners_) listener->before(step);
+  transaction.keep();
+  finishStep(step);
+}
+
+void Rewriter::changeInterface(const std::string& change, FunctionRef<void()> make, NodeRef input,
+                               NodeRef like) {
+  Transaction transaction(*this);
+  if (input) journal_.push_back(input);
+  const Step step{.name = pass_, .created = journal_, .change = change, .like = like};
+  for (Listener* listener : listeners_) listener->before(step);
+  make();
+  transaction.keep();
+  eraseDead(module_.dataFlow, maybeDead_, true);
+  finishStep(step);
+}
+
 bool Rewriter::replace(NodeRef from, NodeRef to) {
   return apply(module_.body().terminator(), [&](Edit& edit) { edit.replace(from, to); });
 }
@@ -278,6 +345,10 @@ void Rewriter::eraseUnusedConstants() {
 }
 
 void Rewriter::refineTypes(NodeRef op) { tryInferTypes(module_, op); }
+
+void Rewriter::refineAllTypes(bool stacksHaveRank) {
+  inferTypes(module_, {.stacksHaveRank = stacksHaveRank});
+}
 
 void Rewriter::runPass(std::string_view name, const std::function<void(Rewriter&)>& pass) {
   if (isSkipped(name)) return;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+
 #include "nomnigraph/Internal/Cloner.h"
 #include "nomnigraph/Internal/Fail.h"
 

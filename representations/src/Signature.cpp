@@ -1,4 +1,4 @@
-// Whether an operator fits its row of the table.
+// Whether a node fits the definition of its operator.
 #include <algorithm>
 
 #include "nomnigraph/Internal/Fail.h"
@@ -10,11 +10,6 @@ namespace {
 
 using Count = OperandDef::Count;
 using Role = OperandDef::Role;
-
-[[noreturn]] void refuseOpset(const std::string& what, int since, int opset) {
-  throw Refusal(Refusal::Cause::Opset,
-                fmt::format("{} needs opset {}, and the model has opset {}", what, since, opset));
-}
 
 bool allows(OpDef::Types types, DType dtype) {
   switch (types) {
@@ -53,7 +48,7 @@ void checkCounts(const OpDef& def, std::size_t operands, std::size_t results) {
   if (operands > 0 && !def.operandAt(operands - 1))
     fail("{} takes at most {}, but got {}", def.name, plural(def.operands.size(), "operand"),
          operands);
-  if (results > def.maxResults || (results == 0 && def.inTable))
+  if (results > def.maxResults || (results == 0 && def.meta))
     fail("{} cannot have {}", def.name, plural(results, "result"));
 }
 
@@ -81,44 +76,6 @@ void checkSignature(const NeuralNetOperator& op, std::span<const NodeRef> operan
     if (!fitsKind(attribute.value, known->kind)) {
       fail("the attribute '{}' of {} cannot be {}", attribute.name, def.name,
            toString(attribute.value));
-    }
-  }
-}
-
-void checkOpset(const NeuralNetOperator& op, std::span<const NodeRef> operands, int opset) {
-  static const OpDef& kIdentity = operatorNamed("Identity");
-  const OpDef& def = op.getDef();
-  // Every opset has an Identity, and an output's name may depend on one.
-  if (!def.inTable || &def == &kIdentity || !def.domain().empty()) return;
-  if (opset < def.since) refuseOpset(def.name, def.since, opset);
-  if (opset > def.until) {
-    throw Refusal(Refusal::Cause::Opset,
-                  fmt::format("{} is known up to opset {}, and the model has opset {}", def.name,
-                              def.until, opset));
-  }
-  for (const Attribute& attribute : op.getAttributes()) {
-    const AttributeDef& known = *def.findAttribute(attribute.name);
-    if (opset < known.since && attribute.value != known.defaultValue) {
-      refuseOpset(fmt::format("{} with '{}'", def.name, known.name), known.since, opset);
-    }
-  }
-  for (std::size_t index = 0; index < def.operands.size(); ++index) {
-    const OperandDef& operand = def.operands[index];
-    if (opset >= std::max({operand.since, operand.attributeBefore, operand.requiredBefore}))
-      continue;
-    if (index >= operands.size() || nn::isAbsent(operands[index])) {
-      if (opset >= operand.requiredBefore) continue;
-      refuseOpset(fmt::format("{} without '{}'", def.name, operand.name), operand.requiredBefore,
-                  opset);
-    }
-    if (opset < operand.since) {
-      refuseOpset(fmt::format("{} with '{}'", def.name, operand.name), operand.since, opset);
-    }
-    if (opset >= operand.attributeBefore) continue;
-    const NodeRef producer = nn::getProducer(operands[index]);
-    if (!nn::getConstant(operands[index]) && !(producer && nn::getName(producer) == "Constant")) {
-      refuseOpset(fmt::format("{} with a computed '{}'", def.name, operand.name),
-                  operand.attributeBefore, opset);
     }
   }
 }

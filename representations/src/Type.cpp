@@ -22,6 +22,47 @@ Type Type::sequenceOf(DType dtype) {
   return type;
 }
 
+Type Type::sequenceOf(const Type& item) {
+  Type type = sequenceOf(item.dtype());
+  if (!item.hasRank()) return type;
+  Dims dims = item.dims();
+  for (Dim& dim : dims) dim = dim.isConstant() ? dim : Dim();
+  type.facts_ = std::make_shared<Facts>(Facts{std::move(dims), std::nullopt});
+  return type;
+}
+
+Type Type::emptySequence(DType dtype) {
+  Type type = sequenceOf(dtype);
+  type.isEmptySequence_ = true;
+  return type;
+}
+
+Type Type::item() const {
+  Type type(dtype_);
+  if (kind_ == Kind::Sequence) type.facts_ = facts_;
+  return type;
+}
+
+Type Type::withoutSizes() const {
+  Type type;
+  type.kind_ = kind_;
+  type.dtype_ = dtype_;
+  return type;
+}
+
+Type eitherOf(const Type& a, const Type& b) {
+  if (a.kind() != b.kind() || a.kind() == Type::Kind::Unknown) return {};
+  if (a.isEmptySequence_ || b.isEmptySequence_) return a.isEmptySequence_ ? b : a;
+  if (a.kind() == Type::Kind::Sequence) return Type::sequenceOf(eitherOf(a.item(), b.item()));
+  const DType dtype = a.dtype() == DType::Unknown ? b.dtype() : a.dtype();
+  if (!a.hasRank() || !b.hasRank() || a.rank() != b.rank()) return Type(dtype);
+  Dims dims = a.dims();
+  for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+    if (dims[axis] != b.dims()[axis]) dims[axis] = Dim();
+  }
+  return {dtype, std::move(dims)};
+}
+
 Type Type::absent() {
   Type type;
   type.kind_ = Kind::Absent;
@@ -29,12 +70,12 @@ Type Type::absent() {
 }
 
 const Dims& Type::dims() const {
-  if (!facts_) fail("the rank of {} is not known; ask hasRank() first", toString(*this));
+  if (!hasRank()) fail("the rank of {} is not known; ask hasRank() first", toString(*this));
   return facts_->dims;
 }
 
 std::optional<Shape> Type::staticShape() const {
-  if (!facts_) return std::nullopt;
+  if (!hasRank()) return std::nullopt;
   Shape shape;
   shape.reserve(rank());
   for (const Dim& dim : dims()) {
@@ -54,7 +95,7 @@ Type Type::withElements(Dims elements) const {
 Type Type::withDType(DType dtype) const {
   if (elements()) return {dtype, dims()};
   Type type(dtype);
-  type.facts_ = facts_;
+  if (hasRank()) type.facts_ = facts_;
   return type;
 }
 
@@ -75,7 +116,7 @@ bool Type::differsFrom(const Type& other) const {
   if (dtype_ != DType::Unknown && other.dtype_ != DType::Unknown && dtype_ != other.dtype_) {
     return true;
   }
-  if (!facts_ || !other.facts_ || facts_ == other.facts_) return false;
+  if (!hasRank() || !other.hasRank() || facts_ == other.facts_) return false;
   return !std::ranges::equal(dims(), other.dims(),
                              [](const Dim& a, const Dim& b) { return !a.differsFrom(b); });
 }

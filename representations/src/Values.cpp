@@ -55,13 +55,11 @@ NeuralNetOperator::~NeuralNetOperator() = default;
 
 std::unique_ptr<NeuralNetOperator> NeuralNetOperator::create(const OpDef& def,
                                                              Attributes attributes) {
-  if (def.inTable) {
-    return std::unique_ptr<NeuralNetOperator>(
-        new NeuralNetOperator(ValueKind::Operator, def, std::move(attributes)));
-  }
-  std::shared_ptr<const OpDef> owner = def.self.lock();
-  if (!owner) fail("{} is not in the operator table; pass it to defineOperator first", def.name);
-  return std::make_unique<GenericOperator>(std::move(owner), std::move(attributes));
+  if (std::shared_ptr<const OpDef> owner = def.self.lock())
+    return std::make_unique<GenericOperator>(std::move(owner), std::move(attributes));
+  if (def.key == 0) fail("{} is not registered; add it to a Registry first", def.name);
+  return std::unique_ptr<NeuralNetOperator>(
+      new NeuralNetOperator(ValueKind::Operator, def, std::move(attributes)));
 }
 
 NeuralNetOperator::Details& NeuralNetOperator::details() {
@@ -70,7 +68,7 @@ NeuralNetOperator::Details& NeuralNetOperator::details() {
 }
 
 NeuralNetOperator::NNKind NeuralNetOperator::getKind() const {
-  return def_->inTable ? NNKind{def_->key} : NNKind::GenericOperator;
+  return getValueKind() == ValueKind::Operator ? NNKind{def_->key} : NNKind::GenericOperator;
 }
 
 const std::string& NeuralNetOperator::getName() const { return def_->name; }

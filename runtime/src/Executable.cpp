@@ -10,6 +10,7 @@
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Forks.h"
 #include "nomnigraph/Internal/Lowering.h"
+#include "nomnigraph/Internal/Program.h"
 #include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Transformations/Script.h"
 
@@ -18,17 +19,10 @@ namespace {
 
 using namespace repr;
 
-NNModule lowered(const NNModule& source, const CompileOptions& options) {
-  NNModule module = source.copy();
-  // It is never written, so any operator may be added. Those it has keep their meaning.
-  module.opset = kNewestOpset;
+NNModule& lower(NNModule& module, const CompileOptions& options) {
+  transforms::Pipeline pipeline = compilePipeline(options);
   transforms::prepareScript(module, {.rules = options.rules}, {.opset = kNewestOpset});
-  Rewriter rw(module);
-  transforms::adoptOperators(rw, options.rules);
-  rules::applyRules(rw, options.rules);
-  transforms::lower(rw);
-  if (options.device == Device::Cpu) transforms::formDenseKernels(rw, options.fuse);
-  transforms::fuse(rw, options.fuse);
+  options.runner ? options.runner(pipeline, module) : void(pipeline.run(module));
   return module;
 }
 
@@ -53,10 +47,10 @@ KernelTime describeKernel(NodeRef op) {
 
 struct Executable::Parts {
   Parts(const NNModule& source, const CompileOptions& options)
-      : module(lowered(source, options)),
+      : module(source.copy()),
         cuda(options.device == Device::Cuda ? kernels::cudaBackend() : nullptr),
         cpu(cuda ? nullptr : kernels::cpuBackend()),
-        schedule(module, cuda ? cuda.get() : cpu.get()),
+        schedule(lower(module, options), cuda ? cuda.get() : cpu.get()),
         threads(options.threads > 0 ? options.threads : kernels::availableThreads()) {}
 
   /// Each run at one time has an arena of its own. A run that throws takes its arena with it.
@@ -136,6 +130,13 @@ std::string Executable::describeMachine() const {
                      kernels::simdTargetName(), kernels::blasKernelName());
 }
 
+transforms::Pipeline compilePipeline(const CompileOptions& options) {
+  transforms::Pipeline pipeline =
+      transforms::loweringPipeline(options.rules, options.device, options.fuse);
+  for (const std::string& name : options.skip) pipeline.leaveOut(name);
+  return pipeline;
+}
+
 Executable compile(const NNModule& module, const CompileOptions& options) {
   constexpr int kMostThreads = 1024;
   if (options.threads < 0 || options.threads > kMostThreads) {
@@ -147,11 +148,13 @@ Executable compile(const NNModule& module, const CompileOptions& options) {
 std::vector<std::string> cudaSources(const NNModule& module, const CompileOptions& options) {
   CompileOptions forCuda = options;
   forCuda.device = Device::Cuda;
-  const NNModule fused = lowered(module, forCuda);
+  forCuda.runner = nullptr;
+  std::erase(forCuda.skip, "dense");
+  NNModule fused = module.copy();
+  lower(fused, forCuda);
   std::vector<std::string> sources;
   for (const NodeRef op : fused.opsInOrder()) {
-    if (nn::isOperator(op, operatorNamed("prim::FusionGroup")))
-      sources.push_back(kernels::cudaSource(op));
+    if (kernels::isFusedGroup(op)) sources.push_back(kernels::cudaSource(op));
   }
   return sources;
 }

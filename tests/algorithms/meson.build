@@ -1,11 +1,10 @@
-test_sources += files('AlgorithmsTest.cpp', 'BoostTest.cpp', 'Graphs.cpp', 'MatcherTest.cpp')
+test_sources = files('AlgorithmsTest.cpp', 'BoostTest.cpp', 'Graphs.cpp', 'MatcherTest.cpp')
 
 # Unlike the other tests, this one is optimised: it spends its time in the headers' templates.
-scale_test = static_library(
+test_parts += static_library(
   'scale_test',
   'ScaleTest.cpp',
-  include_directories: include_directories('..'),
+  include_directories: test_headers,
   dependencies: [doctest, threads, layers['algorithms']],
-  cpp_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
+  cpp_args: test_arguments,
 )
-test_dependencies += [boost, declare_dependency(link_whole: scale_test)]

@@ -2,8 +2,8 @@
 #include <fmt/core.h>
 
 #include <csignal>
-
 #include <thread>
+
 #include "nomnigraph/Converters/Files.h"
 #include "nomnigraph/Converters/Onnx.h"
 #include "support/Modules.h"

@@ -1,9 +1,9 @@
-#include "nomnigraph/Converters/Onnx.h"
-
 #include <cmath>
+
 #include "Models.h"
 #include "Protobuf.h"
 #include "nomnigraph/Converters/Files.h"
+#include "nomnigraph/Converters/Onnx.h"
 #include "nomnigraph/Converters/TorchScript.h"
 #include "nomnigraph/Transformations/Passes.h"
 #include "nomnigraph/Transformations/Rules.h"

@@ -11,7 +11,6 @@
 #include "Harness.h"
 #include "Models.h"
 #include "nomnigraph/Internal/Cuda.h"
-#include "nomnigraph/Internal/Lowering.h"
 #include "nomnigraph/Runtime/Executable.h"
 #include "support/RandomGroup.h"
 
@@ -189,8 +188,7 @@ TEST_CASE_FIXTURE(OnDevice, "random groups with views and reductions equal the p
 TEST_CASE_FIXTURE(OnDevice, "64-bit indices give the same results") {
   const NNModule module = moduleOf("a f32[...]; b f32[...]; c f32[...]", "a * b + c");
   NNModule fused = module.copy();
-  Rewriter rw(fused);
-  transforms::fuse(rw);
+  compilePipeline({.device = Device::Cuda}).run(fused);
   const auto backend = kernels::cudaBackend(0);
   const kernels::Schedule schedule(fused, backend.get());
   const std::int64_t before = testsRealGpu() ? 0 : standInCountsNow().wideLaunches;

@@ -1,4 +1,4 @@
-test_sources += files('DumpTest.cpp', 'Harness.cpp', 'HostSideTest.cpp')
+test_sources = files('DumpTest.cpp', 'Harness.cpp', 'HostSideTest.cpp')
 if not has_cuda
   stand_in = []
   test_sources += files('NoToolkitTest.cpp')
@@ -19,4 +19,4 @@ stand_in = shared_module(
   ],
   override_options: ['optimization=0'],
 )
-test_sources += files('ArraysTest.cpp', 'KernelsTest.cpp', 'StandInTest.cpp')
+test_sources += files('ArraysTest.cpp', 'KernelsTest.cpp', 'OwnKernelsTest.cpp', 'StandInTest.cpp')

@@ -7,9 +7,9 @@ namespace nom::test {
 namespace {
 
 using converters::convertToDotString;
-using Attributes = std::map<std::string, std::string>;
+using DotAttributes = std::map<std::string, std::string>;
 
-Attributes labelled(Words::NodeRef node) { return {{"label", node->data()}}; }
+DotAttributes labelled(Words::NodeRef node) { return {{"label", node->data()}}; }
 
 TEST_CASE("a graph, a subgraph and clusters print with the same node names") {
   Words graph = wordsOf("a b c", "a b  b a  b c");
@@ -29,14 +29,14 @@ TEST_CASE("printers may be functions or generic lambdas, on any kind of graph") 
   struct Opaque {};
   Graph<Opaque> opaque;
   opaque.createNode(Opaque());
-  const auto plain = [](auto /*ref*/) { return Attributes(); };
+  const auto plain = [](auto /*ref*/) { return DotAttributes(); };
   CHECK(convertToDotString(&opaque, plain, plain) == "digraph G {\nrankdir=LR\n  0;\n}\n");
 
   repr::NNCFGraph flow;
   const auto entry = flow.createNamedFunction("main");
   flow.createEdge(entry, flow.createNode(), repr::kBranchTrue);
   const auto branch = [](repr::NNCFGraph::EdgeRef edge) {
-    return Attributes{{"label", std::to_string(edge->data())}};
+    return DotAttributes{{"label", std::to_string(edge->data())}};
   };
   CHECK_HAS(convertToDotString(&flow, plain, branch), "0 -> 1 [label=\"1\"];");
 }
@@ -46,7 +46,7 @@ TEST_CASE("whatever a printer returns stays text") {
   graph.createNode("\"];\n\\N&lt;\xff");
   CHECK_HAS(convertToDotString(&graph, labelled), R"(label="\"];\n\\N&amp;lt;)"
                                                   "\xef\xbf\xbd\"];");
-  CHECK_HAS(convertToDotString(&graph, [](auto) { return Attributes{{"a=b]", "c"}}; }),
+  CHECK_HAS(convertToDotString(&graph, [](auto) { return DotAttributes{{"a=b]", "c"}}; }),
             R"(["a=b]"="c"])");
 }
 

@@ -1,1 +1,1 @@
-test_sources += files('EvaluatorTest.cpp', 'FoldingTest.cpp', 'OperatorsTest.cpp')
+test_sources = files('EvaluatorTest.cpp', 'EveryOperatorTest.cpp', 'FoldingTest.cpp', 'OperatorsTest.cpp')

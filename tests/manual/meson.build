@@ -1,1 +1,1 @@
-test_sources += files('PagesTest.cpp', 'SnippetsTest.cpp')
+test_sources = files('PagesTest.cpp', 'SnippetsTest.cpp')

@@ -1,1 +1,1 @@
-test_sources += files('EditsTest.cpp', 'FilesTest.cpp', 'GraphTest.cpp')
+test_sources = files('EditsTest.cpp', 'FilesTest.cpp', 'GraphTest.cpp')

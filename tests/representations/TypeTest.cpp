@@ -97,12 +97,12 @@ TEST_CASE("fixing a shape reaches the inputs that share a dimension, or changes 
   CHECK(toString(nn::getType(module.outputs()[0])) == "f32[2,3]");
 }
 
-TEST_CASE("each name of the operator table has a kind of its own") {
+TEST_CASE("each standard operator has a kind of its own") {
   std::set<std::string> names;
   std::set<std::uint64_t> keys;
-  for (const OpDef& def : operatorTable()) {
-    names.insert(def.name);
-    keys.insert(def.key);
+  for (const auto& def : Registry::standard().operators()) {
+    names.insert(def->name);
+    keys.insert(def->key);
   }
   CHECK(keys.size() == names.size());
   CHECK(NeuralNetOperator::create(operatorNamed("Relu"))->getKind() ==

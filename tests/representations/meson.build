@@ -1,1 +1,1 @@
-test_sources += files('ByHandTest.cpp', 'ControlFlowTest.cpp', 'RewriterTest.cpp', 'TypeTest.cpp')
+test_sources = files('ByHandTest.cpp', 'ControlFlowTest.cpp', 'RegistryTest.cpp', 'RewriterTest.cpp', 'TypeTest.cpp')

@@ -141,7 +141,7 @@ TEST_CASE("any operator can be called by name") {
   CHECK_FAILS(call("Relu", {x, x}), "at most 1 operand");
   CHECK_FAILS(call("Relu", {x}, {{"alpha", 1}}), "no attribute 'alpha'");
   CHECK_FAILS(call("Identity", {x}, {{"alpha", 1}}), "no attribute 'alpha'");
-  CHECK_FAILS(call("If", {true}), "it has blocks");
+  CHECK_FAILS(nom::call("If", {true}), "it has blocks");
   CHECK_FAILS(call("SequenceConstruct", {x}), "cannot hold a sequence");
 }
 

@@ -143,7 +143,7 @@ Val windowed(Case& c, const char* name, const std::vector<NodeRef>& operands,
   }
 }
 
-Names kernelsOf(const NNModule& module, const CompileOptions& options = {}) {
+Names denseKernelsOf(const NNModule& module, const CompileOptions& options = {}) {
   Names names;
   for (const KernelTime& kernel :
        compile(module, options).profile(transforms::sampleInputs(module)))
@@ -311,8 +311,9 @@ TEST_CASE("operators give the same results on images with the channels last") {
 TEST_CASE("a product takes in its transposes, bias, residual and clamp, unless fusing is off") {
   const NNModule module =
       moduleOf("x f32[N,4]; w f32[5,4]; b f32[5]; r f32[N,5]", "Relu(Gemm(x, w, b, transB=1) + r)");
-  CHECK(kernelsOf(module) == Names{"Transpose MatMul Add Add Relu"});
-  CHECK(kernelsOf(module, {.fuse = false}) == Names{"Transpose", "MatMul", "Add", "Add", "Relu"});
+  CHECK(denseKernelsOf(module) == Names{"Transpose MatMul Add Add Relu"});
+  CHECK(denseKernelsOf(module, {.fuse = false}) ==
+        Names{"Transpose", "MatMul", "Add", "Add", "Relu"});
 }
 
 TEST_CASE("two shifts after a product stay two, as they may be there to round") {
@@ -341,14 +342,15 @@ NNModule residualBlock(int opset) {
 TEST_CASE("a residual block is two convolutions at every opset, and is transposed once") {
   for (const int opset : {7, 9, 20}) {
     const NNModule module = residualBlock(opset);
-    CHECK(kernelsOf(module) == Names{"Conv", "Conv Sub Mul Add Add Relu", "MaxPool", "Transpose"});
+    CHECK(denseKernelsOf(module) ==
+          Names{"Conv", "Conv Sub Mul Add Add Relu", "MaxPool", "Transpose"});
   }
 }
 
 TEST_CASE("a convolution does the padding before it, if that is with zeros") {
   const auto padded = [](const std::string& how) {
-    return kernelsOf(moduleOf("x f32[1,2,5,5]; w f32[2,2,3,3]",
-                              "Conv(Pad(Conv(x, w), [0,0,0,0,0,0,1,1]" + how + "), w)"));
+    return denseKernelsOf(moduleOf("x f32[1,2,5,5]; w f32[2,2,3,3]",
+                                   "Conv(Pad(Conv(x, w), [0,0,0,0,0,0,1,1]" + how + "), w)"));
   };
   CHECK(padded("") == Names{"Conv", "Conv", "Transpose"});
   CHECK(padded(", mode=\"reflect\"") == Names{"Conv", "Pad", "Conv", "Transpose"});

@@ -324,5 +324,22 @@ TEST_CASE("the Adam example fits its curve from one trace") {
 
 TEST_SUITE_END();
 
+TEST_CASE("grad, vjp and the Recorder take a user's statements") {
+  const rules::RuleSet rules =
+      rules::parseRules("grad straight_through: z = Round(x) given dz => x: dz");
+  const auto f = [](const Array& x) { return sum(nom::call("Round", {x}) * 3); };
+  const Array x = array<float>({0.2F, 1.7F});
+  CHECK_IS(grad(f)(x), "f32[2] [0, 0]");
+  CHECK_IS(grad(f, rules)(x), "f32[2] [3, 3]");
+  CHECK_IS(grad(jit(f), rules)(x), "f32[2] [3, 3]");
+  CHECK_IS(vjp(rules, f, x).second(scalar(2.0F)), "f32[2] [6, 6]");
+  CHECK(!checkDerivative(f, x, {}, rules).passed);
+
+  Recorder recorder({.rules = rules});
+  recorder.start();
+  const Array variable = recorder.variable("x", x);
+  CHECK(recorder.derivative(f(variable), variable).toVector<float>() == std::vector<float>{3, 3});
+}
+
 }  // namespace
 }  // namespace nom::test

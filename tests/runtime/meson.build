@@ -1,4 +1,4 @@
-test_sources += files(
+test_sources = files(
   'ArrayTest.cpp',
   'DenseTest.cpp',
   'DerivativesTest.cpp',

@@ -8,9 +8,8 @@ if get_option('b_sanitize') == 'none'
     include_directories: include_directories('../../kernels/src'),
     dependencies: [fmt, threads, demo_models, layers['runtime']],
     cpp_args: '-fsanitize=thread',
-    link_args: '-fsanitize=thread',
+    link_args: ['-fsanitize=thread', '-Wl,--allow-multiple-definition'],
     override_options: ['optimization=1'],
     build_by_default: false,
-    kwargs: precompiled,
   )
 endif

@@ -15,7 +15,6 @@ namespace {
 
 using namespace repr;
 using converters::parseIrText;
-using Outcome = rules::Verdict::Outcome;
 using Places = std::vector<std::size_t>;
 using Tensors = std::vector<TensorData>;
 
@@ -78,7 +77,7 @@ TEST_CASE("every built-in gradient agrees with finite differences") {
   CHECK(verdicts.size() > 90);
   for (const rules::Verdict& verdict : verdicts) {
     INFO(verdict.statement.name, ": ", verdict.detail);
-    CHECK(verdict.outcome == Outcome::Passed);
+    CHECK(verdict.outcome == rules::Verdict::Outcome::Passed);
   }
 }
 
@@ -91,7 +90,8 @@ TEST_CASE("a wrong gradient fails its check") {
            "grad g: y = Conv(x, w, b..., ...) given dy => x: -grad::ConvInput(dy, y), w: 0, b: 0",
        }) {
     INFO(statement);
-    CHECK(rules::checkGradients(rules::parseRules(statement), 20).at(0).outcome == Outcome::Failed);
+    CHECK(rules::checkGradients(rules::parseRules(statement), 20).at(0).outcome ==
+          rules::Verdict::Outcome::Failed);
   }
 }
 
@@ -104,7 +104,8 @@ TEST_CASE("every primitive on floats has a gradient") {
   for (const rules::Verdict& verdict : rules::checkGradients(transforms::builtInGradients(), 0))
     text += verdict.statement.source.substr(0, verdict.statement.source.find("given"));
   text += " Add( Sub( Mul( Div( Neg(";  // written with signs
-  for (const OpDef& row : operatorTable()) {
+  for (const auto& def : Registry::standard().operators()) {
+    const OpDef& row = *def;
     if (row.body || !row.blocks.empty() || row.types == OpDef::Types::Bool ||
         row.types == OpDef::Types::Integral || std::ranges::count(withoutFloatResult, row.name) > 0)
       continue;
@@ -579,6 +580,13 @@ TEST_CASE("no DifferentiableGraph holds what both feeds and reads an operator ou
         Names{"prim::DifferentiableGraph", "Less", "prim::DifferentiableGraph"});
   CHECK(difference(runOn(module, inputs), want) == "");
   CHECK(difference(gradientsAt(module, inputs), wantGradients) == "");
+}
+
+TEST_CASE("a helper that does not exist is named, with its place") {
+  const rules::RuleSet mine =
+      rules::parseRules("\ngrad g: z = Exp(x) given dz => x: grad::Zeroes(x)");
+  CHECK_FAILS(withGradients(moduleOf("x f32[2]", "Sin(x)"), {.rules = mine}),
+              ":2: there is no helper grad::Zeroes; did you mean 'grad::Zeros'");
 }
 
 }  // namespace

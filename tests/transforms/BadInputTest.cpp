@@ -13,14 +13,14 @@ namespace {
 
 using namespace converters;
 
-std::string replaced(std::string text, std::string_view from, std::string_view to) {
+std::string withReplaced(std::string text, std::string_view from, std::string_view to) {
   for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
     text.replace(at, from.size(), to);
   return text;
 }
 
 std::string repeated(std::string_view part, std::size_t count) {
-  return replaced(std::string(count, '.'), ".", part);
+  return withReplaced(std::string(count, '.'), ".", part);
 }
 
 std::string utf16(const std::string& text, bool isBigEndian = false) {
@@ -33,16 +33,16 @@ std::string utf16(const std::string& text, bool isBigEndian = false) {
 }
 
 std::vector<std::string> asPeopleSave(const std::string& text) {
-  const std::string windows = "\ufeff" + replaced(text, "\n", "\r\n");
+  const std::string windows = "\ufeff" + withReplaced(text, "\n", "\r\n");
   return {windows,
           utf16(windows),
           utf16(windows, true),
-          replaced(text, "\n", "\r"),
-          replaced(text, " ", "\t"),
-          "\n \n" + replaced(text, "\n", " \n\t\n"),
-          replaced(text, " ", "\u00a0"),
-          replaced(text, " ", "\u202f\u200b"),
-          replaced(text, "\n", "\n\ufeff")};
+          withReplaced(text, "\n", "\r"),
+          withReplaced(text, " ", "\t"),
+          "\n \n" + withReplaced(text, "\n", " \n\t\n"),
+          withReplaced(text, " ", "\u00a0"),
+          withReplaced(text, " ", "\u202f\u200b"),
+          withReplaced(text, "\n", "\n\ufeff")};
 }
 
 TEST_CASE("IR text reads the same however it was saved, and its strings stay as they are") {
@@ -54,7 +54,7 @@ TEST_CASE("IR text reads the same however it was saved, and its strings stay as 
   CHECK_HAS(clean, R"(%层😀 : Float(n, 2) = acme::Mix[how="a\"\302\240b"](%x))");
   for (const std::string& saved : asPeopleSave(text))
     CHECK(printIrText(loadModel(folder.write("m.ir", saved))) == clean);
-  for (const std::string& saved : asPeopleSave(replaced(text, "(%x)", "(%y)")))
+  for (const std::string& saved : asPeopleSave(withReplaced(text, "(%x)", "(%y)")))
     CHECK_FAILS(loadModel(folder.write("m.ir", saved)), "%y is not defined");
   CHECK_FAILS(parseIrText("graph(%x):\r\r\n  return (%y)", "m.ir"), "m.ir:3:11");
 }
@@ -81,9 +81,9 @@ TEST_CASE("an encoding that cannot be read is named") {
   for (const auto& each : std::vector<std::pair<std::string, std::string>>{
            {utf16(text), "UTF-16 without a byte-order mark"},
            {utf16(text, true), "UTF-16 without a byte-order mark"},
-           {utf16("\ufeff" + text) + "x", "UTF-16, and cut short"},
+           {utf16("\ufeff" + text) + "x", "UTF-16, and damaged or cut short"},
            {utf16("\ufeff" + text) + "\x01\xdc", "UTF-16, and damaged"},
-           {replaced(text, " ", "\xa0"), "t:2: the byte 0xa0 is no printable UTF-8"}}) {
+           {withReplaced(text, " ", "\xa0"), "t:2: the byte 0xa0 is no printable UTF-8"}}) {
     CHECK_FAILS(loadModel(folder.write("t", each.first)), each.second);
     CHECK_FAILS(rules::RuleSet().load(folder / "t"), each.second);
   }
@@ -157,7 +157,7 @@ TEST_CASE("rules are read up to each limit, and refused beyond it") {
     std::string text = "op a::F1(x) = -x\n";
     for (int index = 2; index <= length; ++index) {
       text += fmt::format("op a::F{}(x) = {}\n", index,
-                          replaced(body, "G", fmt::format("a::F{}", index - 1)));
+                          withReplaced(body, "G", fmt::format("a::F{}", index - 1)));
     }
     return rules::parseRules(text);
   };

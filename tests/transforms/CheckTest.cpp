@@ -6,8 +6,6 @@
 namespace nom::test {
 namespace {
 
-using Outcome = rules::Verdict::Outcome;
-
 // A sanitizer makes each case some thirty times slower.
 #ifdef __SANITIZE_ADDRESS__
 constexpr std::size_t kCasesOfRightRules = 100;
@@ -23,7 +21,7 @@ TEST_CASE("every built-in rule passes its check") {
   for (const rules::RuleSet* set : transforms::builtInRuleSets()) {
     for (const rules::Verdict& verdict : rules::check(*set, kCasesOfRightRules)) {
       INFO(verdict.statement.name, ": ", verdict.detail);
-      CHECK(verdict.outcome == Outcome::Passed);
+      CHECK(verdict.outcome == rules::Verdict::Outcome::Passed);
     }
   }
 }
@@ -53,7 +51,7 @@ TEST_CASE("right statements pass their check") {
        }) {
     const rules::Verdict verdict = checked(statement, kCasesOfRightRules);
     INFO(std::string(statement), ": ", verdict.detail);
-    CHECK(verdict.outcome == Outcome::Passed);
+    CHECK(verdict.outcome == rules::Verdict::Outcome::Passed);
   }
 }
 
@@ -71,7 +69,7 @@ TEST_CASE("a wrong rule gets a small counter-example") {
            "approx rule r: Pow(x, n) => x * x if value(n) >= 2",
        }) {
     INFO(std::string(statement));
-    CHECK(checked(statement).outcome == Outcome::Failed);
+    CHECK(checked(statement).outcome == rules::Verdict::Outcome::Failed);
   }
 }
 
@@ -101,7 +99,7 @@ TEST_CASE("cases are drawn from the statement's own numbers, attributes and list
            "rule r: Reshape(Reshape(x, _), target) => Reshape(x, target)",
        }) {
     INFO(std::string(statement));
-    CHECK(checked(statement).outcome == Outcome::Failed);
+    CHECK(checked(statement).outcome == rules::Verdict::Outcome::Failed);
   }
 }
 
@@ -110,7 +108,7 @@ TEST_CASE("what cannot be tested is never passed") {
   CHECK_HAS(checked("rule r: Neg(x) => x if rank(x) == 40").detail, "its guard did not hold");
   for (const char* statement :
        {"rule r: acme::Square(x) => x * x", "grad g: z = acme::Exp(x) given dz => x: dz * z"}) {
-    CHECK(checked(statement).outcome == Outcome::Untested);
+    CHECK(checked(statement).outcome == rules::Verdict::Outcome::Untested);
   }
 }
 

@@ -18,7 +18,7 @@ NNModule simplified(const NNModule& original) {
   NNModule module = original.copy();
   transforms::optimize(module);
   checkWellFormed(module);
-  CHECK(transforms::verify(original, module, {}).wholeRuns >= 2);
+  CHECK(transforms::verify(original, module, transforms::optimizePipeline({})).wholeRuns >= 2);
   return module;
 }
 
@@ -130,7 +130,7 @@ TEST_CASE("raising the opset keeps each operator's meaning, or names the one tha
   CHECK(difference(evaluate(read, feeds), evaluate(old, feeds)) == "");
 
   NNModule other = moduleOf("x f32[2]", "onnx::Hardmax(x)", 11);
-  CHECK_FAILS(transforms::raiseOpset(other, 13), "Hardmax (result 'y0') is not known");
+  CHECK_FAILS(transforms::raiseOpset(other, 13), "Hardmax (result 'y0'): it is not known");
   CHECK_FAILS(transforms::raiseOpset(other, 9), "not lowered");
   CHECK(other.opset == 11);
 }

@@ -13,7 +13,7 @@ transforms::Verification verified(const NNModule& before, std::string_view text,
   const transforms::OptimizeOptions options{.rules = rules::parseRules(text)};
   NNModule after = before.copy();
   transforms::optimize(after, options);
-  return transforms::verify(before, after, options, data, unchecked);
+  return transforms::verify(before, after, transforms::optimizePipeline(options), data, unchecked);
 }
 
 constexpr const char* kCareless =

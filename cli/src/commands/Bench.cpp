@@ -86,6 +86,7 @@ class Bench final : public Command {
 
   void run(Console& console) override {
     const CompileOptions options = flags_.compileOptions(console);
+    if (!flags_.watch.start(console, compilePipeline(options), flags_.model)) return;
     Feeds given;
     const repr::NNModule module = flags_.readRunnable(options, console, given);
     const Feeds feeds = inMemory(transforms::sampleInputs(
@@ -93,8 +94,9 @@ class Bench final : public Command {
     console.progress.show("compiling");
     flags_.dumpKernels(module, options);
     const Stopwatch compiling;
-    const Executable executable = compile(module, options);
+    const Executable executable = flags_.compileWatched(module, options, given, console);
     const double compileMs = compiling.milliseconds();
+    flags_.watch.verify(console, &executable);
 
     console.progress.show("timing");
     double firstMs = 0;
@@ -129,6 +131,7 @@ class Bench final : public Command {
                   plural(times.size(), "run"));
     if (options.device == Device::Cuda) reportLeftToCpu(console, kernels);
     reportKernels(console, kernels, static_cast<std::size_t>(top_));
+    flags_.watch.reportVerification(console);
   }
 
  private:

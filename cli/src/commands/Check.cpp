@@ -22,7 +22,7 @@ class Check final : public Command {
 
   void run(Console& console) override {
     const rules::RuleSet rules = readRules(files_, console);
-    if (files_.empty() && rules.rules().empty())
+    if (files_.empty() && rules.rules().empty() && rules.gradients().empty())
       throw UsageError("name a rules file: nom check FILE");
     console.progress.show("checking");
     static constexpr std::array kOutcomes{"passed", "failed", "untested"};

@@ -32,19 +32,14 @@ class Grad final : public Command {
  public:
   Description describe() override {
     return {
-        "grad",
-        "Write a model that computes outputs and gradients",
+        "grad", "Write a model that computes outputs and gradients",
         "  nom grad model.onnx -o grad.onnx\n"
         "  nom grad model.onnx -o grad.onnx --wrt x --wrt 'encoder.*.bias' --of loss\n"
         "  nom grad model.onnx -o step.onnx --weights --feed-weights\n"
         "  nom grad model.onnx -o forward.onnx --split backward.onnx",
-        {
-            modelFlag(input_),
-            {.names = "-o,--output",
-             .target = &output_,
-             .valueName = "OUT",
-             .help = "Where to write the result; it may be IN",
-             .isRequired = true},
+        watch_.after({
+            modelFlag(input_, false),
+            {"-o,--output", &output_, "OUT", "Where to write the result; it may be IN"},
             {"--wrt", &options_.wrt, "NAME",
              "An input or weight, or a glob; may repeat. The default is every floating-point "
              "input"},
@@ -56,27 +51,34 @@ class Grad final : public Command {
             {"--split", &backward_, "BACKWARD",
              "Write the forward graph to OUT, and the backward graph here"},
             rulesFlag(rulesFiles_),
-            {"--skip", &options_.skip, "NAME", "Leave out a pass or a rule; may repeat"},
             {"--opset", &options_.opset, "N",
              "Write this opset; the default is the oldest that the model and its gradient allow"},
             dataFlag(dataPath_),
-        }};
+        })};
   }
 
   void run(Console& console) override {
+    options_.rules = readRules(rulesFiles_, console);
+    options_.skip = watch_.skipped();
+    if (!watch_.start(console, gradientPipeline(options_), input_)) return;
+    if (output_.empty()) throw UsageError("--output is required; --help lists the arguments");
     const auto place = [](const std::string& path) {
       return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
     };
     if (!backward_.empty() && place(backward_) == place(output_))
       throw UsageError("--split needs a file other than OUT");
-    options_.rules = readRules(rulesFiles_, console);
     NNModule module = readModel(input_, console);
     const Feeds data = readData(dataPath_, module);
     if (module.info.irVersion == 0) {
-      prepareForOpt(module, {.rules = options_.rules}, {data, options_.opset, output_, false});
+      prepareForOpt(module, {.rules = options_.rules},
+                    {data, options_.opset, output_, watch_.verifies(), watch_.trace()});
       declareOutputRanks(module, data, output_);
     }
 
+    options_.runner = [&](transforms::Pipeline& pipeline, NNModule& copy) {
+      console.json.set("fired", toJson(watch_.run(console, pipeline, copy, data).counts));
+      watch_.verify(console);
+    };
     console.progress.show("differentiating");
     const std::size_t before = totalOf(countOperators(module));
     console.json.set("forward_nodes", before);
@@ -85,7 +87,7 @@ class Grad final : public Command {
       save(console, joint, output_, "nodes", before);
       listValues(console, "new inputs", "inputs", joint.inputs(), module.inputs().size());
       listValues(console, "gradients", "gradients", joint.outputs(), module.outputs().size());
-      return noteOpset(console, module, joint);
+      return conclude(console, module, joint);
     }
     const Gradient pair = splitGradients(module, options_);
     // OUT may be IN, so it is the one that stays if the other cannot be written.
@@ -94,7 +96,7 @@ class Grad final : public Command {
     listValues(console, "gradients", "gradients", pair.df.outputs(), 0);
     save(console, pair.f, output_, "nodes", before);
     listValues(console, "new outputs", "saved", pair.f.outputs(), pair.f_real_outputs);
-    noteOpset(console, module, pair.f);
+    conclude(console, module, pair.f);
   }
 
  private:
@@ -107,7 +109,8 @@ class Grad final : public Command {
     console.json.set(key, nodes);
   }
 
-  void noteOpset(Console& console, const NNModule& module, const NNModule& result) const {
+  void conclude(Console& console, const NNModule& module, const NNModule& result) const {
+    watch_.reportVerification(console);
     console.json.set("opset", std::int64_t{result.opset});
     if (options_.opset == 0 && result.opset != module.opset) {
       console.notice(fmt::format("the opset rose from {} to {}, which the gradient needs",
@@ -118,6 +121,7 @@ class Grad final : public Command {
   std::string input_, output_, backward_, dataPath_;
   std::vector<std::string> rulesFiles_;
   GradOptions options_;
+  Watch watch_;
 };
 
 }  // namespace

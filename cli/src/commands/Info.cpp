@@ -2,6 +2,7 @@
 #include <set>
 
 #include "Inputs.h"
+#include "Reports.h"
 #include "nomnigraph/Internal/Text.h"
 
 namespace nom::cli {
@@ -49,13 +50,12 @@ void listOperators(Console& console, const NNModule& module) {
   std::ranges::stable_sort(byCount, std::greater(), &decltype(byCount)::value_type::second);
   console.print("operators  {}", totalOf(counts));
   for (const auto& [name, count] : byCount) {
-    const char* remark = unknown.contains(name)       ? "  (unknown: kept as it is)"
+    const char* remark = unknown.contains(name)       ? "  (unknown)"
                          : notRunnable.contains(name) ? "  (cannot be run)"
                                                       : "";
     console.print("  {:>7}  {}{}", count, name, remark);
   }
   console.json.set("operators", toJson(counts));
-  console.json.set("unknown", std::vector(unknown.begin(), unknown.end()));
   console.json.set("not_runnable", std::vector(notRunnable.begin(), notRunnable.end()));
 }
 
@@ -80,6 +80,7 @@ class Info final : public Command {
     listValues(console, "outputs", module.outputs());
     listWeights(console, module);
     listOperators(console, module);
+    reportUnknown(console, module);
   }
 
  private:

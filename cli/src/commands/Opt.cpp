@@ -4,24 +4,15 @@
 #include "Inputs.h"
 #include "Reports.h"
 #include "Script.h"
+#include "Watch.h"
 #include "nomnigraph/Converters/Files.h"
 #include "nomnigraph/Converters/Trace.h"
 #include "nomnigraph/Internal/Text.h"
+#include "nomnigraph/Transformations/Opset.h"
+#include "nomnigraph/Transformations/Script.h"
 
 namespace nom::cli {
 namespace {
-
-std::vector<std::string> splitAt(char separator, std::string_view text) {
-  std::vector<std::string> parts(text.empty() ? 0 : 1);
-  for (const char c : text) {
-    if (c == separator) {
-      parts.emplace_back();
-    } else {
-      parts.back() += c;
-    }
-  }
-  return parts;
-}
 
 Shape parseShape(const std::string& text) {
   Shape shape;
@@ -52,76 +43,42 @@ void printCounts(Console& console, OperatorCounts before, OperatorCounts after) 
 class Opt final : public Command {
  public:
   Description describe() override {
-    return {
-        "opt",
-        "Rewrite a model, and report what changed",
-        "  nom opt model.onnx -o smaller.onnx\n"
-        "  nom opt model.onnx --rules my.rules --passes clean,rules -o out.onnx\n"
-        "  nom opt model.onnx --rules my.rules --explain my_rule --verify\n"
-        "  nom opt model.onnx --rules my.rules --trace trace\n"
-        "  nom opt model.onnx --shape x=1x3x224x224 --exact -o fixed.onnx",
-        {
-            {"IN", &input_, "", modelFlag(input_).help},
-            {"-o,--output", &output_, "OUT", "Where to write the result; it may be IN"},
-            rulesFlag(rulesFiles_),
-            {"--passes", &passes_, "A,B",
-             "These passes, or none; the default is clean,rules,simplify"},
-            {"--skip", &skipped_, "NAME", "Leave out a pass or a rule; may repeat"},
-            {"--exact", &exact_, "", "Only rewrites that keep results bit for bit"},
-            {"--shape", &shapes_, "NAME=2x3", "Fix an input's shape; may repeat"},
-            {"--explain", &explained_, "RULE",
-             "Where a rule came closest to matching, and what stopped it; may repeat"},
-            {"--verify", &verify_, "",
-             "Test every rewrite; if one is wrong or cannot be tested, name it and write nothing"},
-            {"--allow-unchecked", &allowsUnchecked_, "",
-             "With --verify, list the rewrites that cannot be tested, and go on"},
-            {"--trace", &traceFolder_, "DIR",
-             "Write DIR/index.html, a page that steps through the rewrites"},
-            {"--trace-steps", &tracedSteps_, "N",
-             "How many steps of each rule the page draws; the default is 5"},
-            dataFlag(dataPath_),
-            {"--opset", &opset_, "N",
-             "Raise the opset; the default is the input's, and 20 for IR text"},
-            {"--list", &list_, "", "List the passes and rules with their source; needs no model"},
-        }};
+    return {"opt", "Rewrite a model, and report what changed",
+            "  nom opt model.onnx -o smaller.onnx\n"
+            "  nom opt model.onnx --rules my.rules --passes clean,rules -o out.onnx\n"
+            "  nom opt model.onnx --rules my.rules --explain my_rule --verify\n"
+            "  nom opt model.onnx --rules my.rules --trace trace\n"
+            "  nom opt model.onnx --shape x=1x3x224x224 --exact -o fixed.onnx",
+            watch_.after({
+                modelFlag(input_, false),
+                {"-o,--output", &output_, "OUT", "Where to write the result; it may be IN"},
+                rulesFlag(rulesFiles_),
+                {"--passes", &passes_, "A,B",
+                 "These passes, or none; the default is clean,rules,simplify"},
+                {"--exact", &exact_, "", "Only rewrites that keep results bit for bit"},
+                {"--shape", &shapes_, "NAME=2x3", "Fix an input's shape; may repeat"},
+                {"--explain", &explained_, "RULE",
+                 "Where a rule came closest to matching, and what stopped it; may repeat"},
+                dataFlag(dataPath_),
+                {"--opset", &opset_, "N",
+                 "Raise the opset; the default is the input's, and 20 for IR text"},
+            })};
   }
 
   void run(Console& console) override {
     transforms::OptimizeOptions options{.rules = readRules(rulesFiles_, console),
                                         .extraPasses = console.extensions.passes,
                                         .passes = splitAt(',', passes_),
+                                        .skip = watch_.skipped(),
                                         .exact = exact_};
-    for (const std::string& each : skipped_)
-      std::ranges::copy(splitAt(',', each), std::back_inserter(options.skip));
     if (!rulesFiles_.empty() && options.rules.rules().empty())
       console.notice(fmt::format("there is no `rule` in {}", join(rulesFiles_, ", ")));
-    if (allowsUnchecked_ && !verify_) throw UsageError("--allow-unchecked goes with --verify");
-    if (list_) return listPassesAndRules(console, options);
-    if (input_.empty()) throw UsageError("IN is required\nSee `nom opt --help`.");
-    if (traceFolder_.empty()) return rewrite(console, options, nullptr);
+    transforms::Pipeline pipeline = transforms::optimizePipeline(options);
+    if (!watch_.start(console, pipeline, input_)) return;
+    for (const transforms::Pass& pass : options.extraPasses) {
+      if (watch_.trace()) watch_.trace()->describeRule(pass.name, "C++", pass.summary, true);
+    }
 
-    converters::Trace trace(std::filesystem::path(input_).filename().string(),
-                            static_cast<std::size_t>(tracedSteps_));
-    for (const rules::StatementInfo& step : transforms::builtInSteps())
-      trace.describeRule(step.name, step.place, step.source);
-    for (const transforms::Pass& pass : options.extraPasses)
-      trace.describeRule(pass.name, "C++", pass.summary, true);
-    for (const rules::StatementInfo& rule : options.rules.rules())
-      trace.describeRule(rule.name, rule.place, rule.source, true);
-    rewrite(console, options, &trace);
-  }
-
- private:
-  void saveTrace(Console& console, const converters::Trace* trace) const {
-    if (!trace) return;
-    const std::string page = (std::filesystem::path(traceFolder_) / "index.html").string();
-    console.progress.show("drawing the trace");
-    trace->save(page);
-    console.json.set("trace", page);
-    console.notice("the trace is " + page);
-  }
-
-  void rewrite(Console& console, transforms::OptimizeOptions& options, converters::Trace* trace) {
     Explanations explanations(explained_, options);
     repr::NNModule module = readModel(input_, console);
     const Feeds data = readData(dataPath_, module);
@@ -130,30 +87,20 @@ class Opt final : public Command {
       module.fixInputShape(name, parseShape(shape));
     }
     const OperatorCounts before = countOperators(module);
-    repr::Report report = prepareForOpt(module, options, {data, opset_, output_, verify_, trace});
-    std::optional<transforms::Verifier> verifier;
-    if (verify_) verifier.emplace(module, options, data);
-    options.afterPass = [&](std::string_view pass) { explanations.afterPass(pass, module); };
+    repr::Report report =
+        prepareForOpt(module, options, {data, opset_, output_, watch_.verifies(), watch_.trace()});
+    if (opset_ != 0 && opset_ != module.opset && !transforms::isScript(module)) {
+      pipeline.passes.insert(pipeline.passes.begin(),
+                             {"opset", "raise the opset",
+                              [this](repr::Rewriter& rw) { transforms::raiseOpset(rw, opset_); }});
+    }
+    pipeline.afterPass = [&](std::string_view pass) { explanations.afterPass(pass, module); };
 
     console.progress.show("rewriting");
-    const Stopwatch stopwatch;
-    repr::Rewriter rw(module);
-    if (trace) rw.addListener(*trace);
-    if (verifier) rw.addListener(*verifier);
-    try {
-      transforms::optimize(rw, options);
-    } catch (const rules::RulesAtFault&) {
-      saveTrace(console, trace);  // it shows how they loop
-      throw;
-    }
-    for (const auto& [name, count] : rw.report().counts) report.counts[name] += count;
-    console.json.set("rewrite_ms", stopwatch.milliseconds());
-    saveTrace(console, trace);
+    for (const auto& [name, count] : watch_.run(console, pipeline, module, data).counts)
+      report.counts[name] += count;
+    watch_.verify(console);
 
-    console.progress.show("verifying");
-    const auto verification = verifier ? verifier->finish() : transforms::Verification();
-    if (verify_) console.json.set("verify", toJson(verification));
-    if (!allowsUnchecked_) transforms::requireAllChecked(verification);
     console.progress.show("writing the model");
     declareOutputRanks(module, data, output_);
     if (!output_.empty()) writeModel(module, output_, console);
@@ -176,15 +123,18 @@ class Opt final : public Command {
         idle != own.end() && explained_.empty()) {
       console.print("\nTo see why a rule did not fire, add --explain {}.", idle->name);
     }
-    if (verify_) reportVerification(console, verification);
+    reportUnknown(console, module);
+    watch_.reportVerification(console);
     if (output_.empty())
       console.print("\nNothing was written; add -o OUT.onnx to keep the result.");
   }
 
-  std::string input_, output_, passes_, dataPath_, traceFolder_;
-  std::vector<std::string> rulesFiles_, skipped_, shapes_, explained_;
-  int opset_ = 0, tracedSteps_ = 5;
-  bool exact_ = false, verify_ = false, allowsUnchecked_ = false, list_ = false;
+ private:
+  std::string input_, output_, passes_, dataPath_;
+  std::vector<std::string> rulesFiles_, shapes_, explained_;
+  int opset_ = 0;
+  bool exact_ = false;
+  Watch watch_;
 };
 
 }  // namespace

@@ -19,7 +19,7 @@ namespace {
 
 using namespace repr;
 
-bool becomesFunction(const OpDef& def) { return !def.inTable && def.body && def.preserved.empty(); }
+bool becomesFunction(const OpDef& def) { return def.isFunction() && def.preserved.empty(); }
 
 bool hasBlocks(NodeRef op) { return !nn::get<NeuralNetOperator>(op)->getBlocks().empty(); }
 
@@ -92,7 +92,7 @@ class Numbering {
 
  private:
   static std::optional<TensorData> castConstant(NodeRef op) {
-    if (nn::getName(op) != "Cast" && nn::getName(op) != "CastLike") return std::nullopt;
+    if (!nn::hasTrait(op, Trait::Converts)) return std::nullopt;
     const TensorData* data = nn::getConstant(nn::getInput(op, 0));
     if (!data || data->rank() != 0) return std::nullopt;
     const DType dtype = nn::getType(nn::getOutput(op)).dtype();
@@ -170,14 +170,7 @@ bool isSpecialCall(NodeRef call, int opset) {
 }
 
 void inlineCall(Rewriter& rw, NodeRef call) {
-  const NeuralNetOperator& op = *nn::get<NeuralNetOperator>(call);
-  const std::vector<NodeRef> operands = nn::getInputs(call), results = nn::getOutputs(call);
-  const bool isInlined = rw.apply(call, [&](Edit& edit) {
-    const std::vector<NodeRef> made = op.getDef().body({edit, op, operands, results.size()});
-    for (std::size_t index = 0; index < results.size(); ++index) {
-      if (!nn::isAbsent(results[index])) edit.replace(results[index], made.at(index));
-    }
-  });
+  const bool isInlined = rw.apply(call, [&](Edit& edit) { edit.expand(call); });
   if (const auto& refusal = rw.lastRefusal();
       !isInlined && refusal && refusal->cause() != Refusal::Cause::NoChange)
     fail("{} cannot be saved: {}", nn::describe(call), refusal->what());
@@ -256,6 +249,8 @@ std::optional<NNModule> withSpecialCallsInlined(const NNModule& module, bool kee
   if (std::ranges::none_of(module.opsInOrder(), isSpecial)) return std::nullopt;
   NNModule copy = module.copy();
   Rewriter rw(copy);
+  // IR text takes any types, and the ONNX writer checks them.
+  rw.allowAnyType();
   for (std::size_t before = SIZE_MAX; std::exchange(before, rw.steps()) != rw.steps();) {
     for (const NodeRef op : rw.opsInOrder()) {
       if (rw.has(op) && isSpecial(op)) inlineCall(rw, op);

@@ -32,9 +32,6 @@ void preserveDeclaration(Tensor& tensor, std::string_view info, bool withType) {
 
 Type declaredType(std::string_view info) { return decodeType(findBytes(info, value_info::kType)); }
 
-/// Sizes in annotations go stale, so only the kind and the element type are believed.
-Type withoutShape(const Type& type) { return type.hasRank() ? Type(type.dtype()) : type; }
-
 bool isStale(const Type& declared, const Type& inferred) {
   if (!declared.hasRank()) return declared.differsFrom(inferred);
   Dims sizes = declared.dims();
@@ -42,14 +39,15 @@ bool isStale(const Type& declared, const Type& inferred) {
   return Type(declared.dtype(), std::move(sizes)).differsFrom(inferred);
 }
 
-/// Applies what a graph declares of an inner value, as far as that can be trusted.
+/// Applies what a graph declares of an inner value. Sizes in annotations go stale, so only the kind
+/// and the element type are believed.
 void applyDeclaration(NodeRef value, std::string_view info) {
   if (info.empty()) return;
   Tensor& tensor = *nn::get<Tensor>(value);
   const Type declared = declaredType(info);
   if (tensor.getType().dtype() == DType::Unknown) {
     tensor.setType(tensor.getType().hasRank() ? tensor.getType().withDType(declared.dtype())
-                                              : withoutShape(declared));
+                                              : declared.withoutSizes());
   }
   // Most say just what we would, and then there is nothing to keep.
   const Type& type = tensor.getType();
@@ -60,17 +58,17 @@ void applyDeclaration(NodeRef value, std::string_view info) {
 
 Type parameterType(const Block& block, const Type& declared) {
   if (!block.owner()) return declared;
-  if (!nn::isOperator(block.owner(), operatorNamed("Loop"))) return withoutShape(declared);
+  if (!nn::hasTrait(block.owner(), Trait::Loops)) return declared.withoutSizes();
   const std::size_t index = block.parameters().size();
   if (index < 2)
     return declared.hasRank() ? declared : Type(index == 0 ? DType::Int64 : DType::Bool, {});
   const NodeRef initial = nn::getInput(block.owner(), index);
-  return withoutShape(initial && declared.dtype() == DType::Unknown ? nn::getType(initial)
-                                                                    : declared);
+  return (initial && declared.dtype() == DType::Unknown ? nn::getType(initial) : declared)
+      .withoutSizes();
 }
 
-/// Whether the table's row accounts for everything that the node has.
-bool fitsRow(const OpDef& def, int opset, const std::vector<DecodedAttribute>& attributes) {
+/// Whether the definition accounts for everything that the node has.
+bool fitsDefinition(const OpDef& def, int opset, const std::vector<DecodedAttribute>& attributes) {
   return std::ranges::all_of(attributes, [&](const DecodedAttribute& each) {
     const std::string& name = each.attribute.name;
     if (!each.graphs.empty()) return !each.isList && std::ranges::count(def.blocks, name) > 0;
@@ -261,15 +259,17 @@ void GraphReader::readNode(Builder& builder, const NodeMessage& node,
         if (decoded.back().graphs.empty()) attributes.push_back(decoded.back().attribute);
       }
     };
-    const OpDef* def = node.domain.empty() ? findOperator(node.opType, module_.opset) : nullptr;
-    if (def && def->domain().empty()) decodeAll(false);
-    if (!def || !def->domain().empty() || !fitsRow(*def, module_.opset, decoded) ||
-        !toCurrentSpelling(builder, *def, operands, attributes)) {
-      def = &outsideTable(node);
+    const OpDef* def = registered(node);
+    if (def) decodeAll(false);
+    const bool isKnown = def && fitsDefinition(*def, module_.opset, decoded) &&
+                         toCurrentSpelling(builder, *def, operands, attributes);
+    if (!isKnown) {
+      def = &functionOrUnknown(node);
       decodeAll(true);
     }
+
     auto created = NeuralNetOperator::create(*def, std::move(attributes));
-    if (def->inTable) checkSignature(*created, operands);
+    if (isKnown) checkSignature(*created, operands);
     checkCounts(*def, operands.size(), node.outputs.size());
     created->setLabel(std::string(node.name));
     created->setPreserved(node.rest);
@@ -305,7 +305,19 @@ void GraphReader::readResults(Builder& builder, NodeRef op, const NodeMessage& n
   }
 }
 
-const OpDef& GraphReader::outsideTable(const NodeMessage& node) {
+const OpDef* GraphReader::registered(const NodeMessage& node) const {
+  if (node.domain.empty()) {
+    const OpDef* def = context_.registry.find(node.opType, module_.opset);
+    return def && def->isStandard() ? def : nullptr;
+  }
+  if (context_.registry.operators().empty()) return nullptr;
+  const auto own = context_.operators.find({node.qualifiedName(), std::string(node.overload)});
+  if (own != context_.operators.end() && !own->second->preserved.empty()) return nullptr;
+  const OpDef* def = context_.registry.find(node.qualifiedName());
+  return def && !def->has(Trait::Internal) ? def : nullptr;
+}
+
+const OpDef& GraphReader::functionOrUnknown(const NodeMessage& node) {
   auto& def = context_.operators[{node.qualifiedName(), std::string(node.overload)}];
   if (!def) def = unknownOperator(node.qualifiedName());
   return *def;

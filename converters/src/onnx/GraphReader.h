@@ -12,12 +12,14 @@
 #include "Notes.h"
 #include "nomnigraph/Internal/HashIndex.h"
 #include "nomnigraph/Representations/Builder.h"
+#include "nomnigraph/Representations/Registry.h"
 
 namespace nom::onnx {
 
 /// What all graphs of one file share.
 struct ReadContext {
   Source& source;
+  const repr::Registry& registry;
   std::int64_t irVersion = 0;
   /// Functions and unknown operators, by their qualified name and overload.
   std::map<std::pair<std::string, std::string>, std::shared_ptr<const repr::OpDef>> operators;
@@ -48,7 +50,9 @@ class GraphReader {
                 std::vector<repr::NodeRef>& operands);
   bool readConstant(repr::Builder& builder, const NodeMessage& node);
   void readResults(repr::Builder& builder, repr::NodeRef op, const NodeMessage& node);
-  const repr::OpDef& outsideTable(const NodeMessage& node);
+  /// Null if the registry has none, or if the node calls one of the model's functions.
+  const repr::OpDef* registered(const NodeMessage& node) const;
+  const repr::OpDef& functionOrUnknown(const NodeMessage& node);
 
   /// In any scope, or in the innermost alone. Null if there is none.
   repr::NodeRef find(std::string_view name) const;

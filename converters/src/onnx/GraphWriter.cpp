@@ -9,6 +9,8 @@
 #include "Types.h"
 #include "Wire.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Opsets.h"
+#include "nomnigraph/Internal/Schemas.h"
 
 namespace nom::onnx {
 namespace {
@@ -216,11 +218,19 @@ std::vector<std::string_view> GraphWriter::putNodes(std::string& out, Tag tag, c
 void GraphWriter::encodeNode(std::string& message, NodeRef op) {
   const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
   const OpDef& def = data.getDef();
-  if (def.inTable && !def.domain().empty()) fail("{} has no form in ONNX", nn::describe(op));
+  if (def.has(Trait::Internal)) fail("{} has no form in ONNX", nn::describe(op));
+  if (const std::string why = whyTypesBreak(op, module_.opset); !why.empty())
+    fail("{} cannot be written: {}", nn::describe(op), why);
   const Spelling spelling = spellAtOpset(op, module_.opset);
   for (const NodeRef operand : spelling.operands) putBytes(message, node::kInput, read(operand));
   for (const EdgeId edge : op.topology().outEdges(op.id())) {
     putBytes(message, node::kOutput, names_[op.topology().head(edge)]);
+  }
+  // A rule may ask for fewer results than ONNX requires, as of a TopK.
+  const Schema* schema = def.isStandard() ? schemaAt(schemasOf(def), module_.opset) : nullptr;
+  for (std::size_t index = op->getOutDegree(); schema && index < schema->results.size(); ++index) {
+    if (schema->results[index].count == OperandDef::Count::One)
+      putBytes(message, node::kOutput, freshName("unused"));
   }
   if (!data.getLabel().empty()) putBytes(message, node::kName, data.getLabel());
   putBytes(message, node::kOpType, def.shortName());

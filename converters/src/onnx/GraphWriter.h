@@ -2,11 +2,11 @@
 #pragma once
 
 #include <deque>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <set>
 #include "Schema.h"
 #include "nomnigraph/Internal/HashIndex.h"
 #include "nomnigraph/Representations/Queries.h"

@@ -7,7 +7,7 @@
 
 namespace nom {
 
-repr::NNModule onnx::readModel(Source source) {
+repr::NNModule onnx::readModel(Source source, const repr::Registry& registry) {
   repr::ModelInfo info;
   GraphMessage graph;
   bool hasGraph = false;
@@ -32,7 +32,7 @@ repr::NNModule onnx::readModel(Source source) {
   const NamedInNotes named = namesInNotes(info.preserved, graph.rest);
 
   repr::NNModule module(standardOpset(info.domains, 1));
-  ReadContext context{source, info.irVersion};
+  ReadContext context{source, registry, info.irVersion};
   info.functions = readFunctions(functions, module.opset, context);
   repr::Builder builder(module);
   GraphReader(context, module).readGraph(builder, graph, named);
@@ -44,9 +44,9 @@ repr::NNModule onnx::readModel(Source source) {
   return module;
 }
 
-repr::NNModule converters::parseOnnx(std::string bytes) {
+repr::NNModule converters::parseOnnx(std::string bytes, const repr::Registry& registry) {
   const auto owner = std::make_shared<std::string>(std::move(bytes));
-  return onnx::readModel({{*owner, owner}, {}});
+  return onnx::readModel({{*owner, owner}, {}}, registry);
 }
 
 }  // namespace nom

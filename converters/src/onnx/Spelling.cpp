@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "Attributes.h"
+#include "nomnigraph/Internal/Editor.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
 
@@ -16,7 +17,11 @@ bool isFloat(const OperandDef& operand) { return operand.asAttribute == Attribut
 NodeRef asOperand(Builder& builder, const OperandDef& operand, const AttributeValue& value,
                   DType shared) {
   if (std::holds_alternative<AttributeRef>(value)) {
-    return builder.op("Constant", {}, {{isFloat(operand) ? "value_float" : "value_ints", value}});
+    // The function is written back as it was, so this need not suit its opset.
+    auto constant = NeuralNetOperator::create(
+        operatorNamed("Constant"), {{isFloat(operand) ? "value_float" : "value_ints", value}});
+    return builder.finish(repr::detail::Editor::addOperator(builder, std::move(constant), {}),
+                          1)[0];
   }
   if (!isFloat(operand)) return builder.ints(std::get<Ints>(value));
   const DType dtype = operand.role == OperandDef::Role::Shared ? shared : DType::Float32;
@@ -32,7 +37,7 @@ AttributeValue asAttribute(NodeRef op, const OperandDef& operand, NodeRef value)
     return isFloat(operand) ? AttributeValue(data->doubleAt(0)) : data->toInts();
   }
   const NodeRef producer = nn::getProducer(value);
-  if (!nn::isOperator(producer, operatorNamed("Constant"))) {
+  if (!nn::isOperator(producer, "Constant")) {
     fail("{}: below opset {} its '{}' must be a constant", nn::describe(op),
          operand.attributeBefore, operand.name);
   }
@@ -84,7 +89,7 @@ Spelling spellAtOpset(NodeRef op, int opset) {
   const OpDef& def = data.getDef();
   Spelling spelling{nn::getInputs(op), data.getAttributes()};
   auto& [operands, attributes] = spelling;
-  if (!def.inTable) {
+  if (!def.isStandard()) {
     // Defaults of functions came with IR version 9, so a user's operator states them all.
     for (const AttributeDef& known : def.attributes) {
       const bool given = std::ranges::count(attributes, known.name, &Attribute::name) > 0;

@@ -3,10 +3,10 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include <optional>
 #include "nomnigraph/Internal/Files.h"
 #include "nomnigraph/Representations/TensorData.h"
 

@@ -37,7 +37,7 @@ void putProducer(Attributes& notes, NodeRef op) {
     names.push_back(block->name());
     fields.push_back(block->preserved);
   }
-  if (!nn::getDef(op).inTable) put(notes, "blocks", names);
+  if (nn::getDef(op).blocks.empty()) put(notes, "blocks", names);
   if (!std::ranges::all_of(fields, &std::string::empty)) put(notes, "graph_protos", fields);
 }
 
@@ -131,7 +131,8 @@ T NotesReader::get(const std::string& name, std::string_view key, T fallback) co
   return std::move(*value);
 }
 
-NotesReader::NotesReader(const FileSyntax& file, NNModule& module) : file_(file) {
+NotesReader::NotesReader(const FileSyntax& file, NNModule& module, const Registry& registry)
+    : file_(file) {
   for (const auto& [name, notes] : file.notes) {
     const auto& keys = name.empty() ? kModelKeys : kValueKeys;
     for (const AttributeSyntax& note : notes) {
@@ -160,7 +161,7 @@ NotesReader::NotesReader(const FileSyntax& file, NNModule& module) : file_(file)
     info.domains.emplace_back(names[index], versions[index]);
   }
   try {
-    readFunctions(module);
+    readFunctions(module, registry);
   } catch (const SyntaxError&) {
     throw;
   } catch (const Error& error) {
@@ -168,11 +169,11 @@ NotesReader::NotesReader(const FileSyntax& file, NNModule& module) : file_(file)
   }
 }
 
-void NotesReader::readFunctions(NNModule& module) {
+void NotesReader::readFunctions(NNModule& module, const Registry& registry) {
   // Their constants are views into these bytes.
   const auto messages = std::make_shared<Strings>(get<Strings>("", "functions"));
   onnx::Source source({{}, messages}, {});
-  onnx::ReadContext context{source, module.info.irVersion};
+  onnx::ReadContext context{source, registry, module.info.irVersion};
   module.info.functions =
       onnx::readFunctions({messages->begin(), messages->end()}, module.opset, context);
   operators_ = std::move(context.operators);
@@ -192,7 +193,7 @@ void NotesReader::describeValue(NodeRef value) {
                                         onnx::decodeType(type)});
 }
 
-const OpDef& NotesReader::outsideTable(const OpSyntax& op, const std::string& name) {
+const OpDef& NotesReader::functionOrUnknown(const OpSyntax& op, const std::string& name) {
   const auto fields = get<std::string>(carrierOf(op), "node_proto");
   auto& def = operators_[{name, std::string(onnx::findBytes(fields, onnx::node::kOverload))}];
   if (!def) def = unknownOperator(name);
@@ -200,7 +201,7 @@ const OpDef& NotesReader::outsideTable(const OpSyntax& op, const std::string& na
 }
 
 std::string NotesReader::blockName(const OpSyntax& op, const OpDef& def, std::size_t index) const {
-  const Strings names = def.inTable ? def.blocks : get<Strings>(carrierOf(op), "blocks");
+  const Strings names = !def.blocks.empty() ? def.blocks : get<Strings>(carrierOf(op), "blocks");
   return index < names.size() ? names[index] : fmt::format("block{}", index);
 }
 

@@ -8,6 +8,7 @@
 #include "Syntax.h"
 #include "nomnigraph/Representations/Attributes.h"
 #include "nomnigraph/Representations/Queries.h"
+#include "nomnigraph/Representations/Registry.h"
 
 namespace nom::torchscript {
 
@@ -25,14 +26,14 @@ std::vector<const repr::Block*> blocksInTextOrder(repr::NodeRef op);
 class NotesReader {
  public:
   /// Gives the module, which is empty, its opset and its functions.
-  NotesReader(const FileSyntax& file, repr::NNModule& module);
+  NotesReader(const FileSyntax& file, repr::NNModule& module, const repr::Registry& registry);
 
   /// The elements of a long constant, or an input's default; empty if there are none.
   TensorData data(const std::string& name) const;
   void describeValue(repr::NodeRef value);
 
   /// The model's function of that name, or else an unknown operator.
-  const repr::OpDef& outsideTable(const OpSyntax& op, const std::string& name);
+  const repr::OpDef& functionOrUnknown(const OpSyntax& op, const std::string& name);
   std::string blockName(const OpSyntax& op, const repr::OpDef& def, std::size_t index) const;
   void describeOperator(const OpSyntax& syntax, repr::NodeRef op) const;
 
@@ -42,7 +43,7 @@ class NotesReader {
  private:
   template <typename T>
   T get(const std::string& name, std::string_view key, T fallback = {}) const;
-  void readFunctions(repr::NNModule& module);
+  void readFunctions(repr::NNModule& module, const repr::Registry& registry);
 
   const FileSyntax& file_;
   std::map<std::string, const char*> unused_;

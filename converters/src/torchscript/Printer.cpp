@@ -125,8 +125,8 @@ class Printer {
 
   std::string kindOf(const OpDef& def) const {
     std::string kind = def.domain().empty() ? "onnx::" + def.name : def.name;
-    // In quotes, a name is not mistaken for the table's operator, or for TorchScript's.
-    const bool isMistakable = !isScript_ && !def.inTable &&
+    // In quotes, a name is not mistaken for a built-in operator, or for TorchScript's.
+    const bool isMistakable = !isScript_ && !def.isStandard() && !def.has(Trait::Internal) &&
                               (isScriptKind(def.name) || def.domain() == "onnx" ||
                                def.name == "Constant" || findOperator(def.name, module_.opset));
     return isMistakable || !isWord(kind) ? quote(def.name) : kind;
@@ -151,8 +151,9 @@ class Printer {
         blocks.pop_back();
       }
       // A user's operator becomes a function, which has no defaults.
-      out_ += bracketed(data.getDef().inTable ? data.getAttributes()
-                                              : onnx::spellAtOpset(op, module_.opset).attributes);
+      out_ +=
+          bracketed(data.getDef().isFunction() ? onnx::spellAtOpset(op, module_.opset).attributes
+                                               : data.getAttributes());
       out_ += "(" + uses(nn::getInputs(op)) + ")";
       if (isScript_) {
         out_ += script::originOf(op).tail;

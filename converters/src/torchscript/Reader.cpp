@@ -8,6 +8,7 @@
 #include "nomnigraph/Internal/Editor.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
+#include "nomnigraph/Internal/Opsets.h"
 #include "nomnigraph/Internal/PlainText.h"
 #include "nomnigraph/Internal/Script.h"
 #include "nomnigraph/Internal/Text.h"
@@ -154,7 +155,8 @@ class ScriptReader final : public Reader {
 
 class ModelReader final : public Reader {
  public:
-  ModelReader(const FileSyntax& file, NNModule& module) : notes_(file, module), module_(module) {}
+  ModelReader(const FileSyntax& file, NNModule& module, const Registry& registry)
+      : notes_(file, module, registry), module_(module), registry_(registry) {}
   void finish() const { notes_.requireAllUsed(); }
 
  private:
@@ -163,8 +165,11 @@ class ModelReader final : public Reader {
     const bool isStandard = !syntax.isQuoted && syntax.kind.starts_with(kOnnxPrefix);
     const std::string name = syntax.kind.substr(isStandard ? kOnnxPrefix.size() : 0);
     if (isStandard && name == "Constant") return {readConstant(builder, syntax)};
-    const OpDef* row = syntax.isQuoted ? nullptr : findOperator(name, module_.opset);
-    const OpDef& def = row ? *row : notes_.outsideTable(syntax, name);
+    const OpDef* row = syntax.isQuoted ? nullptr : registry_.find(name, module_.opset);
+    // The model's own function comes first.
+    if (row && !row->isStandard() && !notes_.functionOrUnknown(syntax, name).preserved.empty())
+      row = nullptr;
+    const OpDef& def = row ? *row : notes_.functionOrUnknown(syntax, name);
 
     auto created = NeuralNetOperator::create(def, attributes(syntax, def));
     checkCounts(def, operands.size(), syntax.results.size());
@@ -243,9 +248,10 @@ class ModelReader final : public Reader {
 
   NotesReader notes_;
   NNModule& module_;
+  const Registry& registry_;
 };
 
-NNModule readModule(const FileSyntax& file) {
+NNModule readModule(const FileSyntax& file, const Registry& registry) {
   NNModule module;
   Builder builder(module);
   Scope scope;
@@ -253,7 +259,7 @@ NNModule readModule(const FileSyntax& file) {
     script::markAsScript(module);
     ScriptReader().readBlock(builder, file.graph, scope);
   } else {
-    ModelReader reader(file, module);
+    ModelReader reader(file, module, registry);
     reader.readBlock(builder, file.graph, scope);
     reader.finish();
   }
@@ -263,11 +269,11 @@ NNModule readModule(const FileSyntax& file) {
 }  // namespace
 }  // namespace nom::torchscript
 
-nom::repr::NNModule nom::converters::parseIrText(std::string_view text,
-                                                 const std::string& fileName) {
+nom::repr::NNModule nom::converters::parseIrText(std::string_view text, const std::string& fileName,
+                                                 const repr::Registry& registry) {
   const std::string plain = plainText(text, fileName);
   try {
-    return torchscript::readModule(torchscript::parse(plain));
+    return torchscript::readModule(torchscript::parse(plain), registry);
   } catch (const torchscript::SyntaxError& error) {
     fail("{}: {}", torchscript::describePlace(fileName, plain, error.place()), error.what());
   }

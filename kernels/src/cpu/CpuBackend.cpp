@@ -6,6 +6,7 @@
 #include "nomnigraph/Internal/Cpu.h"
 #include "nomnigraph/Internal/Dense.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Program.h"
 #include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Representations/Queries.h"
 
@@ -18,7 +19,7 @@ class CpuBackend final : public Backend {
  public:
   Step prepare(repr::NodeRef op) override {
     if (Step step = dense_.prepare(op)) return step;
-    if (!repr::nn::isOperator(op, repr::operatorNamed("prim::FusionGroup"))) return nullptr;
+    if (!isFusedGroup(op)) return nullptr;
     return [group = std::make_shared<const Group>(op, engine_)](KernelCall& call) {
       return group->run(call);
     };

@@ -7,8 +7,7 @@
 namespace nom::kernels {
 
 Elementwise findElementwise(const repr::OpDef& def, DType dtype) {
-  if (!def.inTable || def.body || !def.has(repr::Trait::Pointwise) || !def.attributes.empty())
-    return {};
+  if (def.body || !def.has(repr::Trait::Pointwise) || !def.attributes.empty()) return {};
   const std::optional<Opcode> opcode = opcodeNamed(def.name);
   if (!opcode || arityOf(*opcode) > 2 || !isComputable(dtype) || isHalf(dtype)) return {};
   if (opcode == Opcode::Div && !isFloating(dtype)) return {};

@@ -16,7 +16,7 @@ constexpr std::int64_t kGatheredElements = 1 << 12, kGatheredLength = 1 << 8;
 /// Finding a tile takes about as long as gathering this many elements.
 constexpr std::int64_t kSmallestTile = 128;
 /// Fewer element operations than this are done before another thread has woken.
-constexpr std::int64_t kWorthSharing = 1 << 18;
+constexpr std::int64_t kLeastToShare = 1 << 18;
 
 using Axes = std::span<const std::int64_t>;
 
@@ -133,7 +133,7 @@ void Tiling::run(const TileKernel& kernel, std::span<const std::byte* const> ope
   const std::int64_t scratchBytes = gatheredBytes_ + kernel.scratchBytes(tileLength_);
   const std::size_t loads = program_.loads.size();
   context.parallelFor(
-      rows_ / run_ * down * across, ceilDiv(kWorthSharing, work),
+      rows_ / run_ * down * across, ceilDiv(kLeastToShare, work),
       [&](std::int64_t begin, std::int64_t end) {
         TensorData scratch =
             scratchBytes > 0 ? context.allocate(DType::UInt8, {scratchBytes}) : TensorData();

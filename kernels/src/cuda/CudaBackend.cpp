@@ -1,5 +1,7 @@
 // The steps that run on the device.
 #include <algorithm>
+#include <map>
+#include <mutex>
 #include <optional>
 #include <unordered_map>
 
@@ -73,18 +75,25 @@ class DeviceBackend final : public CudaBackend {
 
   Step prepare(NodeRef op) override {
     const OpDef& def = nn::getDef(op);
-    if (!def.inTable) return nullptr;
+    if (def.cuda) {
+      return [this, weights = weightsOf(op)](KernelCall& call) {
+        OwnKernel(*this, call, weights).run();
+        return true;
+      };
+    }
     try {
-      if (def.name == "prim::FusionGroup") return prepareGroup(op);
-      if (def.name == "MatMul") return prepareProduct(op);
+      if (isFusedGroup(op)) return prepareGroup(op);
+      if (nn::isOperator(op, "MatMul")) return prepareProduct(op);
     } catch (const Error& error) {
       fail("{}: {}", nn::describe(op), error.what());
     }
+    if (def.body) return nullptr;
     if (def.has(Trait::KeepsElements)) return view;
-    if (def.name == "Shape" || def.name == "Size") return readShape;
+    if (def.has(Trait::ReadsShape)) return readShape;
     return nullptr;
   }
 
+  nom::Device device() const override { return nom::Device::Cuda; }
   void wait() const override { device_->wait(); }
 
   void upload(RunValue& value) override {
@@ -98,6 +107,65 @@ class DeviceBackend final : public CudaBackend {
   }
 
  private:
+  /// One call of a registered operator's kernel.
+  class OwnKernel final : public CudaCall {
+   public:
+    OwnKernel(DeviceBackend& backend, KernelCall& call, const Weights& weights)
+        : CudaCall(call.op), backend_(backend), call_(call), weights_(weights) {}
+
+    void run() {
+      // The meta function may need the elements of a setting, such as a list of axes.
+      for (std::size_t index = 0; index < call_.inputs.size(); ++index) {
+        if (op.getDef().operandAt(index)->asAttribute != AttributeKind::Any)
+          call_.inputs[index]->fetch(call_.context);
+      }
+      call_.resultType();
+      op.getDef().cuda(*this);
+      checkResults(call_);
+    }
+
+    bool has(std::size_t index) const override { return call_.has(index); }
+    std::size_t resultCount() const override { return call_.results.size(); }
+
+    CudaTensor input(std::size_t index) override {
+      if (!has(index) || call_.inputs[index]->sequence)
+        fail("its operand {} must be a tensor", index);
+      const RunValue& value = *call_.inputs[index];
+      return {backend_.place(call_, weights_, index), dtypeOf(value), shapeOf(value)};
+    }
+
+    CudaTensor allocateResult(std::size_t index) override {
+      if (index >= resultCount()) fail("it has no result {}", index);
+      const DeviceTensor& result =
+          *(call_.results[index].device = backend_.memory_->allocate(
+                call_.resultType(index).dtype(), call_.resultShape(index)));
+      return {addressOf(result), result.dtype, result.shape};
+    }
+
+    unsigned blocksFor(std::int64_t elements) const override {
+      return static_cast<unsigned>(std::min<std::int64_t>(
+          (elements + kBlockThreads - 1) / kBlockThreads, backend_.limits_.mostBlocks));
+    }
+
+   private:
+    void queue(const CudaLaunch& kernel, void** arguments) override {
+      if (kernel.blocks == 0) return;
+      backend_.device_->launch(backend_.functionOf(kernel), kernel.blocks, kernel.threadsPerBlock,
+                               arguments);
+    }
+
+    DeviceBackend& backend_;
+    KernelCall& call_;
+    const Weights& weights_;
+  };
+
+  CUfunc_st* functionOf(const CudaLaunch& kernel) {
+    const std::scoped_lock lock(ownKernelsMutex_);
+    CUfunc_st*& function = ownKernels_[{kernel.source, kernel.entry}];
+    if (!function) function = device_->load(compiler_.compile(kernel.source), kernel.entry.c_str());
+    return function;
+  }
+
   Step prepareGroup(NodeRef op) {
     Program program = programOfGroup(op);
     const Layout layout(program, nn::getType(nn::getOutput(op)));
@@ -196,6 +264,8 @@ class DeviceBackend final : public CudaBackend {
   Compiler compiler_{*device_};
   std::shared_ptr<Memory> memory_ = std::make_shared<Memory>(device_);
   LaunchLimits limits_;
+  std::mutex ownKernelsMutex_;
+  std::map<std::pair<std::string, std::string>, CUfunc_st*> ownKernels_;
   // These three change only while a schedule is planned.
   std::optional<Blas> blas_;
   std::unordered_map<std::string, Device::Functions> kernels_;

@@ -172,14 +172,23 @@ std::string Device::describeMemory() const {
   return fmt::format("{} of {} free", byteCount(free), byteCount(total));
 }
 
-Device::Functions Device::load(const std::string& cubin, const Entries& entries) {
-  const Scope scope(*this);
+CUmodule Device::loadModule(const std::string& cubin) {
   CUmodule module = nullptr;
   NOM_CALL(cuModuleLoadData, &module, cubin.data());
-  {
-    const std::scoped_lock lock(mutex_);
-    modules_.push_back(module);
-  }
+  const std::scoped_lock lock(mutex_);
+  return modules_.emplace_back(module);
+}
+
+CUfunction Device::load(const std::string& cubin, const char* entry) {
+  const Scope scope(*this);
+  CUfunction function = nullptr;
+  NOM_CALL(cuModuleGetFunction, &function, loadModule(cubin), entry);
+  return function;
+}
+
+Device::Functions Device::load(const std::string& cubin, const Entries& entries) {
+  const Scope scope(*this);
+  CUmodule module = loadModule(cubin);
   Functions functions{};
   for (std::size_t entry = 0; entry < entries.size(); ++entry)
     NOM_CALL(cuModuleGetFunction, &functions[entry], module, entries[entry].name);
@@ -187,10 +196,14 @@ Device::Functions Device::load(const std::string& cubin, const Entries& entries)
 }
 
 void Device::launch(const Functions& functions, Launch& launch) const {
-  const Scope scope(*this);
   void* parameter = launch.arguments.data();
-  NOM_CALL(cuLaunchKernel, functions[launch.entry], launch.blocks, 1, 1, kBlockThreads, 1, 1, 0,
-           stream_, &parameter, nullptr);
+  this->launch(functions[launch.entry], launch.blocks, kBlockThreads, &parameter);
+}
+
+void Device::launch(CUfunction function, unsigned blocks, unsigned threads,
+                    void** arguments) const {
+  const Scope scope(*this);
+  NOM_CALL(cuLaunchKernel, function, blocks, 1, 1, threads, 1, 1, 0, stream_, arguments, nullptr);
 }
 
 void Device::upload(Address to, std::span<const std::byte> from) const {

@@ -60,9 +60,11 @@ class Device {
   std::string describeMemory() const;
 
   Functions load(const std::string& cubin, const Entries& entries);
+  CUfunc_st* load(const std::string& cubin, const char* entry);
 
   // These only queue their work. Pageable memory has been read when `upload` returns.
   void launch(const Functions& functions, Launch& launch) const;
+  void launch(CUfunc_st* function, unsigned blocks, unsigned threads, void** arguments) const;
   void upload(Address to, std::span<const std::byte> from) const;
   void zero(Address to, std::size_t bytes) const;
 
@@ -74,6 +76,7 @@ class Device {
   struct Api;
 
   void start();
+  CUmod_st* loadModule(const std::string& cubin);
   void close() noexcept;
 
   std::unique_ptr<const Api> api_;

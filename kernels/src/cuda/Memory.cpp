@@ -44,7 +44,7 @@ std::shared_ptr<const DeviceTensor> Memory::allocate(DType dtype, Shape shape) c
     memory = take(bytes);
   } catch (const std::bad_alloc&) {
     fail("the CUDA device is out of memory: {}{} needs {}, and {} has {}", toString(dtype),
-         toString(shape), byteCount(bytes), device_->name(), device_->describeMemory());
+         nom::toString(shape), byteCount(bytes), device_->name(), device_->describeMemory());
   }
   return std::make_shared<DeviceTensor>(
       DeviceTensor{dtype, std::move(shape), std::move(memory), shared_from_this()});

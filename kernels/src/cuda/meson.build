@@ -1,4 +1,3 @@
-fs = import('fs')
 scalar_math = fs.read('../program/ScalarMath.h').replace(
   '#include "nomnigraph/Internal/ScalarOps.inc"',
   fs.read('../../internal/nomnigraph/Internal/ScalarOps.inc'),
@@ -47,5 +46,5 @@ cuda = static_library(
   cuda_sources,
   include_directories: [headers, include_directories('..')],
   dependencies: [fmt, layers['representations'].partial_dependency(includes: true), cuda_headers, dl],
-  kwargs: precompiled,
+  override_options: batches + lightly,
 )

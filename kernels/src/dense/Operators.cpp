@@ -85,7 +85,7 @@ std::vector<NodeRef> imageBody(const BodyCall& call) {
 
 std::shared_ptr<const OpDef> defineDenseForm(const char* name) {
   const OpDef& original = operatorNamed(name);
-  const bool isProduct = original.name == "MatMul";
+  const bool isProduct = original.has(Trait::Multiplies);
   OpDef def{.name = "prim::" + original.name,
             .operands = {original.operands[0]},
             .attributes = original.attributes,
@@ -128,7 +128,7 @@ const OpDef* denseFormOf(const OpDef& original) {
 }
 
 bool isDenseForm(const OpDef& def) {
-  return !def.inTable &&
+  return def.isFunction() &&
          std::ranges::any_of(denseForms(), [&](const auto& form) { return form.get() == &def; });
 }
 
@@ -149,18 +149,17 @@ Ints toChannelsFirst(std::size_t rank) {
 Backend::Step DenseSteps::prepare(NodeRef op) {
   const OpDef& def = nn::getDef(op);
   const bool isDense = isDenseForm(def);
-  if (!isDense && !(def.inTable && (def.name == "MatMul" || def.name == "Transpose")))
-    return nullptr;
+  if (!isDense && !nn::isOperator(op, "MatMul") && !nn::isOperator(op, "Transpose")) return nullptr;
   const auto isFloat = [](NodeRef value) {
     return nn::isAbsent(value) || nn::getType(value).dtype() == DType::Float32;
   };
   if (!std::ranges::all_of(nn::getInputs(op), isFloat)) return nullptr;
 
-  const std::string_view name = def.shortName();
-  Backend::Step step = name == "Transpose"        ? dense::transposeStep()
-                       : name == "MatMul"         ? dense::productStep(op, packed_)
-                       : name.starts_with("Conv") ? dense::convolutionStep(op)
-                                                  : dense::poolStep(op);
+  const OpDef& original = originalOf(*nn::get<NeuralNetOperator>(op));
+  Backend::Step step = original.has(Trait::Multiplies) ? dense::productStep(op, packed_)
+                       : !isDense                      ? dense::transposeStep()
+                       : original.operands.size() > 1  ? dense::convolutionStep(op)
+                                                       : dense::poolStep(op);
   // A file may state an element type that its operators do not give.
   return [step = std::move(step)](KernelCall& call) {
     return call.input(0).dtype() == DType::Float32 && step(call);

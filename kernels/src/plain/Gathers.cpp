@@ -61,12 +61,12 @@ TensorData pickAlong(const TensorData& tensor, std::size_t axis,
   const std::int64_t width = widthOf(tensor.dtype()), slice = lanes.inner * width;
 
   // Neighbours are copied together. Both numbers are in bytes.
-  struct Stretch {
+  struct Piece {
     std::int64_t start, length;
   };
-  std::vector<Stretch> stretches;
+  std::vector<Piece> stretches;
   for (const std::int64_t source : sources) {
-    Stretch* last = stretches.empty() ? nullptr : &stretches.back();
+    Piece* last = stretches.empty() ? nullptr : &stretches.back();
     const std::int64_t start = source == kOutside ? kOutside : source * slice;
     if (last && start == (last->start == kOutside ? kOutside : last->start + last->length)) {
       last->length += slice;

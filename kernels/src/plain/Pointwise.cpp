@@ -5,6 +5,7 @@
 #include "Kernels.h"
 #include "Strides.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Representations/Registry.h"
 #include "program/ScalarLoops.h"
 
 namespace nom::kernels {
@@ -69,8 +70,8 @@ TensorData castTo(const TensorData& tensor, DType dtype, const Context& context)
 }
 
 void addPointwise(KernelTable& table) {
-  for (const repr::OpDef& def : repr::operatorTable()) {
-    if (def.has(repr::Trait::Pointwise) && !def.body) table[def.name] = pointwise;
+  for (const auto& def : repr::Registry::standard().operators()) {
+    if (def->has(repr::Trait::Pointwise) && !def->body) table[def->name] = pointwise;
   }
 }
 

@@ -9,11 +9,39 @@
 namespace nom::kernels {
 namespace {
 
+/// Each target becomes the mean of its own value and its updates. That of integers rounds down.
+void scatterMean(KernelCall& call, const Shape& targets, std::int64_t length) {
+  TensorData& result = call.results[0].tensor;
+  dispatchWide(result.dtype(), [&]<typename T>(T /*tag*/) {
+    // No sum of 64-bit elements overflows these.
+    using Sum = std::conditional_t<std::is_integral_v<T>, __int128_t, long double>;
+    TensorData means = castTo(result, dtypeOf<T>(), call.context);
+    const TensorData updates = castTo(call.input(2), dtypeOf<T>(), call.context);
+    const std::span<T> values = means.mutableValues<T>();
+    std::vector<Sum> sums(values.begin(), values.end());
+    std::vector<std::int64_t> counts(sums.size(), 1);
+    const T* from = updates.values<T>().data();
+    for (const std::int64_t target : targets) {
+      for (std::int64_t at = target; at < target + length; ++at) {
+        sums[at] += *from++;
+        ++counts[at];
+      }
+    }
+    for (std::size_t at = 0; at < sums.size(); ++at) {
+      Sum mean = sums[at] / counts[at];
+      if (std::is_integral_v<T> && mean * counts[at] > sums[at]) mean -= 1;
+      values[at] = static_cast<T>(mean);
+    }
+    result = castTo(means, result.dtype(), call.context);
+  });
+}
+
 /// Puts the updates, in runs of `length` elements, at `targets` of the result.
 void scatter(KernelCall& call, const Shape& targets, std::int64_t length) {
   TensorData& result = call.results[0].tensor;
   const std::string& reduction = call.op.getString("reduction");
   std::copy_n(call.input(0).bytes().data(), result.bytes().size(), result.mutableBytes());
+  if (reduction == "mean") return scatterMean(call, targets, length);
   if (reduction == "none") {
     const std::size_t width = sizeOf(result.dtype()),
                       run = static_cast<std::size_t>(length) * width;

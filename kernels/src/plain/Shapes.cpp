@@ -1,6 +1,7 @@
 // Kernels whose work is nearly all done by their meta function.
 #include "Kernels.h"
 #include "nomnigraph/Internal/Dispatch.h"
+#include "nomnigraph/Representations/Registry.h"
 
 namespace nom::kernels {
 namespace {
@@ -49,11 +50,11 @@ void range(KernelCall& call) {
 }  // namespace
 
 void addShapes(KernelTable& table) {
-  for (const repr::OpDef& def : repr::operatorTable()) {
-    if (def.has(repr::Trait::KeepsElements)) table[def.name] = view;
+  for (const auto& def : repr::Registry::standard().operators()) {
+    if (def->has(repr::Trait::KeepsElements)) table[def->name] = view;
+    if (def->has(repr::Trait::ReadsShape)) table[def->name] = trackedElements;
   }
   table["Identity"] = [](KernelCall& call) { call.results[0] = *call.inputs[0]; };
-  table["Shape"] = table["Size"] = trackedElements;
   table["Expand"] = expand;
   table["ConstantOfShape"] = constantOfShape;
   table["Range"] = range;

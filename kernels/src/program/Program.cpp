@@ -290,7 +290,7 @@ std::vector<bool> Program::loadsThatMayVary() const {
 
 bool isFusible(NodeRef op) {
   const OpDef& def = nn::getDef(op);
-  if (!def.has(Trait::Pointwise) || def.body || !def.inTable) return false;
+  if (!def.has(Trait::Pointwise) || def.body || def.cpu || def.cuda) return false;
   const std::vector<NodeRef> values = nn::getInputs(op);
   if (!std::ranges::all_of(values, hasComputableType) || !hasComputableType(nn::getOutput(op)))
     return false;
@@ -314,7 +314,7 @@ bool isCheap(NodeRef op) { return isCheap(opcodeOf(*nn::get<NeuralNetOperator>(o
 std::size_t reducedLastAxes(NodeRef op) {
   const OpDef& def = nn::getDef(op);
   const std::optional<Opcode> opcode =
-      def.inTable && !def.body ? opcodeNamed(def.name) : std::nullopt;
+      def.has(Trait::Reduces) && !def.body ? opcodeNamed(def.name) : std::nullopt;
   if (!opcode || !isReduction(*opcode) || !hasConstantOptions(op)) return 0;
   const Type& type = nn::getType(nn::getInput(op, 0));
   if (!isFloating(type.dtype()) || !type.hasRank()) return 0;
@@ -331,11 +331,13 @@ std::size_t reducedLastAxes(NodeRef op) {
 }
 
 bool isReadInPlace(NodeRef op) {
-  static const OpDef &kSplit = operatorNamed("Split"), &kSlice = operatorNamed("Slice"),
-                     &kTranspose = operatorNamed("Transpose");
-  const OpDef* def = &nn::getDef(op);
-  return (def == &kSplit || def == &kSlice || def == &kTranspose) && hasConstantOptions(op) &&
-         (def != &kSlice || isPlainSlice(op));
+  if (nn::isOperator(op, "Slice")) return hasConstantOptions(op) && isPlainSlice(op);
+  return (nn::isOperator(op, "Split") || nn::isOperator(op, "Transpose")) && hasConstantOptions(op);
+}
+
+bool isFusedGroup(NodeRef op) {
+  static const OpDef& kGroup = operatorNamed("prim::FusionGroup");
+  return nn::isOperator(op, kGroup);
 }
 
 bool isImmediate(NodeRef value) {

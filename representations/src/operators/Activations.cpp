@@ -47,56 +47,6 @@ Val isInf(Val x, const Op& op) {
   return make("Or", negative, {is("detect_positive", kInfinity)});
 }
 
-OpDef activation(const char* name, int since, std::vector<AttributeDef> attributes,
-                 Val (*formula)(Val, const Op&)) {
-  return {.name = name,
-          .since = since,
-          .operands = {"X"},
-          .attributes = std::move(attributes),
-          .types = Types::Floating,
-          .traits = Trait::Pointwise,
-          .meta = likeFirst,
-          .body = [formula](const BodyCall& call) {
-            return Results{formula(operand(call, 0), call.op)};
-          }};
-}
-
-void addOfOneOperand(Table& table) {
-  const auto add = [&](const char* name, int since, std::vector<AttributeDef> attributes,
-                       Val (*formula)(Val, const Op&)) -> OpDef& {
-    return table.emplace_back(activation(name, since, std::move(attributes), formula));
-  };
-  add("Celu", 12, {floatAttr("alpha", 1)}, [](Val x, const Op& op) {
-    const double alpha = op.getFloat("alpha");
-    return keepPositive(x, (make("Exp", x / alpha) - 1) * alpha);
-  });
-  add("Elu", 7, {floatAttr("alpha", 1)}, [](Val x, const Op& op) {
-    return keepPositive(x, (make("Exp", x) - 1) * op.getFloat("alpha"));
-  });
-  add("Gelu", 20, {stringAttr("approximate", {"none", "tanh"})}, gelu);
-  add("HardSigmoid", 7, {floatAttr("alpha", 0.2F), floatAttr("beta", 0.5F)},
-      [](Val x, const Op& op) {
-        return clampToUnit(x * op.getFloat("alpha") + op.getFloat("beta"));
-      });
-  add("HardSwish", 14, {}, [](Val x, const Op&) { return x * clampToUnit(x * (1.0 / 6) + 0.5); });
-  add("IsInf", 10, {intAttr("detect_negative", 1), intAttr("detect_positive", 1)}, isInf).meta =
-      [](const MetaCall& call) { return call.type(0).withDType(DType::Bool); };
-  add("LeakyRelu", 7, {floatAttr("alpha", 0.01F)},
-      [](Val x, const Op& op) { return keepPositive(x, x * op.getFloat("alpha")); });
-  add("Mish", 18, {}, [](Val x, const Op&) { return x * make("Tanh", make("Softplus", x)); });
-  add("Reciprocal", 7, {}, [](Val x, const Op&) { return 1 / x; });
-  add("Selu", 7, {floatAttr("alpha", 1.67326319F), floatAttr("gamma", 1.05070102F)},
-      [](Val x, const Op& op) {
-        return keepPositive(x, (make("Exp", x) - 1) * op.getFloat("alpha")) * op.getFloat("gamma");
-      });
-  add("Shrink", 9, {floatAttr("bias", 0), floatAttr("lambd", 0.5F)}, shrink).types = Types::Numeric;
-  add("Softsign", 7, {}, [](Val x, const Op&) { return x / (make("Abs", x) + 1); });
-  add("Swish", 24, {floatAttr("alpha", 1)},
-      [](Val x, const Op& op) { return x * make("Sigmoid", x * op.getFloat("alpha")); });
-  add("ThresholdedRelu", 10, {floatAttr("alpha", 1)},
-      [](Val x, const Op& op) { return where(above(x, op.getFloat("alpha")), x, x.number(0)); });
-}
-
 Results clip(const BodyCall& call) {
   Val x = operand(call, 0);
   if (has(call, 1)) x = make("Max", x, {operand(call, 1)});
@@ -106,26 +56,54 @@ Results clip(const BodyCall& call) {
 
 }  // namespace
 
-void addActivations(Table& table) {
-  addOfOneOperand(table);
-  const auto bound = [](const char* name) {
-    return In(name).optional().as(Kind::Float).attributeBefore(11);
+void addActivations(Registry& registry) {
+  const auto add = [&](const char* name, Val (*formula)(Val, const Op&), OpDef def = {}) {
+    def.name = name;
+    def.traits = Trait::Pointwise;
+    if (!def.meta) def.meta = likeFirst;
+    def.body = [formula](const BodyCall& call) {
+      return Results{formula(operand(call, 0), call.op)};
+    };
+    registry.add(std::move(def));
   };
-  table.push_back({.name = "Clip",
-                   .operands = {"input", bound("min"), bound("max")},
-                   .types = Types::Numeric,
-                   .traits = Trait::Pointwise,
-                   .meta = likeFirst,
-                   .body = clip});
-  table.push_back({.name = "PRelu",
-                   .operands = {"X", "slope"},
-                   .types = Types::Numeric,
-                   .traits = Trait::Pointwise,
-                   .meta = likeFirst,
-                   .body = [](const BodyCall& call) {
-                     const Val x = operand(call, 0);
-                     return Results{keepPositive(x, x * operand(call, 1))};
-                   }});
+  add("Celu", [](Val x, const Op& op) {
+    const double alpha = op.getFloat("alpha");
+    return keepPositive(x, (make("Exp", x / alpha) - 1) * alpha);
+  });
+  add("Elu", [](Val x, const Op& op) {
+    return keepPositive(x, (make("Exp", x) - 1) * op.getFloat("alpha"));
+  });
+  add("Gelu", gelu, {.attributes = {oneOf("approximate", {"none", "tanh"})}});
+  add("HardSigmoid", [](Val x, const Op& op) {
+    return clampToUnit(x * op.getFloat("alpha") + op.getFloat("beta"));
+  });
+  add("HardSwish", [](Val x, const Op&) { return x * clampToUnit(x * (1.0 / 6) + 0.5); });
+  add("IsInf", isInf,
+      {.meta = [](const MetaCall& call) { return call.type(0).withDType(DType::Bool); }});
+  add("LeakyRelu", [](Val x, const Op& op) { return keepPositive(x, x * op.getFloat("alpha")); });
+  add("Mish", [](Val x, const Op&) { return x * make("Tanh", make("Softplus", x)); });
+  add("Reciprocal", [](Val x, const Op&) { return 1 / x; });
+  add("Selu", [](Val x, const Op& op) {
+    return keepPositive(x, (make("Exp", x) - 1) * op.getFloat("alpha")) * op.getFloat("gamma");
+  });
+  add("Shrink", shrink);
+  add("Softsign", [](Val x, const Op&) { return x / (make("Abs", x) + 1); });
+  add("Swish", [](Val x, const Op& op) { return x * make("Sigmoid", x * op.getFloat("alpha")); });
+  add("ThresholdedRelu",
+      [](Val x, const Op& op) { return where(above(x, op.getFloat("alpha")), x, x.number(0)); });
+
+  registry.add({.name = "Clip",
+                .operands = {In("min").as(Kind::Float), In("max").as(Kind::Float)},
+                .traits = Trait::Pointwise,
+                .meta = likeFirst,
+                .body = clip});
+  registry.add({.name = "PRelu",
+                .traits = Trait::Pointwise,
+                .meta = likeFirst,
+                .body = [](const BodyCall& call) {
+                  const Val x = operand(call, 0);
+                  return Results{keepPositive(x, x * operand(call, 1))};
+                }});
 }
 
 }  // namespace nom::repr::rows

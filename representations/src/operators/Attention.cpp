@@ -226,31 +226,13 @@ Results rotary(const BodyCall& call) {
 
 }  // namespace
 
-void addAttention(Table& table) {
-  table.push_back(
-      {.name = "Attention",
-       .since = 23,
-       .operands = {"Q", "K", In("V").free(), In("attn_mask").optional().free(),
-                    In("past_key").optional(), In("past_value").optional().free(),
-                    In("nonpad_kv_seqlen").index().optional().since(24)},
-       .attributes = {intAttr("is_causal", 0), optionalAttr("kv_num_heads", Kind::Int),
-                      optionalAttr("q_num_heads", Kind::Int), intAttr("qk_matmul_output_mode", 0),
-                      optionalAttr("scale", Kind::Float), floatAttr("softcap", 0),
-                      optionalAttr("softmax_precision", Kind::DType),
-                      intAttr("left_window_size", -1, 25), intAttr("right_window_size", -1, 25)},
-       .maxResults = 4,
-       .types = Types::Floating,
-       .meta = attentionType,
-       .body = attention});
-  table.push_back(
-      {.name = "RotaryEmbedding",
-       .since = 23,
-       .operands = {"X", "cos_cache", "sin_cache", In("position_ids").index().optional()},
-       .attributes = {intAttr("interleaved", 0), optionalAttr("num_heads", Kind::Int),
-                      intAttr("rotary_embedding_dim", 0)},
-       .types = Types::Floating,
-       .meta = rotaryType,
-       .body = rotary});
+void addAttention(Registry& registry) {
+  registry.add({.name = "Attention",
+                .traits = Trait::Broadcasts,
+                .meta = attentionType,
+                .body = attention,
+                .usualRanks = {4}});
+  registry.add({.name = "RotaryEmbedding", .meta = rotaryType, .body = rotary});
 }
 
 }  // namespace nom::repr::rows

@@ -10,19 +10,6 @@ const Type& blockResult(const MetaCall& call, const char* name, std::size_t inde
   return nn::getType(result);
 }
 
-/// What holds of a value that may come from either of two places.
-Type eitherOf(const Type& a, const Type& b) {
-  if (a.kind() != b.kind() || a.kind() == Type::Kind::Unknown) return {};
-  const DType dtype = a.dtype() == DType::Unknown ? b.dtype() : a.dtype();
-  if (a.kind() == Type::Kind::Sequence) return Type::sequenceOf(dtype);
-  if (!a.hasRank() || !b.hasRank() || a.rank() != b.rank()) return Type(dtype);
-  Dims dims = a.dims();
-  for (std::size_t axis = 0; axis < dims.size(); ++axis) {
-    if (dims[axis] != b.dims()[axis]) dims[axis] = Dim();
-  }
-  return {dtype, std::move(dims)};
-}
-
 Type ifResult(const MetaCall& call) {
   return eitherOf(blockResult(call, "then_branch", call.result),
                   blockResult(call, "else_branch", call.result));
@@ -35,82 +22,91 @@ Type loopResult(const MetaCall& call) {
   return Type(last.dtype());
 }
 
-Type sequenceLikeFirst(const MetaCall& call) { return Type::sequenceOf(call.type(0).dtype()); }
+/// `type` with an axis of unknown size put in (1), taken out (-1), or in the place of one (0).
+Type withAxis(const Type& type, std::int64_t axis, int change) {
+  if (!type.hasRank()) return Type(type.dtype());
+  Dims dims = type.dims();
+  auto at = dims.begin() +
+            static_cast<std::ptrdiff_t>(wrapAxis(axis, dims.size() + (change > 0 ? 1 : 0)));
+  if (change <= 0) at = dims.erase(at);
+  if (change >= 0) dims.insert(at, Dim());
+  return {type.dtype(), std::move(dims)};
+}
 
-void addSequences(Table& table) {
-  const auto add = [&](OpDef def) {
-    def.since = 11;
-    table.push_back(std::move(def));
+Type sequenceOfOperands(const MetaCall& call) {
+  Type sequence = Type::sequenceOf(call.type(0));
+  for (const Operand& each : call.operands)
+    sequence = eitherOf(sequence, Type::sequenceOf(*each.type));
+  return sequence;
+}
+
+void addSequences(Registry& registry) {
+  const auto add = [&](const char* name, Type (*meta)(const MetaCall&), OpDef def = {}) {
+    def.name = name;
+    def.traits = Trait::Exact;
+    def.meta = meta;
+    registry.add(std::move(def));
   };
-  const In sequence = In("input_sequence").free();
-  const In position = In("position").index().as(Kind::Int);
-  add({.name = "SequenceEmpty",
-       .attributes = {{"dtype", Kind::DType, std::int64_t{1}}},
-       .meta = [](const MetaCall& call) {
-         return Type::sequenceOf(dtypeAttribute(call.op, "dtype"));
-       }});
-  add({.name = "SequenceConstruct",
-       .operands = {In("inputs").variadic()},
-       .meta = sequenceLikeFirst});
-  add({.name = "SequenceInsert",
-       .operands = {sequence, "tensor", position.optional()},
-       .meta = sequenceLikeFirst});
-  add({.name = "SequenceAt", .operands = {sequence, position}, .meta = dtypeOfFirst});
-  add({.name = "SequenceLength", .operands = {sequence}, .meta = [](const MetaCall&) {
-         return Type(DType::Int64, {});
-       }});
-  add({.name = "SplitToSequence",
-       .operands = {"input", In("split").index().optional()},
-       .attributes = {axisAttr(0), intAttr("keepdims", 1)},
-       .meta = sequenceLikeFirst});
-  add({.name = "ConcatFromSequence",
-       .operands = {sequence},
-       .attributes = {requiredAttr("axis", Kind::Int), intAttr("new_axis", 0)},
-       .meta = dtypeOfFirst});
-  markExact(table, {"ConcatFromSequence", "SequenceAt", "SequenceConstruct", "SequenceEmpty",
-                    "SequenceInsert", "SequenceLength", "SplitToSequence"});
+  const OpDef atPosition{.operands = {In("position").as(Kind::Int)}};
+  add("SequenceEmpty",
+      [](const MetaCall& call) { return Type::emptySequence(dtypeAttribute(call.op, "dtype")); },
+      {.attributes = {{"dtype", Kind::DType, std::int64_t{1}}}});
+  add("SequenceConstruct", sequenceOfOperands);
+  add(
+      "SequenceInsert",
+      [](const MetaCall& call) {
+        const Type grown = eitherOf(call.type(0), Type::sequenceOf(call.type(1)));
+        return grown.kind() == Type::Kind::Sequence ? grown
+                                                    : Type::sequenceOf(call.type(1).dtype());
+      },
+      atPosition);
+  add("SequenceAt", [](const MetaCall& call) { return call.type(0).item(); }, atPosition);
+  add("SequenceLength", [](const MetaCall&) { return Type(DType::Int64, {}); });
+  add("SplitToSequence", [](const MetaCall& call) {
+    const bool dropsAxis = !call.has(1) && call.op.getInt("keepdims") == 0;
+    return Type::sequenceOf(withAxis(call.type(0), call.op.getInt("axis"), dropsAxis ? -1 : 0));
+  });
+  add("ConcatFromSequence",
+      [](const MetaCall& call) {
+        return withAxis(call.type(0).item(), call.op.getInt("axis"),
+                        call.op.getInt("new_axis") != 0 ? 1 : 0);
+      },
+      {.attributes = {{"axis", Kind::Int}}});
 }
 
 }  // namespace
 
-void addControl(Table& table) {
-  addSequences(table);
-  table.push_back({.name = "If",
-                   .operands = {In("cond").condition()},
-                   .blocks = {"then_branch", "else_branch"},
-                   .maxResults = OpDef::kAnyNumber,
-                   .traits = Trait::Structural,
-                   .meta = ifResult});
-  table.push_back({.name = "Loop",
-                   .operands = {In("M").index().optional(), In("cond").condition().optional(),
-                                In("v_initial").variadic().free()},
-                   .blocks = {"body"},
-                   .maxResults = OpDef::kAnyNumber,
-                   .traits = Trait::Structural,
-                   .meta = loopResult});
+void addControl(Registry& registry) {
+  addSequences(registry);
+  registry.add({.name = "If",
+                .blocks = {"then_branch", "else_branch"},
+                .traits = Trait::Structural | Trait::Branches,
+                .meta = ifResult});
+  registry.add({.name = "Loop",
+                .blocks = {"body"},
+                .traits = Trait::Structural | Trait::Loops,
+                .meta = loopResult});
+  const OperandDef anyValues = unknownOperator("")->operands.front();
   // Holds on to the values that a file's notes speak of, which are written under `names`. The
   // inputs in `unlisted` are written as initializers alone. Its result means nothing.
-  table.push_back(
-      {.name = "prim::Named",
-       .since = 1,
-       .until = INT32_MAX,
-       .operands = {In("values").variadic().free()},
-       .attributes = {requiredAttr("names", Kind::Any), optionalAttr("unlisted", Kind::Any)},
-       .traits = Trait::Structural | Trait::Effectful,
-       .meta = [](const MetaCall&) { return Type(DType::Bool, {}); },
-       .body =
-           [](const BodyCall& call) {
-             return Results{call.builder.constant(TensorData::scalar(DType::Bool, 1))};
-           }});
+  registry.add({.name = "prim::Named",
+                .operands = {anyValues},
+                .attributes = {{.name = "names", .required = true}, {"unlisted"}},
+                .traits = Trait::Structural | Trait::Effectful | Trait::Internal,
+                .meta = [](const MetaCall&) { return Type(DType::Bool, {}); },
+                .body =
+                    [](const BodyCall& call) {
+                      return Results{call.builder.constant(TensorData::scalar(DType::Bool, 1))};
+                    }});
   // Its block has a parameter for each operand, and runs as one kernel. The last `row_axes` axes
   // make a row: reductions run over them, and some results have one element for each row.
-  table.push_back(
+  registry.add(
       {.name = "prim::FusionGroup",
-       .operands = {In("inputs").variadic().free()},
-       .attributes = {intAttr("row_axes", 0)},
+       .operands = {anyValues},
+       .attributes = {{"row_axes", Kind::Int, std::int64_t{0}}},
        .blocks = {"subgraph"},
        .maxResults = OpDef::kAnyNumber,
-       .traits = Trait::Structural | Trait::Isolated,
+       .traits = Trait::Structural | Trait::Isolated | Trait::Internal,
        .meta = [](const MetaCall& call) { return blockResult(call, "subgraph", call.result); }});
 }
 

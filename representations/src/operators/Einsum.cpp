@@ -149,8 +149,8 @@ struct Factor {
       std::vector<NodeRef> sizes = extents(value, 0, labels.size());
       Builder& builder = value.builder();
       sizes[axis] = builder.ints({1});
-      const Val indices = make("Expand", unsqueeze(positions(value, axis), others),
-                               {builder.op(operatorNamed("Concat"), sizes, {{"axis", 0}})});
+      const Val indices =
+          make("Expand", unsqueeze(positions(value, axis), others), {builder.concat(sizes)});
       const auto dropped = static_cast<std::int64_t>(axis);
       value = make("Squeeze", make("GatherElements", value, {indices}, {{"axis", dropped}}),
                    {builder.ints({dropped})});
@@ -231,14 +231,8 @@ Results einsum(const BodyCall& call) {
 
 }  // namespace
 
-void addEinsum(Table& table) {
-  table.push_back({.name = "Einsum",
-                   .since = 12,
-                   .operands = {In("inputs").variadic()},
-                   .attributes = {requiredAttr("equation", Kind::String)},
-                   .types = Types::Numeric,
-                   .meta = einsumType,
-                   .body = einsum});
+void addEinsum(Registry& registry) {
+  registry.add({.name = "Einsum", .traits = Trait::Broadcasts, .meta = einsumType, .body = einsum});
 }
 
 }  // namespace nom::repr::rows

@@ -23,22 +23,32 @@ Type matMul(const MetaCall& call) {
   return {sharedDType(call), std::move(dims)};
 }
 
+/// From this opset on, a Gemm's A may have any rank. B stays a matrix.
+constexpr int kGemmOfAnyRank = 29;
+
+int gemmOpset(const MetaCall& call) {
+  return call.type(0).hasRank() && call.type(0).rank() != 2 ? kGemmOfAnyRank : 0;
+}
+
 Type gemm(const MetaCall& call) {
-  const auto matrix = [&](std::size_t index, const char* transposed) {
-    const Type& type = call.type(index);
-    if (!type.hasRank()) return Dims(2);
-    if (type.rank() != 2) fail("it multiplies matrices, but got {}", toString(type));
-    return call.op.getInt(transposed) ? Dims{type.dims()[1], type.dims()[0]} : type.dims();
+  const bool takesAnyRank = call.opset >= kGemmOfAnyRank;
+  if (takesAnyRank && !call.type(0).hasRank()) return Type(sharedDType(call));
+  const auto factor = [&](std::size_t index, const char* transposed) {
+    Dims dims = call.type(index).hasRank() ? dimsOf(call, index, 1) : Dims(2);
+    if (dims.size() != 2 && (index == 1 || !takesAnyRank))
+      fail("it multiplies matrices, but got {}", toString(call.type(index)));
+    if (call.op.getInt(transposed) && dims.size() > 1) std::swap(dims.back(), dims.end()[-2]);
+    return dims;
   };
-  const Dims a = matrix(0, "transA"), b = matrix(1, "transB");
-  checkInnerSizes(call, a[1], b[0]);
-  Type result(sharedDType(call), {a[0], b[1]});
+  Dims dims = factor(0, "transA");
+  const Dims b = factor(1, "transB");
+  checkInnerSizes(call, std::exchange(dims.back(), b[1]), b[0]);
+  Type result(sharedDType(call), dims);
   if (call.has(2) && call.type(2).hasRank()) {
-    const Dims widened = broadcastDims(result.dims(), call.type(2).dims());
-    const auto grows = [&](std::size_t axis) {
-      return result.dims()[axis] == 1 && widened[axis].constant().value_or(1) != 1;
+    const auto stays = [](const Dim& own, const Dim& widened) {
+      return own != 1 || widened.constant().value_or(1) == 1;
     };
-    if (widened.size() > 2 || grows(0) || grows(1)) {
+    if (!std::ranges::equal(dims, broadcastDims(dims, call.type(2).dims()), stays)) {
       fail("C is {}, which is larger than the product {}", toString(call.type(2)),
            toString(result));
     }
@@ -47,15 +57,19 @@ Type gemm(const MetaCall& call) {
 }
 
 Results gemmBody(const BodyCall& call) {
-  const auto matrix = [&](std::size_t index, const char* transposed) {
+  const auto factor = [&](std::size_t index, const char* transposed) {
     const Val x = operand(call, index);
-    return call.op.getInt(transposed) ? make("Transpose", x, {}, {{"perm", Ints{1, 0}}}) : x;
+    if (!call.op.getInt(transposed)) return x;
+    const bool isMatrix = index == 1 || call.builder.module().opset < kGemmOfAnyRank;
+    Ints order = axisRange(0, isMatrix ? 2 : rankOf(x));
+    if (order.size() > 1) std::swap(order.back(), order.end()[-2]);
+    return transpose(x, std::move(order));
   };
-  const auto scaled = [&](Val x, const char* factor) {
-    return call.op.getFloat(factor) == 1 ? x : x * call.op.getFloat(factor);
+  const auto scaled = [&](Val x, const char* scale) {
+    return call.op.getFloat(scale) == 1 ? x : x * call.op.getFloat(scale);
   };
-  const Val a = matrix(0, "transA");
-  const Val result = scaled(make("MatMul", a, {matrix(1, "transB")}), "alpha");
+  const Val a = factor(0, "transA");
+  const Val result = scaled(make("MatMul", a, {factor(1, "transB")}), "alpha");
   // As in BLAS, a C with beta = 0 is not read.
   if (!has(call, 2) || call.op.getFloat("beta") == 0) return {result};
   return {result + scaled(operand(call, 2), "beta")};
@@ -77,33 +91,21 @@ Results oldDropout(const BodyCall& call) {
 
 }  // namespace
 
-void addLinear(Table& table) {
-  table.push_back(
-      {.name = "MatMul", .operands = {"A", "B"}, .types = Types::Numeric, .meta = matMul});
-  table.push_back({.name = "Gemm",
-                   .operands = {"A", "B", In("C").optionalSince(11)},
-                   .attributes = {floatAttr("alpha", 1), floatAttr("beta", 1), intAttr("transA", 0),
-                                  intAttr("transB", 0)},
-                   .types = Types::Numeric,
-                   .meta = gemm,
-                   .body = gemmBody});
-  table.push_back(
-      {.name = "Dropout",
-       .since = 10,
-       .operands = {"data", In("ratio").optional().free().as(Kind::Float).attributeBefore(12),
-                    In("training_mode").condition().optional().since(12)},
-       .attributes = {optionalAttr("seed", Kind::Int, 12)},
-       .maxResults = 2,
-       .traits = Trait::Random,
-       .meta = dropout});
-  table.push_back({.name = "Dropout",
-                   .until = 9,
-                   .operands = {"data"},
-                   .attributes = {floatAttr("ratio", 0.5F)},
-                   .maxResults = 2,
-                   .types = Types::Floating,
-                   .meta = likeFirst,
-                   .body = oldDropout});
+void addLinear(Registry& registry) {
+  constexpr Trait kProduct = Trait::Multiplies | Trait::Broadcasts;
+  registry.add({.name = "MatMul", .traits = kProduct, .meta = matMul});
+  registry.add({.name = "Gemm",
+                .traits = kProduct,
+                .meta = gemm,
+                .body = gemmBody,
+                .leastOpset = gemmOpset,
+                .usualRanks = {2}});
+  registry.add({.name = "Dropout",
+                .since = 10,
+                .operands = {In("ratio").as(Kind::Float)},
+                .traits = Trait::Random,
+                .meta = dropout});
+  registry.add({.name = "Dropout", .until = 9, .meta = likeFirst, .body = oldDropout});
 }
 
 }  // namespace nom::repr::rows

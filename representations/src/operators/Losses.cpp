@@ -52,26 +52,18 @@ Results crossEntropy(const BodyCall& call) {
 
 }  // namespace
 
-void addLosses(Table& table) {
-  const std::vector attributes{optionalAttr("ignore_index", Kind::Int),
-                               stringAttr("reduction", {"mean", "none", "sum"})};
-  table.push_back({.name = "NegativeLogLikelihoodLoss",
-                   .since = 12,
-                   .operands = {"input", In("target").index(), In("weight").optional()},
-                   .attributes = attributes,
-                   .types = Types::Floating,
-                   .meta = lossType,
-                   .body = [](const BodyCall& call) {
-                     return Results{lossOf(widened(operand(call, 0)), call)};
-                   }});
-  table.push_back({.name = "SoftmaxCrossEntropyLoss",
-                   .since = 12,
-                   .operands = {"scores", In("labels").index(), In("weights").optional()},
-                   .attributes = attributes,
-                   .maxResults = 2,
-                   .types = Types::Floating,
-                   .meta = lossType,
-                   .body = crossEntropy});
+void addLosses(Registry& registry) {
+  const AttributeDef reduction = oneOf("reduction", {"mean", "none", "sum"});
+  registry.add({.name = "NegativeLogLikelihoodLoss",
+                .attributes = {reduction},
+                .meta = lossType,
+                .body = [](const BodyCall& call) {
+                  return Results{lossOf(widened(operand(call, 0)), call)};
+                }});
+  registry.add({.name = "SoftmaxCrossEntropyLoss",
+                .attributes = {reduction},
+                .meta = lossType,
+                .body = crossEntropy});
 }
 
 }  // namespace nom::repr::rows

@@ -13,7 +13,10 @@ std::size_t axisOf(const MetaCall& call) {
 
 Type transposed(const MetaCall& call) {
   const Type& data = call.type(0);
-  if (!data.hasRank()) return Type(data.dtype());
+  if (!data.hasRank()) {
+    const auto* perm = std::get_if<Ints>(&call.op.getAttribute("perm"));
+    return perm ? Type(data.dtype(), Dims(perm->size())) : Type(data.dtype());
+  }
   Dims dims;
   for (const std::int64_t axis : permutationOf(call.op, data.rank())) {
     dims.push_back(data.dims()[static_cast<std::size_t>(axis)]);
@@ -177,7 +180,8 @@ Type pickedNd(const MetaCall& call, std::int64_t batch) {
 Type gatherNd(const MetaCall& call) { return pickedNd(call, call.op.getInt("batch_dims")); }
 
 Type scattered(const MetaCall& call) {
-  choiceOf(call.op, "reduction");
+  if (choiceOf(call.op, "reduction") == "mean" && sharedDType(call) == DType::Bool)
+    fail("it cannot take the mean of bools");
   return likeFirst(call);
 }
 
@@ -229,68 +233,41 @@ Type pad(const MetaCall& call) {
   return {call.type(0).dtype(), std::move(dims)};
 }
 
-void addGathers(Table& table) {
-  const In indices = In("indices").index();
-  const AttributeDef reduction = stringAttr("reduction", {"none", "add", "mul", "max", "min"}, 16);
-  table.push_back({.name = "Gather",
-                   .operands = {"data", indices},
-                   .attributes = {axisAttr(0)},
-                   .meta = gather});
-  table.push_back({.name = "GatherElements",
-                   .since = 11,
-                   .operands = {"data", indices},
-                   .attributes = {axisAttr(0)},
-                   .meta = gatherElements});
-  table.push_back({.name = "GatherND",
-                   .since = 11,
-                   .operands = {"data", indices},
-                   .attributes = {intAttr("batch_dims", 0, 12)},
-                   .meta = gatherNd});
-  table.push_back({.name = "ScatterElements",
-                   .since = 11,
-                   .operands = {"data", indices, "updates"},
-                   .attributes = {axisAttr(0), reduction},
-                   .meta = scatterElements});
-  table.push_back({.name = "ScatterND",
-                   .since = 11,
-                   .operands = {"data", indices, "updates"},
-                   .attributes = {reduction},
-                   .meta = scatterNd});
-  table.push_back({.name = "NonZero", .since = 9, .operands = {"X"}, .meta = nonZero});
-}
-
 }  // namespace
 
-void addMovement(Table& table) {
-  addGathers(table);
-  table.push_back({.name = "Transpose",
-                   .operands = {"data"},
-                   .attributes = {optionalAttr("perm", Kind::Permutation)},
-                   .meta = transposed});
-  table.push_back({.name = "Concat",
-                   .operands = {In("inputs").variadic()},
-                   .attributes = {requiredAttr("axis", Kind::Axis)},
-                   .meta = concat});
-  table.push_back({.name = "Split",
-                   .operands = {"input", In("split").ints().optional().attributeBefore(13)},
-                   .attributes = {axisAttr(0), redundantAttr("num_outputs", Kind::Int, 18)},
-                   .maxResults = OpDef::kAnyNumber,
-                   .meta = split});
-  table.push_back({.name = "Slice",
-                   .operands = {"data", In("starts").ints().attributeBefore(10),
-                                In("ends").ints().attributeBefore(10),
-                                In("axes").axes().optional().attributeBefore(10),
-                                In("steps").ints().optional().each(1).since(10)},
-                   .meta = slice});
-  table.push_back({.name = "Tile", .operands = {"input", In("repeats").ints()}, .meta = tile});
-  table.push_back({.name = "Pad",
-                   .operands = {"data", In("pads").ints().attributeBefore(11),
-                                In("value").optional().as(Kind::Float).attributeBefore(11),
-                                In("axes").axes().optional().since(18)},
-                   .attributes = {stringAttr("mode", {"constant", "reflect", "edge", "wrap"})},
-                   .meta = pad});
-  markExact(table, {"Concat", "Gather", "GatherElements", "GatherND", "NonZero", "Pad", "Slice",
-                    "Split", "Tile", "Transpose"});
+void addMovement(Registry& registry) {
+  constexpr Trait kPicks = Trait::Picks | Trait::Exact,
+                  kAlongAxis = Trait::AlongAxis | Trait::Exact;
+  registry.add({.name = "Gather", .traits = kPicks, .meta = gather});
+  registry.add({.name = "GatherElements", .traits = kPicks, .meta = gatherElements});
+  registry.add({.name = "GatherND", .traits = kPicks, .meta = gatherNd});
+  registry.add({.name = "Slice",
+                .operands = {In("starts").ints(), In("ends").ints(), In("axes").axes(),
+                             In("steps").ints().each(1)},
+                .traits = kPicks,
+                .meta = slice});
+
+  const AttributeDef reduction =
+      oneOf("reduction", {"none", "add", "mul", {"max", 18}, {"min", 18}, {"mean", 29}});
+  registry.add({.name = "ScatterElements", .attributes = {reduction}, .meta = scatterElements});
+  registry.add({.name = "ScatterND", .attributes = {reduction}, .meta = scatterNd});
+  registry.add({.name = "NonZero", .traits = Trait::Exact, .meta = nonZero});
+
+  registry.add({.name = "Transpose", .traits = Trait::Exact, .meta = transposed});
+  registry.add({.name = "Concat", .traits = kAlongAxis, .meta = concat});
+  registry.add({.name = "Split",
+                .operands = {In("split").ints()},
+                .attributes = {redundant("num_outputs")},
+                .traits = kAlongAxis,
+                .meta = split});
+  registry.add(
+      {.name = "Tile", .operands = {In("repeats").ints()}, .traits = Trait::Exact, .meta = tile});
+  registry.add({.name = "Pad",
+                .operands = {In("pads").ints(), In("constant_value").as(Kind::Float).label("value"),
+                             In("axes").axes()},
+                .attributes = {oneOf("mode", {"constant", "reflect", "edge", {"wrap", 19}})},
+                .traits = Trait::Exact,
+                .meta = pad});
 }
 
 }  // namespace nom::repr::rows

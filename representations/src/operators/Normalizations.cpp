@@ -4,9 +4,6 @@
 namespace nom::repr::rows {
 namespace {
 
-AttributeDef epsilon() { return floatAttr("epsilon", 1e-5F); }
-AttributeDef stashType() { return {"stash_type", Kind::DType, std::int64_t{1}}; }
-
 /// The axes from the attribute `axis` to the last.
 Val trailingAxes(const BodyCall& call) {
   const std::int64_t axis = call.op.getInt("axis");
@@ -67,8 +64,6 @@ Results rmsNorm(const BodyCall& call) {
   const Val inverse = 1 / make("Sqrt", meanSquare + call.op.getFloat("epsilon"));
   return {cast(x * inverse, knownDType(scale)) * scale};
 }
-
-std::int64_t rankOf(Val x) { return static_cast<std::int64_t>(knownRank(x)); }
 
 /// Statistics or weights that start at the channel axis of `x`, made to broadcast against it.
 Val alongChannels(Val values, Val x) {
@@ -207,80 +202,42 @@ Results lrn(const BodyCall& call) {
                knownDType(operand(call, 0)))};
 }
 
-void addBatchNorm(Table& table) {
-  OpDef def{.name = "BatchNormalization",
-            .since = 9,
-            .operands = {"X", In("scale").free(), In("B").free(), In("input_mean").free(),
-                         In("input_var").free()},
-            .attributes = {epsilon(), floatAttr("momentum", 0.9F), intAttr("training_mode", 0, 14)},
-            .maxResults = 5,
-            .types = Types::Floating,
-            .meta = batchNormType,
-            .body = batchNorm};
-  table.push_back(def);
-  def.since = kOldestOpset;
-  def.until = 8;
-  def.attributes.back() = intAttr("spatial", 1);
-  table.push_back(def);
-}
-
-void addGroupNorm(Table& table) {
-  OpDef def{.name = "GroupNormalization",
-            .since = 21,
-            .operands = {"X", "scale", "bias"},
-            .attributes = {requiredAttr("num_groups", Kind::Int), epsilon(), stashType()},
-            .types = Types::Floating,
-            .meta = groupNormType<false>,
-            .body = groupNorm<false>};
-  table.push_back(def);
-  def.since = 18;
-  def.until = 20;
-  def.attributes.pop_back();
-  def.meta = groupNormType<true>;
-  def.body = groupNorm<true>;
-  table.push_back(def);
-}
-
 }  // namespace
 
-void addNormalizations(Table& table) {
-  table.push_back({.name = "LayerNormalization",
-                   .since = 17,
-                   .operands = {"X", "Scale", In("B").optional()},
-                   .attributes = {axisAttr(-1), epsilon(), stashType()},
-                   .maxResults = 3,
-                   .types = Types::Floating,
-                   .meta = layerNormType,
-                   .body = layerNorm});
-  table.push_back(
-      {.name = "RMSNormalization",
-       .since = 23,
-       .operands = {"X", In("scale").free()},
-       .attributes = {axisAttr(-1), epsilon(), stashType()},
-       .types = Types::Floating,
+void addNormalizations(Registry& registry) {
+  const auto add = [&](OpDef def) {
+    def.traits = def.traits | Trait::Normalizes;
+    registry.add(std::move(def));
+  };
+  add({.name = "LayerNormalization",
+       .traits = Trait::Broadcasts,
+       .meta = layerNormType,
+       .body = layerNorm});
+  add({.name = "RMSNormalization",
+       .traits = Trait::Broadcasts,
        .meta = [](const MetaCall& call) { return call.type(0).withDType(call.type(1).dtype()); },
        .body = rmsNorm});
-  addBatchNorm(table);
-  addGroupNorm(table);
-  table.push_back({.name = "InstanceNormalization",
-                   .operands = {"input", "scale", "B"},
-                   .attributes = {epsilon()},
-                   .types = Types::Floating,
-                   .meta = instanceNormType,
-                   .body = instanceNorm});
-  table.push_back({.name = "LpNormalization",
-                   .operands = {"input"},
-                   .attributes = {axisAttr(-1), intAttr("p", 2)},
-                   .types = Types::Floating,
-                   .meta = lpNormType,
-                   .body = lpNorm});
-  table.push_back({.name = "LRN",
-                   .operands = {"X"},
-                   .attributes = {requiredAttr("size", Kind::Int), floatAttr("alpha", 1e-4F),
-                                  floatAttr("beta", 0.75F), floatAttr("bias", 1)},
-                   .types = Types::Floating,
-                   .meta = lrnType,
-                   .body = lrn});
+  add({.name = "BatchNormalization",
+       .since = 9,
+       .operands = {In("input_mean").untrained(), In("input_var").untrained()},
+       .meta = batchNormType,
+       .body = batchNorm});
+  add({.name = "BatchNormalization",
+       .until = 8,
+       .operands = {In("mean").untrained(), In("var").untrained()},
+       .meta = batchNormType,
+       .body = batchNorm});
+  add({.name = "GroupNormalization",
+       .since = 21,
+       .meta = groupNormType<false>,
+       .body = groupNorm<false>});
+  add({.name = "GroupNormalization",
+       .until = 20,
+       .meta = groupNormType<true>,
+       .body = groupNorm<true>});
+  add({.name = "InstanceNormalization", .meta = instanceNormType, .body = instanceNorm});
+  registry.add({.name = "LpNormalization", .meta = lpNormType, .body = lpNorm});
+  registry.add({.name = "LRN", .meta = lrnType, .body = lrn});
 }
 
 }  // namespace nom::repr::rows

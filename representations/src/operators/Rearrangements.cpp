@@ -10,7 +10,7 @@ template <bool kToSpace>
 Type blocksType(const MetaCall& call) {
   const std::int64_t block = call.op.getInt("blocksize");
   if (block < 1 || block > INT32_MAX) fail("its blocksize cannot be {}", block);
-  if (kToSpace) choiceOf(call.op, "mode");
+  choiceOf(call.op, "mode");
   requireDims(call, 0, Dims(4));
   const Dims x = call.type(0).hasRank() ? call.type(0).dims() : Dims(4);
   const auto share = [](const Dim& whole, std::int64_t parts) {
@@ -34,7 +34,9 @@ Results depthToSpace(const BodyCall& call) {
 Results spaceToDepth(const BodyCall& call) {
   const Val x = operand(call, 0), block = call.builder.ints({call.op.getInt("blocksize")});
   const Val n = extent(x, 0), c = extent(x, 1), h = extent(x, 2) / block, w = extent(x, 3) / block;
-  const Val moved = transpose(reshape(x, {n, c, h, block, w, block}), {0, 3, 5, 1, 2, 4});
+  const Val moved = transpose(
+      reshape(x, {n, c, h, block, w, block}),
+      call.op.getString("mode") == "DCR" ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4});
   return {reshape(moved, {n, c * block * block, h, w})};
 }
 
@@ -88,31 +90,31 @@ Results oneHot(const BodyCall& call) {
 
 }  // namespace
 
-void addRearrangements(Table& table) {
-  const AttributeDef blockSize = requiredAttr("blocksize", Kind::Int);
-  table.push_back({.name = "DepthToSpace",
-                   .operands = {"input"},
-                   .attributes = {blockSize, stringAttr("mode", {"DCR", "CRD"}, 11)},
-                   .meta = blocksType<true>,
-                   .body = depthToSpace});
-  table.push_back({.name = "SpaceToDepth",
-                   .operands = {"input"},
-                   .attributes = {blockSize},
-                   .meta = blocksType<false>,
-                   .body = spaceToDepth});
-  table.push_back({.name = "Trilu",
-                   .since = 14,
-                   .operands = {"input", In("k").index().as(Kind::Int).optional()},
-                   .attributes = {intAttr("upper", 1)},
-                   .meta = triluType,
-                   .body = trilu});
-  table.push_back({.name = "OneHot",
-                   .since = 9,
-                   .operands = {In("indices").free(), In("depth").free().as(Kind::Int), "values"},
-                   .attributes = {intAttr("axis", -1)},
-                   .meta = oneHotType,
-                   .body = oneHot});
-  markExact(table, {"DepthToSpace", "OneHot", "SpaceToDepth", "Trilu"});
+void addRearrangements(Registry& registry) {
+  const AttributeDef mode = oneOf("mode", {"DCR", "CRD"});
+  registry.add({.name = "DepthToSpace",
+                .attributes = {mode},
+                .traits = Trait::Exact,
+                .meta = blocksType<true>,
+                .body = depthToSpace,
+                .usualRanks = {4}});
+  registry.add({.name = "SpaceToDepth",
+                .attributes = {mode},
+                .traits = Trait::Exact,
+                .meta = blocksType<false>,
+                .body = spaceToDepth,
+                .usualRanks = {4}});
+  registry.add({.name = "Trilu",
+                .operands = {In("k").as(Kind::Int)},
+                .traits = Trait::Exact,
+                .meta = triluType,
+                .body = trilu});
+  registry.add({.name = "OneHot",
+                .operands = {In("indices").free(), In("depth").free().as(Kind::Int)},
+                .attributes = {{"axis", Kind::Int}},
+                .traits = Trait::Exact,
+                .meta = oneHotType,
+                .body = oneHot});
 }
 
 }  // namespace nom::repr::rows

@@ -59,18 +59,6 @@ Results oldTopK(const BodyCall& call) {
   return call.builder.ops(2, operatorNamed("TopK"), operands, {{"axis", call.op.getInt("axis")}});
 }
 
-OpDef reduction(const char* name, Val (*formula)(Val, const BodyCall&) = nullptr) {
-  const int axesAsInput = std::string_view(name) == "ReduceSum" ? 13 : 18;
-  OpDef def{.name = name,
-            .operands = {"data", In("axes").axes().optional().attributeBefore(axesAsInput)},
-            .attributes = {intAttr("keepdims", 1), intAttr("noop_with_empty_axes", 0, axesAsInput)},
-            .meta = reduce};
-  if (formula) {
-    def.body = [formula](const BodyCall& call) { return Results{formula(operand(call, 0), call)}; };
-  }
-  return def;
-}
-
 /// Reduces `x` over the axes of the reduction that is being expanded.
 Val over(const char* name, Val x, const BodyCall& call, bool keepAlways = false) {
   const NodeRef axes = has(call, 1) ? call.operands[1] : NodeRef(call.builder.absent());
@@ -131,67 +119,39 @@ Results softmaxOfRows(const BodyCall& call) {
   return {make("Reshape", rows, {make("Shape", x)}, {{"allowzero", 1}})};
 }
 
-void addSoftmax(Table& table, const char* name, Results (*body)(const BodyCall&)) {
-  OpDef def{.name = name,
-            .since = 13,
-            .operands = {"input"},
-            .attributes = {axisAttr(-1)},
-            .types = Types::Floating,
-            .meta = likeFirst,
-            .body = body};
-  table.push_back(def);
-  def.since = kOldestOpset;
-  def.until = 12;
-  def.attributes = {axisAttr(1)};
-  def.body = softmaxOfRows;
-  table.push_back(def);
-}
-
 }  // namespace
 
-void addReductions(Table& table) {
-  for (const char* name : {"ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum"}) {
-    table.push_back(reduction(name));
-  }
-  table.push_back(reduction("ReduceL1", [](Val x, const BodyCall& call) {
-    return over("ReduceSum", make("Abs", x), call);
-  }));
-  table.push_back(reduction("ReduceSumSquare", [](Val x, const BodyCall& call) {
-    return over("ReduceSum", x * x, call);
-  }));
-  table.push_back(reduction("ReduceL2", inFloat<l2>));
-  table.push_back(reduction("ReduceLogSum", inFloat<logSum>));
-  table.push_back(reduction("ReduceLogSumExp", inFloat<logSumExp>));
-  addSoftmax(table, "Softmax", softmax<false>);
-  addSoftmax(table, "LogSoftmax", softmax<true>);
+void addReductions(Registry& registry) {
+  const auto add = [&](const char* name, Val (*formula)(Val, const BodyCall&) = nullptr) {
+    OpDef def{
+        .name = name, .operands = {In("axes").axes()}, .traits = Trait::Reduces, .meta = reduce};
+    if (formula)
+      def.body = [=](const BodyCall& call) { return Results{formula(operand(call, 0), call)}; };
+    registry.add(std::move(def));
+  };
+  for (const char* name : {"ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum"})
+    add(name);
+  add("ReduceL1",
+      [](Val x, const BodyCall& call) { return over("ReduceSum", make("Abs", x), call); });
+  add("ReduceSumSquare",
+      [](Val x, const BodyCall& call) { return over("ReduceSum", x * x, call); });
+  add("ReduceL2", inFloat<l2>);
+  add("ReduceLogSum", inFloat<logSum>);
+  add("ReduceLogSumExp", inFloat<logSumExp>);
 
-  for (const char* name : {"ArgMax", "ArgMin"}) {
-    table.push_back(
-        {.name = name,
-         .operands = {"data"},
-         .attributes = {axisAttr(0), intAttr("keepdims", 1), intAttr("select_last_index", 0, 12)},
-         .meta = argReduce});
-  }
-  table.push_back({.name = "CumSum",
-                   .since = 11,
-                   .operands = {"x", In("axis").index().as(Kind::Axis)},
-                   .attributes = {intAttr("exclusive", 0), intAttr("reverse", 0)},
-                   .types = Types::Numeric,
-                   .meta = cumSum});
-  table.push_back(
-      {.name = "TopK",
-       .since = 10,
-       .operands = {"X", In("k").ints()},
-       .attributes = {axisAttr(-1), intAttr("largest", 1, 11), intAttr("sorted", 1, 11)},
-       .maxResults = 2,
-       .meta = topK});
-  table.push_back({.name = "TopK",
-                   .until = 9,
-                   .operands = {"X"},
-                   .attributes = {axisAttr(-1), requiredAttr("k", Kind::Int)},
-                   .maxResults = 2,
-                   .meta = [](const MetaCall& call) { return withTop(call, call.op.getInt("k")); },
-                   .body = oldTopK});
+  registry.add({.name = "Softmax", .since = 13, .meta = likeFirst, .body = softmax<false>});
+  registry.add({.name = "LogSoftmax", .since = 13, .meta = likeFirst, .body = softmax<true>});
+  for (const char* name : {"Softmax", "LogSoftmax"})
+    registry.add({.name = name, .until = 12, .meta = likeFirst, .body = softmaxOfRows});
+
+  for (const char* name : {"ArgMax", "ArgMin"}) registry.add({.name = name, .meta = argReduce});
+  registry.add({.name = "CumSum", .operands = {In("axis").as(Kind::Axis)}, .meta = cumSum});
+  registry.add(
+      {.name = "TopK", .since = 10, .operands = {In("K").ints().label("k")}, .meta = topK});
+  registry.add({.name = "TopK",
+                .until = 9,
+                .meta = [](const MetaCall& call) { return withTop(call, call.op.getInt("k")); },
+                .body = oldTopK});
 }
 
 }  // namespace nom::repr::rows

@@ -26,8 +26,8 @@ Dim scaled(const Dim& size, float scale) {
 }  // namespace
 
 std::vector<std::size_t> listedAxes(const NeuralNetOperator& op, std::size_t rank) {
-  const Ints given = op.hasAttribute("axes") ? op.getInts("axes")
-                                             : rows::axisRange(0, static_cast<std::int64_t>(rank));
+  const Ints given =
+      op.hasAttribute("axes") ? op.getInts("axes") : axisRange(0, static_cast<std::int64_t>(rank));
   axisMask(given, rank);
   std::vector<std::size_t> axes;
   for (const std::int64_t axis : given) axes.push_back(wrapAxis(axis, rank));
@@ -124,32 +124,30 @@ Results oldResize(const BodyCall& call) {
 
 }  // namespace
 
-void addResize(Table& table) {
-  table.push_back(
+void addResize(Registry& registry) {
+  const auto floats = [](const char* name) { return In(name).as(Kind::FloatList).untrained(); };
+  registry.add(
       {.name = "Resize",
        .since = 11,
-       .operands = {"X", In("roi").free().as(Kind::FloatList).optionalSince(13),
-                    In("scales").free().as(Kind::FloatList).optionalSince(13),
-                    In("sizes").ints().optional()},
-       .attributes =
-           {intAttr("antialias", 0, 18), optionalAttr("axes", Kind::Axes, 18),
-            stringAttr("coordinate_transformation_mode",
-                       {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                        "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
-            floatAttr("cubic_coeff_a", -0.75F), intAttr("exclude_outside", 0),
-            floatAttr("extrapolation_value", 0),
-            stringAttr("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}, 18),
-            stringAttr("mode", {"nearest", "linear", "cubic"}),
-            stringAttr("nearest_mode",
-                       {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})},
+       .operands = {floats("roi"), floats("scales"), In("sizes").ints()},
+       .attributes = {oneOf("coordinate_transformation_mode", {"half_pixel",
+                                                               {"half_pixel_symmetric", 19},
+                                                               "pytorch_half_pixel",
+                                                               "align_corners",
+                                                               "asymmetric",
+                                                               {"tf_half_pixel_for_nn", 0, 12},
+                                                               "tf_crop_and_resize"}),
+                      oneOf("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}),
+                      oneOf("mode", {"nearest", "linear", "cubic"}),
+                      oneOf("nearest_mode",
+                            {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})},
        .meta = resizeType});
-  table.push_back({.name = "Resize",
-                   .since = 10,
-                   .until = 10,
-                   .operands = {"X", In("scales").free().as(Kind::FloatList)},
-                   .attributes = {stringAttr("mode", {"nearest", "linear"})},
-                   .meta = oldResizeType,
-                   .body = oldResize});
+  registry.add({.name = "Resize",
+                .until = 10,
+                .operands = {floats("scales")},
+                .attributes = {oneOf("mode", {"nearest", "linear"})},
+                .meta = oldResizeType,
+                .body = oldResize});
 }
 
 }  // namespace rows

@@ -16,44 +16,6 @@ bool isTrackable(const Type& type) {
 
 }  // namespace
 
-AttributeDef intAttr(const char* name, std::int64_t fallback, int since) {
-  return {name, Kind::Int, fallback, false, since};
-}
-
-AttributeDef floatAttr(const char* name, float fallback) {
-  return {name, Kind::Float, double{fallback}};
-}
-
-AttributeDef stringAttr(const char* name, Strings choices, int since) {
-  return {.name = name,
-          .kind = Kind::String,
-          .defaultValue = choices.front(),
-          .since = since,
-          .choices = choices};
-}
-
-AttributeDef axisAttr(std::int64_t fallback) { return {"axis", Kind::Axis, fallback}; }
-
-AttributeDef optionalAttr(const char* name, Kind kind, int since) {
-  return {name, kind, {}, false, since};
-}
-
-AttributeDef listAttr(const char* name, std::int64_t each, int since) {
-  return {.name = name, .kind = Kind::IntList, .since = since, .defaultElement = each};
-}
-
-AttributeDef redundantAttr(const char* name, Kind kind, int since) {
-  return {.name = name, .kind = kind, .since = since, .isRedundant = true};
-}
-
-void markExact(Table& table, std::initializer_list<std::string_view> names) {
-  for (OpDef& row : table) {
-    if (std::ranges::count(names, row.name) > 0) row.traits = row.traits | Trait::Exact;
-  }
-}
-
-AttributeDef requiredAttr(const char* name, Kind kind) { return {name, kind, {}, true}; }
-
 DType sharedDType(const MetaCall& call) {
   for (std::size_t index = 0; index < call.operands.size(); ++index) {
     const bool isShared = call.op.getDef().operandAt(index)->role == OperandDef::Role::Shared;
@@ -127,8 +89,6 @@ std::optional<Dims> tracked(const MetaCall& call, std::size_t index) {
   return isTrackable(call.type(index)) ? call.elements(index) : std::nullopt;
 }
 
-Type likeFirst(const MetaCall& call) { return call.type(0).withDType(call.type(0).dtype()); }
-
 Type rankOfFirst(const MetaCall& call) {
   const Type& first = call.type(0);
   return first.hasRank() ? Type(first.dtype(), Dims(first.rank())) : Type(first.dtype());
@@ -144,34 +104,13 @@ bool has(const BodyCall& call, std::size_t index) {
   return index < call.operands.size() && !nn::isAbsent(call.operands[index]);
 }
 
-std::size_t knownRank(Val value) {
-  if (!value.type().hasRank()) throw Refusal(Refusal::Cause::Type, "an operand's rank is unknown");
-  return value.type().rank();
-}
+std::size_t knownRank(Val value) { return static_cast<std::size_t>(rankOf(value)); }
 
 DType knownDType(Val value) {
   if (value.type().dtype() == DType::Unknown) {
     throw Refusal(Refusal::Cause::Type, "an operand's element type is unknown");
   }
   return value.type().dtype();
-}
-
-Val make(std::string_view name, Val first, std::initializer_list<NodeRef> others,
-         Attributes attributes) {
-  std::vector<NodeRef> operands{first};
-  operands.insert(operands.end(), others);
-  return first.builder().op(operatorNamed(name), operands, std::move(attributes));
-}
-
-Val cast(Val value, DType to) {
-  if (value.type().dtype() == to) return value;
-  return make("Cast", value, {}, {{"to", static_cast<std::int64_t>(to)}});
-}
-
-Ints axisRange(std::int64_t first, std::int64_t end) {
-  Ints axes(static_cast<std::size_t>(std::max<std::int64_t>(end - first, 0)));
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
 }
 
 }  // namespace nom::repr::rows

@@ -1,4 +1,5 @@
-// What the files of the operator table share: ways to spell a row, and common meta functions.
+// What the files of the standard operators share: notes that add to a schema, and parts of meta
+// functions and of bodies.
 #pragma once
 
 #include <string>
@@ -8,68 +9,64 @@
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
 #include "nomnigraph/Representations/Builder.h"
+#include "nomnigraph/Representations/Registry.h"
 
 namespace nom::repr::rows {
 
-using Table = std::vector<OpDef>;
 using Types = OpDef::Types;
 using Kind = AttributeKind;
 using Results = std::vector<NodeRef>;
 
-void addPointwise(Table& table);
-void addActivations(Table& table);
-void addShapes(Table& table);
-void addMovement(Table& table);
-void addReductions(Table& table);
-void addLinear(Table& table);
-void addNormalizations(Table& table);
-void addWindows(Table& table);
-void addControl(Table& table);
+void addActivations(Registry& registry);
+void addAttention(Registry& registry);
+void addControl(Registry& registry);
+void addEinsum(Registry& registry);
+void addLinear(Registry& registry);
+void addLosses(Registry& registry);
+void addMovement(Registry& registry);
+void addNormalizations(Registry& registry);
+void addPointwise(Registry& registry);
+void addRearrangements(Registry& registry);
+void addReductions(Registry& registry);
+void addResize(Registry& registry);
+void addShapes(Registry& registry);
+void addWindows(Registry& registry);
 
-/// Spells an operand: `In("axes").axes().optional().attributeBefore(13)`.
+/// A note on an operand: `In("axes").axes()`. `as` lets a rule give it like an attribute.
 class In {
  public:
   explicit In(const char* name) : def_(name) {}
   operator OperandDef() const { return def_; }
 
-  In optional() const { return with(&OperandDef::count, OperandDef::Count::Optional); }
-  In variadic() const { return with(&OperandDef::count, OperandDef::Count::Variadic); }
-  In index() const { return with(&OperandDef::role, OperandDef::Role::Index); }
-  In condition() const { return with(&OperandDef::role, OperandDef::Role::Condition); }
-  In free() const { return with(&OperandDef::role, OperandDef::Role::Free); }
   In as(Kind kind) const { return with(&OperandDef::asAttribute, kind); }
-  In ints() const { return index().as(Kind::IntList); }
-  In axes() const { return index().as(Kind::Axes); }
+  In ints() const { return as(Kind::IntList); }
+  In axes() const { return as(Kind::Axes); }
+  In free() const { return with(&OperandDef::role, OperandDef::Role::Free); }
+  In untrained() const { return with(&OperandDef::isTrained, false); }
+  In label(std::string name) const { return with(&OperandDef::label, std::move(name)); }
   In each(std::int64_t value) const {
     return with(&OperandDef::defaultElement, std::optional(value));
   }
-  In since(int opset) const { return with(&OperandDef::since, opset); }
-  In attributeBefore(int opset) const { return with(&OperandDef::attributeBefore, opset); }
-  In optionalSince(int opset) const { return optional().with(&OperandDef::requiredBefore, opset); }
 
  private:
   template <typename T>
   In with(T OperandDef::* member, T value) const {
     In copy = *this;
-    copy.def_.*member = value;
+    copy.def_.*member = std::move(value);
     return copy;
   }
 
   OperandDef def_;
 };
 
-AttributeDef intAttr(const char* name, std::int64_t fallback, int since = 0);
-AttributeDef floatAttr(const char* name, float fallback);
-/// The first choice is the default.
-AttributeDef stringAttr(const char* name, Strings choices, int since = 0);
-AttributeDef axisAttr(std::int64_t fallback);
-AttributeDef optionalAttr(const char* name, Kind kind, int since = 0);
-AttributeDef listAttr(const char* name, std::int64_t each, int since = 0);
-AttributeDef redundantAttr(const char* name, Kind kind, int since = 0);
-AttributeDef requiredAttr(const char* name, Kind kind);
+// Notes on attributes.
 
-/// Gives the trait Exact to these rows.
-void markExact(Table& table, std::initializer_list<std::string_view> names);
+inline AttributeDef oneOf(const char* name, std::vector<Choice> choices) {
+  return {.name = name, .choices = std::move(choices)};
+}
+inline AttributeDef redundant(const char* name) { return {.name = name, .isRedundant = true}; }
+/// A node that has this attribute is read as an unknown operator.
+inline AttributeDef unread(const char* name) { return {.name = name, .since = INT32_MAX}; }
 
 // For meta functions.
 
@@ -87,7 +84,6 @@ Type tracking(const Type& type, std::optional<Dims> elements);
 /// The elements of an operand that is small enough to be tracked.
 std::optional<Dims> tracked(const MetaCall& call, std::size_t index);
 
-Type likeFirst(const MetaCall& call);
 /// The first operand's element type and rank, with sizes that are not worked out.
 Type rankOfFirst(const MetaCall& call);
 Type dtypeOfFirst(const MetaCall& call);
@@ -99,11 +95,4 @@ bool has(const BodyCall& call, std::size_t index);
 /// These two throw a Refusal where that is not known yet.
 std::size_t knownRank(Val value);
 DType knownDType(Val value);
-Val make(std::string_view name, Val first, std::initializer_list<NodeRef> others = {},
-         Attributes attributes = {});
-/// The value itself if it has that type already.
-Val cast(Val value, DType to);
-/// `first`, `first + 1`, ..., up to but without `end`.
-Ints axisRange(std::int64_t first, std::int64_t end);
-
 }  // namespace nom::repr::rows

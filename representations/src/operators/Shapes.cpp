@@ -68,7 +68,7 @@ void forgetSizesThatMayCopy(const Type& data, const Dims& given, Dims& target) {
   }
 }
 
-Type reshape(const MetaCall& call) {
+Type reshaped(const MetaCall& call) {
   const Type& data = call.type(0);
   std::optional<Dims> target = call.elements(1);
   if (!target) return Type(data.dtype());
@@ -104,7 +104,7 @@ Type reshape(const MetaCall& call) {
   return reshapedTo(call, std::move(dims));
 }
 
-Type flatten(const MetaCall& call) {
+Type flattened(const MetaCall& call) {
   if (!call.type(0).hasRank()) return {call.type(0).dtype(), Dims(2)};
   const std::span dims = call.type(0).dims();
   const std::int64_t axis = call.op.getInt("axis");
@@ -112,7 +112,7 @@ Type flatten(const MetaCall& call) {
   return {call.type(0).dtype(), {product(dims.first(cut)), product(dims.subspan(cut))}};
 }
 
-Type squeeze(const MetaCall& call) {
+Type squeezed(const MetaCall& call) {
   const Type& data = call.type(0);
   const std::optional<Ints> axes = call.has(1) ? call.ints(1) : Ints();
   if (!data.hasRank() || !axes) return Type(data.dtype());
@@ -129,7 +129,7 @@ Type squeeze(const MetaCall& call) {
   return reshapedTo(call, std::move(dims));
 }
 
-Type unsqueeze(const MetaCall& call) {
+Type unsqueezed(const MetaCall& call) {
   const Type& data = call.type(0);
   const std::optional<Ints> axes = call.ints(1);
   if (!data.hasRank() || !axes) return Type(data.dtype());
@@ -141,7 +141,7 @@ Type unsqueeze(const MetaCall& call) {
   return reshapedTo(call, std::move(dims));
 }
 
-Type expand(const MetaCall& call) {
+Type expanded(const MetaCall& call) {
   const Type& data = call.type(0);
   const std::optional<Dims> target = call.elements(1);
   if (!data.hasRank() || !target) return Type(data.dtype());
@@ -193,59 +193,38 @@ Results constant(const BodyCall& call) {
 
 }  // namespace
 
-void addShapes(Table& table) {
-  table.push_back({.name = "Shape",
-                   .operands = {"data"},
-                   .attributes = {intAttr("start", 0, 15), optionalAttr("end", Kind::Int, 15)},
-                   .meta = shapeOf});
-  table.push_back({.name = "Size", .operands = {"data"}, .meta = sizeOfTensor});
-  table.push_back(
-      {.name = "Identity",
-       .operands = {"input"},
-       .traits = Trait::KeepsElements | Trait::Structural,
-       .meta = [](const MetaCall& call) { return tracking(call.type(0), tracked(call, 0)); }});
-  table.push_back({.name = "Reshape",
-                   .operands = {"data", In("shape").ints()},
-                   .attributes = {intAttr("allowzero", 0, 14)},
-                   .traits = Trait::KeepsElements,
-                   .meta = reshape});
-  table.push_back({.name = "Flatten",
-                   .operands = {"input"},
-                   .attributes = {axisAttr(1)},
-                   .traits = Trait::KeepsElements,
-                   .meta = flatten});
-  table.push_back({.name = "Squeeze",
-                   .operands = {"data", In("axes").axes().optional().attributeBefore(13)},
-                   .traits = Trait::KeepsElements,
-                   .meta = squeeze});
-  table.push_back(
-      {.name = "Unsqueeze",
-       .operands = {"data", In("axes").index().as(Kind::ResultAxes).attributeBefore(13)},
-       .traits = Trait::KeepsElements,
-       .meta = unsqueeze});
-  table.push_back(
-      {.name = "Expand", .since = 8, .operands = {"input", In("shape").ints()}, .meta = expand});
-  table.push_back({.name = "ConstantOfShape",
-                   .since = 9,
-                   .operands = {In("input").ints()},
-                   .attributes = {optionalAttr("value", Kind::Tensor)},
-                   .meta = constantOfShape});
-  table.push_back({.name = "Range",
-                   .since = 11,
-                   .operands = {"start", "limit", "delta"},
-                   .types = Types::Numeric,
-                   .meta = range});
+void addShapes(Registry& registry) {
+  constexpr Trait kView = Trait::KeepsElements | Trait::Exact;
+  registry.add({.name = "Shape", .traits = Trait::ReadsShape, .meta = shapeOf});
+  registry.add({.name = "Size", .traits = Trait::ReadsShape, .meta = sizeOfTensor});
+  registry.add(
+      {.name = "Identity", .traits = kView | Trait::Structural, .meta = [](const MetaCall& call) {
+         return tracking(call.type(0), tracked(call, 0));
+       }});
+  registry.add(
+      {.name = "Reshape", .operands = {In("shape").ints()}, .traits = kView, .meta = reshaped});
+  registry.add({.name = "Flatten", .traits = kView, .meta = flattened});
+  registry.add(
+      {.name = "Squeeze", .operands = {In("axes").axes()}, .traits = kView, .meta = squeezed});
+  registry.add({.name = "Unsqueeze",
+                .operands = {In("axes").as(Kind::ResultAxes)},
+                .traits = kView,
+                .meta = unsqueezed});
+  registry.add({.name = "Expand",
+                .operands = {In("shape").ints()},
+                .traits = Trait::Broadcasts | Trait::Exact,
+                .meta = expanded});
+  registry.add({.name = "ConstantOfShape",
+                .operands = {In("input").ints()},
+                .traits = Trait::Exact,
+                .meta = constantOfShape});
+  registry.add({.name = "Range", .meta = range});
   // A file's Constant is read as a constant value. The operator remains only inside a function,
   // where it stands for an attribute of the caller.
-  table.push_back(
+  registry.add(
       {.name = "Constant",
-       .attributes = {optionalAttr("value", Kind::Tensor), optionalAttr("value_float", Kind::Float),
-                      optionalAttr("value_floats", Kind::FloatList),
-                      optionalAttr("value_int", Kind::Int),
-                      optionalAttr("value_ints", Kind::IntList)},
+       .attributes = {unread("sparse_value"), unread("value_string"), unread("value_strings")},
        .body = constant});
-  markExact(table, {"ConstantOfShape", "Expand", "Flatten", "Identity", "Reshape", "Squeeze",
-                    "Unsqueeze"});
 }
 
 }  // namespace nom::repr::rows

@@ -89,8 +89,17 @@ void checkChannels(const MetaCall& call, const Dim& in, const Dim& out) {
   requireDims(call, 2, {out});
 }
 
+/// For an image or weights of unknown rank: the other, or the window, still tells the result's.
+Type imageOfItsRank(const MetaCall& call) {
+  const DType dtype = call.type(0).dtype();
+  if (call.type(0).hasRank()) return rankOfFirst(call);
+  if (call.has(1) && call.type(1).hasRank()) return {dtype, Dims(call.type(1).rank())};
+  const auto* window = std::get_if<Ints>(&call.op.getAttribute("kernel_shape"));
+  return window ? Type(dtype, Dims(window->size() + 2)) : Type(dtype);
+}
+
 Type conv(const MetaCall& call) {
-  if (!call.type(0).hasRank() || !call.type(1).hasRank()) return rankOfFirst(call);
+  if (!call.type(0).hasRank() || !call.type(1).hasRank()) return imageOfItsRank(call);
   Dims dims = windowCounts(call, kernelOf(call), false);
   const Dims& weights = call.type(1).dims();
   dims[1] = weights[0];
@@ -99,7 +108,7 @@ Type conv(const MetaCall& call) {
 }
 
 Type convTranspose(const MetaCall& call) {
-  if (!call.type(0).hasRank() || !call.type(1).hasRank()) return rankOfFirst(call);
+  if (!call.type(0).hasRank() || !call.type(1).hasRank()) return imageOfItsRank(call);
   const Dims kernel = kernelOf(call);
   const Dims& weights = call.type(1).dims();
   Dims dims = call.type(0).dims();
@@ -127,22 +136,14 @@ Type convTranspose(const MetaCall& call) {
 
 Type pool(const MetaCall& call) {
   const DType dtype = call.result == 0 ? call.type(0).dtype() : DType::Int64;
-  if (!call.type(0).hasRank()) return Type(dtype);
+  if (!call.type(0).hasRank()) return imageOfItsRank(call).withDType(dtype);
   const Ints kernel = windowList(call.op, "kernel_shape", dimsOf(call, 0, 3).size() - 2, 1);
   return {dtype,
           windowCounts(call, {kernel.begin(), kernel.end()}, call.op.getInt("ceil_mode") != 0)};
 }
 
-std::vector<AttributeDef> window(std::vector<AttributeDef> own) {
-  own.insert(own.end(), {stringAttr("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}),
-                         listAttr("pads", 0), listAttr("strides", 1)});
-  return own;
-}
-
 OpDef globalPool(const char* name, const char* reduction) {
   return {.name = name,
-          .operands = {"X"},
-          .types = Types::Floating,
           .meta =
               [](const MetaCall& call) {
                 if (!call.type(0).hasRank()) return dtypeOfFirst(call);
@@ -161,40 +162,20 @@ OpDef globalPool(const char* name, const char* reduction) {
 
 }  // namespace
 
-void addWindows(Table& table) {
-  const AttributeDef group = intAttr("group", 1);
-  const AttributeDef dilations = listAttr("dilations", 1);
-  const AttributeDef kernelShape = redundantAttr("kernel_shape", Kind::IntList);
-  table.push_back({.name = "Conv",
-                   .operands = {"X", "W", In("B").optional()},
-                   .attributes = window({group, dilations, kernelShape}),
-                   .types = Types::Floating,
-                   .meta = conv});
-  table.push_back(
-      {.name = "ConvTranspose",
-       .operands = {"X", "W", In("B").optional()},
-       .attributes = window({group, dilations, kernelShape, listAttr("output_padding", 0),
-                             optionalAttr("output_shape", Kind::IntList)}),
-       .types = Types::Floating,
-       .meta = convTranspose});
-
-  const AttributeDef poolShape = requiredAttr("kernel_shape", Kind::IntList);
-  const AttributeDef ceilMode = intAttr("ceil_mode", 0, 10);
-  table.push_back({.name = "MaxPool",
-                   .operands = {"X"},
-                   .attributes = window({poolShape, ceilMode, listAttr("dilations", 1, 10),
-                                         intAttr("storage_order", 0, 8)}),
-                   .maxResults = 2,
-                   .types = Types::Numeric,
-                   .meta = pool});
-  table.push_back({.name = "AveragePool",
-                   .operands = {"X"},
-                   .attributes = window({poolShape, ceilMode, listAttr("dilations", 1, 19),
-                                         intAttr("count_include_pad", 0)}),
-                   .types = Types::Floating,
-                   .meta = pool});
-  table.push_back(globalPool("GlobalAveragePool", "ReduceMean"));
-  table.push_back(globalPool("GlobalMaxPool", "ReduceMax"));
+void addWindows(Registry& registry) {
+  const AttributeDef padding = oneOf("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  const std::vector ofWeights{padding, redundant("kernel_shape")};
+  const auto add = [&](OpDef def) {
+    def.usualRanks = {3, 3, 4};
+    registry.add(std::move(def));
+  };
+  constexpr Trait kWindow = Trait::HasWindow;
+  add({.name = "Conv", .attributes = ofWeights, .traits = kWindow, .meta = conv});
+  add({.name = "ConvTranspose", .attributes = ofWeights, .traits = kWindow, .meta = convTranspose});
+  for (const char* name : {"AveragePool", "MaxPool"})
+    add({.name = name, .attributes = {padding}, .traits = kWindow, .meta = pool});
+  add(globalPool("GlobalAveragePool", "ReduceMean"));
+  add(globalPool("GlobalMaxPool", "ReduceMax"));
 }
 
 }  // namespace rows

@@ -149,7 +149,7 @@ void store(Cell& cell, const Array& value) {
   if (cell.isWrapped()) {
     if (cell.shape() != source.shape())
       fail("{} cannot be stored in wrapped memory of shape {}", describe(value),
-           toString(cell.shape()));
+           nom::toString(cell.shape()));
     const TensorData data = hostData(value);
     std::copy_n(data.bytes().data(), data.bytes().size(), cell.value.tensor.mutableBytes());
   } else {
@@ -179,13 +179,14 @@ bool overlap(std::span<const std::byte> a, std::span<const std::byte> b) {
 std::string describe(const Array& array) {
   if (array.isNull()) return "none";
   const Cell& cell = cellOf(array);
-  return fmt::format("{}{}{}", toString(cell.dtype), toString(cell.shape()),
+  return fmt::format("{}{}{}", toString(cell.dtype), nom::toString(cell.shape()),
                      cell.device == Device::Cuda ? " on cuda" : "");
 }
 
 Array wrap(const void* elements, DType dtype, const Shape& shape, bool isWritable) {
   const std::size_t bytes = static_cast<std::size_t>(elementCount(shape)) * sizeOf(dtype);
-  if (!elements && bytes > 0) fail("wrap: the pointer to {} elements is null", toString(shape));
+  if (!elements && bytes > 0)
+    fail("wrap: the pointer to {} elements is null", nom::toString(shape));
   if (reinterpret_cast<std::uintptr_t>(elements) % sizeOf(dtype) != 0)
     fail("wrap: the pointer is not aligned for {}", toString(dtype));
   const TensorData view(dtype, shape, {static_cast<const std::byte*>(elements), bytes}, nullptr);

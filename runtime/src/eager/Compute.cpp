@@ -23,10 +23,11 @@ using kernels::RunValue;
 
 const kernels::Elementwise& elementwise(const OpDef& def, DType dtype) {
   constexpr std::size_t kTypes = static_cast<std::size_t>(DType::BFloat16) + 1;
-  static const std::span<const OpDef> kTable = operatorTable();
-  thread_local std::vector<std::optional<kernels::Elementwise>> found(kTable.size() * kTypes);
-  auto& entry = found[static_cast<std::size_t>(&def - kTable.data()) * kTypes +
-                      static_cast<std::size_t>(dtype)];
+  // By the hash of its name, which is all that the loop depends on.
+  thread_local std::unordered_map<std::uint64_t,
+                                  std::array<std::optional<kernels::Elementwise>, kTypes>>
+      found;
+  auto& entry = found[def.key][static_cast<std::size_t>(dtype)];
   if (!entry) entry = kernels::findElementwise(def, dtype);
   return *entry;
 }
@@ -53,9 +54,9 @@ bool isBakedIn(const OpDef& def, std::size_t index) {
 }
 
 /// What tells one compiled operation from another.
-class Signature {
+class OperationKey {
  public:
-  Signature(const Operation& operation, std::span<const Array> operands, Device device) {
+  OperationKey(const Operation& operation, std::span<const Array> operands, Device device) {
     add(std::bit_cast<std::intptr_t>(&operation.def));
     add(static_cast<std::int64_t>(operation.resultCount * 2) + (device == Device::Cuda ? 1 : 0));
     add(std::ssize(operation.attributes));
@@ -119,7 +120,7 @@ NodeRef asOneKernel(Builder& builder, const NeuralNetOperator& op,
 class CompiledOperation {
  public:
   CompiledOperation(const Operation& operation, std::span<const Array> operands,
-                    const Signature& signature, Device device) {
+                    const OperationKey& signature, Device device) {
     Builder builder(source_);
     std::vector<NodeRef> values;
     for (const Array& operand : operands) {
@@ -214,7 +215,7 @@ std::vector<Type> resultTypes(const Operation& operation, std::span<const Array>
 std::shared_ptr<const CompiledOperation> compiled(const Operation& operation,
                                                   std::span<const Array> operands, Device device) {
   constexpr std::size_t kMostKept = 2048;
-  const Signature signature(operation, operands, device);
+  const OperationKey signature(operation, operands, device);
   Kernels& cache = kernelCache();
   {
     const std::scoped_lock lock(cache.mutex);
@@ -244,7 +245,8 @@ void upload(RunValue& value) {
 
 Array computeSmall(const OpDef& def, std::size_t arity, const Array& first, const Array& last) {
   constexpr std::size_t kMostElements = 16384, kTile = 128;
-  if (!def.inTable || first.isNull() || last.isNull()) return {};
+  if (!def.has(Trait::Pointwise) || def.body || def.cpu || first.isNull() || last.isNull())
+    return {};
   const Cell &left = cellOf(first), &right = cellOf(last);
   const TensorData &a = left.value.tensor, &b = right.value.tensor;
   if (!a || a.dtype() != b.dtype() || left.device != Device::Cpu || right.device != Device::Cpu)

@@ -38,10 +38,11 @@ Steps stepsBetween(const Tape& tape, const SlotIds& of, const SlotIds& wrt) {
   return between;
 }
 
-Pullback::Pullback(const Tape& tape, const SlotIds& of, const SlotIds& wrt) {
+Pullback::Pullback(const Tape& tape, const SlotIds& of, const SlotIds& wrt,
+                   const rules::RuleSet& rules) {
   const Steps steps = stepsBetween(tape, of, wrt);
   TapeBuilder graph(tape, steps);
-  GradOptions options;
+  GradOptions options{.rules = rules};
   std::set<SlotId> varying(wrt.begin(), wrt.end()), used(of.begin(), of.end());
   for (const Step* step : steps) used.insert(step->operands.begin(), step->operands.end());
   // The graph is for these shapes, and for the settings that it bakes in. Reading them in the open
@@ -82,6 +83,12 @@ Pullback::Pullback(const Tape& tape, const SlotIds& of, const SlotIds& wrt) {
       outputs_.push_back(tape.slots[id].held);
     }
   }
+  // Every built-in gradient can be written in this opset, which spares the search for one.
+  constexpr int kEnoughForGradients = 22;
+  graph.chooseOpset();
+  const auto bringsGradient = [](const Step* step) { return !step->def->gradient.empty(); };
+  if (rules.gradients().empty() && std::ranges::none_of(steps, bringsGradient))
+    options.opset = graph.module.opset = std::max(graph.module.opset, kEnoughForGradients);
   joint_ = withGradients(graph.module, options);
   plan();
 }
@@ -153,7 +160,7 @@ struct Linearized::Parts {
   std::optional<Pullback> pullback;
 };
 
-Linearized::Linearized(const Flat& args, FlatFunction f) {
+Linearized::Linearized(const Flat& args, FlatFunction f, const rules::RuleSet& rules) {
   if (args.hasNumbers)
     fail("cannot differentiate with respect to a number; pass scalar(number), or capture it");
   SlotIds of, wrt;
@@ -170,7 +177,7 @@ Linearized::Linearized(const Flat& args, FlatFunction f) {
     of.push_back(tracer.tape().slotOf(result));
     parts->forms.push_back(tracer.tape().slots[of.back()]);
   }
-  parts->pullback.emplace(tracer.tape(), of, wrt);
+  parts->pullback.emplace(tracer.tape(), of, wrt, rules);
   parts_ = parts;
 }
 

@@ -12,7 +12,7 @@ Steps stepsBetween(const Tape& tape, const SlotIds& of, const SlotIds& wrt);
 class Pullback {
  public:
   /// The tape must hold its results, but need not outlive this.
-  Pullback(const Tape& tape, const SlotIds& of, const SlotIds& wrt);
+  Pullback(const Tape& tape, const SlotIds& of, const SlotIds& wrt, const rules::RuleSet& rules);
   /// From a cotangent for each of `of` to a gradient for each of `wrt`.
   std::vector<Array> operator()(std::span<const Array> cotangents) const;
 

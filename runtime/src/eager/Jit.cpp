@@ -7,7 +7,8 @@
 #include "nomnigraph/Transformations/Passes.h"
 
 namespace nom::eager {
-namespace {
+// It has a name because Traces::Cache, which a header declares, holds its types.
+inline namespace replay {
 
 using namespace repr;
 using Origin = Slot::Origin;
@@ -259,7 +260,7 @@ struct Signature {
   std::shared_ptr<const TraceList> traces = std::make_shared<TraceList>();
 };
 
-}  // namespace
+}  // namespace replay
 
 struct Traces::Cache {
   static constexpr std::size_t kMostSignatures = 64, kMostTraces = 8;

@@ -152,7 +152,7 @@ std::vector<Array> call(std::size_t resultCount, const repr::OpDef& def,
   if (def.types == repr::OpDef::Types::Floating) shared = transforms::lowering::floating(shared);
   // A gradient needs the mask that Dropout drew, whether or not the caller does.
   const bool drawsMore =
-      def.inTable && def.has(repr::Trait::Random) && resultCount < def.maxResults;
+      def.isStandard() && def.has(repr::Trait::Random) && resultCount < def.maxResults;
   std::vector<Array> results = eager::performAs(
       shared, {def, attributes, drawsMore ? def.maxResults : resultCount}, operands);
   results.resize(resultCount);

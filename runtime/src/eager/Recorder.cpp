@@ -33,7 +33,7 @@ std::vector<Array> heldValues(const Tape& tape) {
 }
 
 /// Computes one step again, with no layer hearing of it.
-void rerun(const Step& step, std::vector<Array>& values) {
+void rerun(const eager::Step& step, std::vector<Array>& values) {
   std::vector<Array> operands;
   for (const SlotId id : step.operands) operands.push_back(id == kAbsent ? Array() : values[id]);
   for (std::size_t index = 0; const Array& result : compute(step.operation(), operands))
@@ -85,12 +85,12 @@ void commit(Tape& tape, const std::vector<Array>& values) {
   }
 }
 
-Array jacobian(const Tape& tape, SlotId of, SlotId wrt) {
+Array jacobian(const Tape& tape, SlotId of, SlotId wrt, const rules::RuleSet& rules) {
   // The tape may grow meanwhile.
   const TracedValue result = tape.slots[of], source = tape.slots[wrt];
   const std::int64_t rows = tape.slots[of].held.size(), columns = elementCount(source.shape);
   if (rows == 0) return zeros({0, columns}, source.dtype).to(source.device);
-  const Pullback pullback(tape, {of}, {wrt});
+  const Pullback pullback(tape, {of}, {wrt}, rules);
   const TensorData one = TensorData::scalar(result.dtype, 1);
   std::vector<Array> gradients;
   for (std::size_t row = 0; std::cmp_less(row, rows); ++row) {
@@ -104,7 +104,8 @@ Array jacobian(const Tape& tape, SlotId of, SlotId wrt) {
 
 }  // namespace
 
-Recorder::Recorder(RecorderOptions options) : Tracer(tapeFor(options)), options_(options) {}
+Recorder::Recorder(RecorderOptions options)
+    : Tracer(tapeFor(options)), options_(std::move(options)) {}
 
 Array Recorder::variable(const std::string& name, DType dtype, const Shape& shape) {
   if (!options_.deferred) fail("the variable '{}' needs a value, or a deferred Recorder", name);
@@ -121,7 +122,7 @@ void Recorder::execute(const NamedArrays& values) {
   giveVariables(tape(), values, all);
 
   Steps steps;
-  for (const Step& step : tape().steps) steps.push_back(&step);
+  for (const eager::Step& step : tape().steps) steps.push_back(&step);
   std::vector<Reading> steering;
   std::multimap<SlotId, std::size_t> bySlot;
   for (const Reading& reading : tape().readings) {
@@ -141,7 +142,7 @@ void Recorder::execute(const NamedArrays& values) {
   for (SlotId id = 0; id < all.size(); ++id) {
     if (tape().slots[id].origin == Origin::Argument) check(id);
   }
-  for (const Step* step : steps) {
+  for (const eager::Step* step : steps) {
     if (!tape().slots[step->results.front()].isFixed) rerun(*step, all);
     std::ranges::for_each(step->results, check);
   }
@@ -162,7 +163,7 @@ Array Recorder::derivative(const Array& of, const Array& wrt) {
   const Deriving deriving{tape(), isStarted() ? nullptr : this};
   if (deriving.started) start();
   tape().isDeriving = true;
-  return jacobian(tape(), result, source);
+  return jacobian(tape(), result, source, options_.rules);
 }
 
 DerivativeCheck Recorder::checkDerivative(const Array& of, const Array& wrt,
@@ -181,22 +182,24 @@ DerivativeCheck Recorder::checkDerivative(const Array& of, const Array& wrt,
   std::vector<Array> values = heldValues(tape());
   const Array point = values[source];
   std::vector<double> elements = point.toVector<double>();
-  const std::vector<double> exact = jacobian(tape(), result, source).toVector<double>();
+  const std::vector<double> exact =
+      jacobian(tape(), result, source, options_.rules).toVector<double>();
 
   const Steps steps = stepsBetween(tape(), {result}, {source});
   const auto isCoarse = [&](SlotId id) {
     return isFloating(tape().slots[id].dtype) && tape().slots[id].dtype != DType::Float64;
   };
-  const bool isFine = !isCoarse(source) && std::ranges::none_of(steps, [&](const Step* step) {
-    return std::ranges::any_of(step->results, isCoarse);
-  });
+  const bool isFine =
+      !isCoarse(source) && std::ranges::none_of(steps, [&](const eager::Step* step) {
+        return std::ranges::any_of(step->results, isCoarse);
+      });
   const double usual = isFine ? 1e-6 : 1e-2;
   // Returns what the element has been rounded to, and the result there.
   const auto probe = [&](std::size_t column, double offset) {
     const double own = std::exchange(elements[column], elements[column] + offset);
     values[source] = array(elements, point.shape()).to(point.dtype()).to(point.device());
     elements[column] = own;
-    for (const Step* step : steps) rerun(*step, values);
+    for (const eager::Step* step : steps) rerun(*step, values);
     return std::pair(values[source].data().doubleAt(static_cast<std::int64_t>(column)),
                      values[result].toVector<double>());
   };
@@ -226,8 +229,9 @@ DerivativeCheck Recorder::checkDerivative(const Array& of, const Array& wrt,
 }
 
 DerivativeCheck checkDerivative(FunctionRef<Array(const Array&)> f, const Array& x,
-                                const DerivativeCheckOptions& options) {
-  Recorder recorder;
+                                const DerivativeCheckOptions& options,
+                                const rules::RuleSet& rules) {
+  Recorder recorder({.rules = rules});
   recorder.start();
   const Array variable = recorder.variable("x", x);
   // By way of an operation, in case it is an array from outside.

@@ -2,30 +2,15 @@
 
 #include <ranges>
 
+#include "nomnigraph/Internal/Opsets.h"
+#include "nomnigraph/Transformations/Opset.h"
+
 namespace nom::eager {
 namespace {
 
 using namespace repr;
 using Event = Transformation::Event;
 using Origin = Slot::Origin;
-
-/// The oldest opset, from the default on, in which the step can be written.
-int opsetFor(const Step& step, const Tape& tape) {
-  constexpr int kBFloat16Everywhere = 22;
-  const OpDef& def = *step.def;
-  int opset = std::max(NNModule::kDefaultOpset, def.since);
-  for (const Attribute& attribute : step.attributes) {
-    if (const AttributeDef* known = def.findAttribute(attribute.name))
-      opset = std::max(opset, known->since);
-  }
-  for (std::size_t index = 0; index < step.operands.size(); ++index) {
-    if (step.operands[index] == kAbsent) continue;
-    opset = std::max(opset, def.operandAt(index)->since);
-    if (tape.slots[step.operands[index]].dtype == DType::BFloat16)
-      opset = std::max(opset, kBFloat16Everywhere);
-  }
-  return opset;
-}
 
 /// Wrapped memory, and the arrays of a Recorder, change under one id.
 bool hasChanged(const Slot& slot, const Array& array) {
@@ -121,7 +106,7 @@ std::vector<Array> Tape::defer(const Operation& operation, std::span<const Array
       fail("{}: the shape of its result depends on values, so it cannot be deferred",
            operation.def.name);
     }
-    if (operation.def.name != "Shape" && operation.def.name != "Size") {
+    if (!operation.def.has(Trait::ReadsShape)) {
       results.push_back(placeholder(type.dtype(), *shape, deviceOf(operation, operands)));
       continue;
     }
@@ -250,10 +235,24 @@ Flat OpenTracer::begin(const Flat& args) {
 
 TapeBuilder::TapeBuilder(const Tape& tape, const Steps& steps)
     : tape_(tape), values_(tape.slots.size()) {
-  for (const Step* step : steps) {
-    module.opset = std::max(module.opset, opsetFor(*step, tape));
-    ++labelTotals_[labelOf(*step)];
+  for (const Step* step : steps) ++labelTotals_[labelOf(*step)];
+}
+
+void TapeBuilder::chooseOpset() {
+  int opset = NNModule::kDefaultOpset;
+  bool lacksType = false;
+  for (const NodeRef op : module.opsInOrder()) {
+    int least = opset;
+    while (least < kNewestOpset && !whyNotAtOpset(op, least).empty()) ++least;
+    if (least == kNewestOpset && !whyNotAtOpset(op, least).empty()) {
+      lacksType = true;
+      least = nn::getDef(op).since;
+    }
+    opset = std::max(opset, least);
   }
+  module.opset = opset;
+  Rewriter rw(module);
+  if (lacksType) transforms::tryToLegalize(rw, transforms::opsetTarget(opset));
 }
 
 std::string TapeBuilder::claim(const std::string& name) {

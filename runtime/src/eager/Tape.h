@@ -127,7 +127,7 @@ class OpenTracer final : public Tracer {
 /// Builds a module from a tape. A slot that is no input, and that no step has made, is baked in.
 class TapeBuilder {
  public:
-  /// `steps` are all that will be added; the opset is chosen for them.
+  /// `steps` are all that will be added.
   TapeBuilder(const Tape& tape, const Steps& steps);
 
   bool has(SlotId slot) const { return static_cast<bool>(values_[slot]); }
@@ -139,7 +139,11 @@ class TapeBuilder {
   /// Makes `name` unique among the values' names, and takes it.
   std::string claim(const std::string& name);
 
-  repr::NNModule module;
+  /// Gives the module the oldest opset, from the default on, that has its operators and their
+  /// types.
+  void chooseOpset();
+
+  repr::NNModule module{repr::kNewestOpset};
   repr::Builder builder{module};
 
  private:

@@ -25,7 +25,7 @@ void refuseReadingsThatSteer(const Tape& tape, const Steps& steps) {
   for (SlotId id = 0; id < tape.slots.size(); ++id) {
     if (tape.slots[id].kind == TracedValue::Kind::External) graph.input(id, "");
   }
-  for (const Step* step : making) graph.add(*step);
+  for (const eager::Step* step : making) graph.add(*step);
   for (const Reading* reading : suspects) {
     if (!reading->value && nn::getType(graph.value(reading->slot)).staticShape()) continue;
     fail(
@@ -38,7 +38,7 @@ void refuseReadingsThatSteer(const Tape& tape, const Steps& steps) {
 /// The arguments, and then the captured arrays that the outputs need.
 void addInputs(TapeBuilder& graph, const Tape& tape, const Steps& steps, const SlotIds& outputs) {
   std::set<SlotId> used(outputs.begin(), outputs.end());
-  for (const Step* step : steps) used.insert(step->operands.begin(), step->operands.end());
+  for (const eager::Step* step : steps) used.insert(step->operands.begin(), step->operands.end());
   for (SlotId id = 0; id < tape.slots.size(); ++id) {
     if (tape.slots[id].origin == Slot::Origin::Argument)
       graph.input(id, graph.claim(tape.slots[id].name));
@@ -102,9 +102,10 @@ NNModule Tracer::module(const NamedArrays& outputs) const {
   TapeBuilder graph(*tape_, steps);
   for (const std::string& name : names) graph.claim(name);
   addInputs(graph, *tape_, steps, slots);
-  for (const Step* step : steps) graph.add(*step);
+  for (const eager::Step* step : steps) graph.add(*step);
   for (std::size_t index = 0; index < slots.size(); ++index)
     graph.builder.output(graph.value(slots[index]), outputs[index].first);
+  graph.chooseOpset();
   return std::move(graph.module);
 }
 

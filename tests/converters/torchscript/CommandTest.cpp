@@ -5,7 +5,7 @@
 namespace nom::test {
 namespace {
 
-constexpr const char* kScript = R"(graph(%x : Tensor):
+constexpr const char* kCommandScript = R"(graph(%x : Tensor):
   %1 : Tensor = aten::neg(%x) # f.py:2:4
   %2 : Tensor = aten::gelu(%1)
   %3 : (Tensor, Tensor) = prim::TupleConstruct(%1, %2)
@@ -13,7 +13,7 @@ constexpr const char* kScript = R"(graph(%x : Tensor):
 )";
 
 void writeScript(const Scratch& scratch) {
-  scratch.write("f.ir", kScript);
+  scratch.write("f.ir", kCommandScript);
   std::filesystem::create_directory(scratch / "data");
   converters::saveTensor({"", tensor("f64[2]", {1, -2})}, scratch / "data/input_0.pb");
 }
@@ -22,7 +22,7 @@ TEST_CASE("nom prints, describes, draws and runs TorchScript") {
   const Scratch scratch;
   writeScript(scratch);
   CHECK(scratch.run("nom opt f.ir --passes none -o same.ir").status == 0);
-  CHECK(scratch.read("same.ir") == kScript);
+  CHECK(scratch.read("same.ir") == kCommandScript);
   CHECK_HAS(scratch.run("nom info f.ir").out, "aten::gelu");
   CHECK_HAS(scratch.run("nom dot f.ir").out, "aten::gelu");
   CHECK_HAS(scratch.run("nom run f.ir --data data").out, "[-1, 2]");

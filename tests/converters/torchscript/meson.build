@@ -1,1 +1,1 @@
-test_sources += files('CommandTest.cpp', 'LoweringTest.cpp', 'TextTest.cpp')
+test_sources = files('CommandTest.cpp', 'LoweringTest.cpp', 'TextTest.cpp')

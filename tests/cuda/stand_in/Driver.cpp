@@ -224,8 +224,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned gridY, un
     // 256 threads is what the kernels' launch bounds say.
     if (blocks < 1 || blocks > kMostBlocks || threads < 1 || threads > 256) return false;
     if (gridY * gridZ * blockY * blockZ != 1 || sharedBytes != 0 || !stream || extra) return false;
-    if (function->argumentBytes > 4096) return false;
-    const std::string arguments(static_cast<const char*>(*parameters), function->argumentBytes);
+    std::string arguments;
+    for (const std::size_t* size = function->parameterSizes; *size != 0; ++size)
+      arguments.append(static_cast<const char*>(*parameters++), *size);
+    if (arguments.size() > 4096) return false;
     stream->queue.emplace_back([=] { function->run(arguments.data(), blocks, threads); });
     m.counts.packedLaunches += function->name.starts_with("nom_packed") ? 1 : 0;
     m.counts.wideLaunches += function->name.ends_with("64") ? 1 : 0;

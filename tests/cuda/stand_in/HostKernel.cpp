@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <regex>
 #include <vector>
 
 namespace stand_in {
@@ -38,8 +39,9 @@ ONE(tanh) TWO(fmod) TWO(pow)
 #define __umulhi(a, b) unsigned((unsigned long long)(a) * (b) >> 32)
 #define __ldg(at) (*(at))
 
-template <class Arguments> constexpr unsigned long sizeOfArguments(void (*)(Arguments)) {
-  return sizeof(Arguments);
+template <class... Each> constexpr unsigned long kSizes[] = {sizeof(Each)..., 0};
+template <class... Each> constexpr const unsigned long* sizesOf(void (*)(Each...)) {
+  return kSizes<Each...>;
 }
 
 // Threads that wait for each other take turns on stacks of their own. A warp runs as far ahead as
@@ -101,21 +103,34 @@ template <class T> static T __shfl_xor_sync(unsigned mask, T value, unsigned dis
   return __shfl_sync(mask, value, threadIdx.x % 32 ^ distance);
 }
 
-template <class Arguments>
-static void runGrid(void (*kernel)(Arguments), const void* bytes, unsigned blocks, unsigned threads) {
-  static Arguments arguments;
-  static void (*entry)(Arguments);
+template <class T> static T take(const char*& bytes) {
+  T value;
+  memcpy(&value, bytes, sizeof value);
+  bytes += sizeof value;
+  return value;
+}
+// Within braces, arguments are taken in order.
+struct Call {
+  template <class... Each> Call(void (*kernel)(Each...), const Each&... each) { kernel(each...); }
+};
+template <class... Each>
+static void runGrid(void (*kernel)(Each...), const char* bytes, unsigned blocks, unsigned threads) {
+  static const char* arguments;
+  static void (*entry)(Each...);
   entry = kernel;
-  memcpy(&arguments, bytes, sizeof arguments);
+  arguments = bytes;
   gridDim.x = blocks;
   blockDim.x = threads;
-  for (blockIdx.x = blocks; blockIdx.x-- > 0;) runBlock([] { entry(arguments); });
+  for (blockIdx.x = blocks; blockIdx.x-- > 0;) runBlock([] {
+    const char* next = arguments;
+    Call{entry, take<Each>(next)...};
+  });
 }
 // All else is hidden, or kernels would share their static variables.
 #define VISIBLE extern "C" __attribute__((visibility("default")))
 #define EXPORT(name) \
-  VISIBLE const unsigned long size_##name = sizeOfArguments(name); \
-  VISIBLE void run_##name(const void* bytes, unsigned blocks, unsigned threads) { \
+  VISIBLE const unsigned long* const sizes_##name = sizesOf(name); \
+  VISIBLE void run_##name(const char* bytes, unsigned blocks, unsigned threads) { \
     runGrid(name, bytes, blocks, threads); \
   }
 )";
@@ -135,11 +150,9 @@ std::string withoutPtx(std::string source) {
 
 std::vector<std::string> entriesOf(const std::string& source) {
   std::vector<std::string> names;
-  for (std::size_t at = source.find("__launch_bounds__"); at != std::string::npos;
-       at = source.find("__launch_bounds__", at)) {
-    at = source.find(") ", at) + 2;
-    names.push_back(source.substr(at, source.find('(', at) - at));
-  }
+  const std::regex entry(R"(__global__ void\s+(?:__launch_bounds__\([^)]*\)\s+)?(\w+)\()");
+  for (std::sregex_iterator each(source.begin(), source.end(), entry), end; each != end; ++each)
+    names.push_back(each->str(1));
   return names;
 }
 
@@ -175,7 +188,7 @@ Functions* compileForHost(const std::string& source) {
   Functions& functions = compiled[source];
   for (const std::string& name : names) {
     functions[name] = {
-        name, *static_cast<const std::size_t*>(::dlsym(library, ("size_" + name).c_str())),
+        name, *static_cast<const std::size_t* const*>(::dlsym(library, ("sizes_" + name).c_str())),
         reinterpret_cast<decltype(CUfunc_st::run)>(::dlsym(library, ("run_" + name).c_str()))};
   }
   return &functions;

@@ -7,9 +7,10 @@
 
 struct CUfunc_st {
   std::string name;
-  std::size_t argumentBytes = 0;
-  /// Runs every thread of every block, one at a time.
-  void (*run)(const void* arguments, unsigned blocks, unsigned threads) = nullptr;
+  /// Of each parameter, and then 0.
+  const std::size_t* parameterSizes = nullptr;
+  /// Runs every thread of every block, one at a time. The arguments lie end to end.
+  void (*run)(const char* arguments, unsigned blocks, unsigned threads) = nullptr;
 };
 
 namespace stand_in {

@@ -8,7 +8,8 @@
 namespace nom::cli {
 
 struct Extensions {
-  /// They come before those of `--rules` files, which may use their operators.
+  /// They come before those of `--rules` files, which may use their operators. Models are read
+  /// with those operators too.
   rules::RuleSet rules;
   /// By default they run after the user's rules.
   std::vector<transforms::Pass> passes;

@@ -6,15 +6,16 @@
 
 #include <filesystem>
 #include <string>
-
 #include <vector>
+
 #include "nomnigraph/Representations/Module.h"
+#include "nomnigraph/Representations/Registry.h"
 
 namespace nom::converters {
 
 /// ONNX or IR text. Weights stay in the mapped file, which must not be changed in place while the
-/// module lives.
-repr::NNModule loadModel(const std::filesystem::path& path);
+/// module lives. A node whose operator the registry lacks is kept as an unknown one.
+repr::NNModule loadModel(const std::filesystem::path& path, const repr::Registry& registry = {});
 
 /// `.onnx` or `.ir`. In ONNX, weights go to a data file if the model's were external before, or if
 /// they exceed 2 GB. That file is returned: PATH.data, or PATH.1.data and so on where another model

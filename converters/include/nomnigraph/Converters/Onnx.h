@@ -7,12 +7,13 @@
 #include <string>
 
 #include "nomnigraph/Representations/Module.h"
+#include "nomnigraph/Representations/Registry.h"
 
 namespace nom::converters {
 
 /// The model cannot have external data, as there is no folder to find it in.
-repr::NNModule parseOnnx(std::string bytes);
-/// Throws if the model exceeds 2 GB.
+repr::NNModule parseOnnx(std::string bytes, const repr::Registry& registry = {});
+/// Throws if the model exceeds 2 GB, or has an operator or a type that its opset does not allow.
 std::string serializeOnnx(const repr::NNModule& module);
 
 }  // namespace nom::converters

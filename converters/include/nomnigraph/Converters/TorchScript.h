@@ -13,11 +13,13 @@
 #include <vector>
 
 #include "nomnigraph/Representations/Builder.h"
+#include "nomnigraph/Representations/Registry.h"
 
 namespace nom::converters {
 
 /// An error starts with `fileName`, the line and the column.
-repr::NNModule parseIrText(std::string_view text, const std::string& fileName = "<text>");
+repr::NNModule parseIrText(std::string_view text, const std::string& fileName = "<text>",
+                           const repr::Registry& registry = {});
 /// The text holds the whole module, weights too.
 std::string printIrText(const repr::NNModule& module);
 

@@ -23,7 +23,11 @@ std::vector<TensorData> evaluateOperator(const repr::NeuralNetOperator& op,
                                          std::span<const TensorData> operands,
                                          std::size_t resultCount = 1);
 
-/// Why the evaluator cannot run this operator, or "" if it can.
-std::string whyNotRunnable(repr::NodeRef op);
+/// Whether a back end runs the operator as it is, without its body. For CUDA that includes the
+/// built-in operators which are left to the CPU.
+bool hasKernel(const repr::OpDef& def, Device device = Device::Cpu);
+
+/// Why this operator cannot be run, by a kernel or by its body; or "" if it can.
+std::string whyNotRunnable(repr::NodeRef op, Device device = Device::Cpu);
 
 }  // namespace nom

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <vector>
+
 #include "nomnigraph/Internal/Forks.h"
 
 namespace nom::kernels {

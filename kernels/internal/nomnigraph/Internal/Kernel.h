@@ -9,6 +9,7 @@
 
 #include "nomnigraph/Internal/BufferPool.h"
 #include "nomnigraph/Internal/ThreadPool.h"
+#include "nomnigraph/Kernels/KernelCall.h"
 #include "nomnigraph/Representations/Operators.h"
 
 namespace nom::kernels {
@@ -72,38 +73,11 @@ struct Context {
   void parallelFor(std::int64_t count, std::int64_t grain, ThreadPool::Body body) const;
 };
 
-class KernelCall {
- public:
-  KernelCall(const repr::NeuralNetOperator& calledOp, std::span<RunValue* const> inputValues,
-             std::span<RunValue> resultValues, const Context& runContext)
-      : op(calledOp), inputs(inputValues), results(resultValues), context(runContext) {}
-
-  bool has(std::size_t index) const { return index < inputs.size() && *inputs[index]; }
-  /// These two throw if the operand is something else.
-  const TensorData& input(std::size_t index) const;
-  const Sequence& sequence(std::size_t index) const;
-
-  /// Asks the operator's meta function, which also refuses operands that cannot be right. So a
-  /// kernel calls one of these before it relies on a shape.
-  Type resultType(std::size_t index = 0);
-  Shape resultShape(std::size_t index = 0);
-  TensorData& allocateResult(std::size_t index = 0);
-
-  const repr::NeuralNetOperator& op;
-  std::span<RunValue* const> inputs;
-  std::span<RunValue> results;
-  const Context& context;
-  /// For `StepCost`: a kernel that reads only a part of its operands says how much.
-  std::optional<std::int64_t> bytesRead;
-
- private:
-  std::vector<Type> types_;
-  std::vector<repr::Operand> operands_;
-};
-
 using Kernel = void (*)(KernelCall&);
 
-/// The plain kernel of a primitive, or null.
+/// The plain kernel of a primitive, or null. That of a registered operator is its own.
 Kernel findKernel(const repr::OpDef& def);
+/// Throws unless a registered operator's kernel has made each result as its meta function says.
+void checkResults(KernelCall& call);
 
 }  // namespace nom::kernels

@@ -96,6 +96,8 @@ bool isCheap(repr::NodeRef op);
 std::size_t reducedLastAxes(repr::NodeRef op);
 /// Whether this is a Split, Slice or Transpose whose results a program can load in place.
 bool isReadInPlace(repr::NodeRef op);
+/// Whether this is a prim::FusionGroup, whose block is one program.
+bool isFusedGroup(repr::NodeRef op);
 /// Whether a program holds this value itself, rather than loading it.
 bool isImmediate(repr::NodeRef value);
 

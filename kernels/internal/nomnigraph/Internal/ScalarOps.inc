@@ -59,6 +59,9 @@ NOM_SCALAR_OP(FMod, 2, Numeric, T, {
 /// With the sign of the divisor.
 NOM_SCALAR_OP(Mod, 2, Numeric, T, {
   const T rest = FMod(a, b);
+  if constexpr (kIsFloat<T>) {
+    if (rest == 0) return Less(b, T(0)) ? -T(0) : T(0);
+  }
   return rest != 0 && Less(rest, T(0)) != Less(b, T(0)) ? Add(rest, b) : rest;
 })
 NOM_SCALAR_OP(Pow, 2, Numeric, T, {
@@ -129,5 +132,5 @@ NOM_SCALAR_OP(ShiftLeft, 2, Integral, T, {
   return Unsigned(b) < 8 * sizeof(T) ? T(Unsigned(a) << b) : T(0);
 })
 NOM_SCALAR_OP(ShiftRight, 2, Integral, T, {
-  return Unsigned(b) < 8 * sizeof(T) ? T(a >> b) : T(0);
+  return Unsigned(b) < 8 * sizeof(T) ? T(a >> b) : Less(a, T(0)) ? T(-1) : T(0);
 })

@@ -20,6 +20,7 @@ class Backend {
   using Step = std::function<bool(KernelCall&)>;
 
   virtual ~Backend() = default;
+  virtual Device device() const { return Device::Cpu; }
   /// Null for an operator that is always left to the plain kernels.
   virtual Step prepare(repr::NodeRef op) = 0;
   /// Returns when the work that steps have queued is done. Throws if any of it failed.

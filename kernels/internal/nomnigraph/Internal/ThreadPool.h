@@ -3,10 +3,10 @@
 
 #include <atomic>
 #include <cstdint>
-
 #include <filesystem>
 #include <iosfwd>
 #include <optional>
+
 #include "nomnigraph/Support/FunctionRef.h"
 
 namespace nom::kernels {

@@ -2,14 +2,14 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-
-#include <cstdint>
 #include <utility>
+
 #include "nomnigraph/Internal/Interrupts.h"
 
 namespace nom {

@@ -8,6 +8,7 @@
 #include "nomnigraph/Representations/Module.h"
 #include "nomnigraph/Representations/Operators.h"
 #include "nomnigraph/Representations/Queries.h"
+#include "nomnigraph/Representations/Registry.h"
 #include "nomnigraph/Representations/Rewriter.h"
 #include "nomnigraph/Representations/Selections.h"
 #include "nomnigraph/Representations/Values.h"

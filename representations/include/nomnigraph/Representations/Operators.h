@@ -1,8 +1,8 @@
-// The operator table: everything that is known of an operator, stated once.
+// An operator: everything that is known of it, stated once. Registry.h collects them.
 //
-// Core operators have ONNX's names and their meaning at opset 26. A primitive has a meta function
-// and a kernel. A composite has a body made of other operators, from which its kernels follow, and
-// its types too unless it also has a meta function.
+// A primitive has a meta function and a kernel. A composite has a body made of other operators,
+// from which its kernels follow, and its types too unless it also has a meta function. The standard
+// operators have ONNX's names, and their meaning at the newest opset.
 #pragma once
 
 #include <cstddef>
@@ -18,15 +18,25 @@
 
 #include "nomnigraph/Representations/Values.h"
 
+namespace nom {
+
+class KernelCall;
+class CudaCall;
+
+enum class Device : std::uint8_t { Cpu, Cuda };
+
+}  // namespace nom
+
 namespace nom::repr {
 
 class Builder;
+struct Schema;
 
 /// Models of other opsets are read and written, but all their operators are unknown.
 inline constexpr int kOldestOpset = 7;
-inline constexpr int kNewestOpset = 26;
+inline constexpr int kNewestOpset = 29;
 
-enum class Trait : std::uint16_t {
+enum class Trait : std::uint32_t {
   None = 0,
   /// Each element of the result depends on the same element of the broadcast operands.
   Pointwise = 1 << 0,
@@ -46,10 +56,36 @@ enum class Trait : std::uint16_t {
   Structural = 1 << 8,
   /// Every runtime gives the same bits for float32 and float64.
   Exact = 1 << 9,
+  /// Reads its operand's shape, and none of its elements.
+  ReadsShape = 1 << 10,
+  /// Combines the elements along its operand `axes`, and has the attribute `keepdims`.
+  Reduces = 1 << 11,
+  /// Slides a window over an image. A second operand holds its weights.
+  HasWindow = 1 << 12,
+  /// Multiplies its first two operands as matrices.
+  Multiplies = 1 << 13,
+  /// Reads only some elements of its first operand, and gives those out unchanged.
+  Picks = 1 << 14,
+  /// Joins or cuts tensors along its attribute `axis`, and treats all other axes alike.
+  AlongAxis = 1 << 15,
+  /// Gives its first operand another element type.
+  Converts = 1 << 16,
+  /// Divides by its second operand.
+  Divides = 1 << 17,
+  /// Is not pointwise, but may broadcast an operand.
+  Broadcasts = 1 << 18,
+  /// Runs the first of its two blocks if its operand is true, and else the second.
+  Branches = 1 << 19,
+  /// Repeats its block as ONNX's Loop does.
+  Loops = 1 << 20,
+  /// Exists only in memory and in IR text, and has no form in ONNX.
+  Internal = 1 << 21,
+  /// Scales its first operand by weights that run along one axis.
+  Normalizes = 1 << 22,
 };
 
 constexpr Trait operator|(Trait a, Trait b) {
-  return Trait{static_cast<std::uint16_t>(static_cast<unsigned>(a) | static_cast<unsigned>(b))};
+  return Trait{static_cast<std::uint32_t>(a) | static_cast<std::uint32_t>(b)};
 }
 
 /// What an attribute holds. An axis may count from the end, of the first operand or of the result.
@@ -69,6 +105,15 @@ enum class AttributeKind : std::uint8_t {
   Permutation,
 };
 
+/// One of the values that a string attribute can have, and the opsets that have it.
+struct Choice {
+  Choice(const char* text, int first = 0, int last = kNewestOpset)
+      : value(text), since(first), until(last) {}
+
+  std::string value;
+  int since, until;
+};
+
 struct AttributeDef {
   std::string name;
   AttributeKind kind = AttributeKind::Any;
@@ -81,7 +126,7 @@ struct AttributeDef {
   /// It only repeats what the operands or results say, so leaving it out changes nothing.
   bool isRedundant = false;
   /// Of a string: all that it can be, if there is such a list.
-  Strings choices;
+  std::vector<Choice> choices;
 };
 
 struct OperandDef {
@@ -101,6 +146,10 @@ struct OperandDef {
   int since = 0;
   int requiredBefore = 0;
   std::optional<std::int64_t> defaultElement;
+  /// False for a setting or a running statistic, which is no weight even if it is a float constant.
+  bool isTrained = true;
+  /// In the notes on one of ONNX's operators: the name that rules know the operand by.
+  std::string label;
 };
 
 /// What is known of one operand: its type and, for a constant or at run time, its elements.
@@ -115,6 +164,7 @@ struct MetaCall {
   std::span<const Operand> operands;
   std::size_t resultCount = 1;
   std::size_t result = 0;
+  int opset = kNewestOpset;
 
   bool has(std::size_t index) const {
     return index < operands.size() && !operands[index].type->isAbsent();
@@ -126,6 +176,9 @@ struct MetaCall {
   std::optional<Ints> ints(std::size_t index) const;
 };
 
+/// The meta function of an operator whose result has the type and shape of its first operand.
+Type likeFirst(const MetaCall& call);
+
 /// What a body is asked: to build the results of `op` from `operands`. It throws a Refusal if that
 /// takes a rank or a type that is not known yet.
 struct BodyCall {
@@ -136,7 +189,7 @@ struct BodyCall {
 };
 
 struct OpDef {
-  /// The element types that the shared operands may have.
+  /// The element types that its kernels take for the shared operands. A file may allow fewer.
   enum class Types : std::uint8_t { Any, Numeric, Floating, Integral, Bool };
   static constexpr std::size_t kAnyNumber = std::numeric_limits<std::size_t>::max();
 
@@ -155,15 +208,34 @@ struct OpDef {
   /// unless the kernel makes its own results.
   Type (*meta)(const MetaCall&) = nullptr;
   std::function<std::vector<NodeRef>(const BodyCall&)> body;
+  /// Kernels of its own; see Kernels/KernelCall.h. Those of the built-in operators are in the
+  /// kernels layer.
+  std::function<void(KernelCall&)> cpu;
+  std::function<void(CudaCall&)> cuda;
+  /// `grad` statements. They may use this operator, and those that were registered before it.
+  std::string gradient;
+  /// The first opset that allows these operands, where that depends on more than their types.
+  int (*leastOpset)(const MetaCall&) = nullptr;
+  /// The ranks that `nom check` should mostly give its first operand, if not all will do.
+  std::vector<std::size_t> usualRanks;
   /// The body builds the same operators whatever the attributes and the operands' types are.
   bool isBodyGeneric = false;
   /// A function as its file had it.
   std::string preserved;
 
-  /// Set by the table and by `defineOperator`.
+  /// Set by the registry and by `defineOperator`.
   std::uint64_t key = 0;
   std::weak_ptr<const OpDef> self;
-  bool inTable = false;
+  const Schema* schemas = nullptr;
+  std::size_t schemaCount = 0;
+  std::vector<std::shared_ptr<const OpDef>> earlier;
+
+  /// Whether it is one of ONNX's, which is bound to that standard's opsets and types.
+  bool isStandard() const { return schemaCount > 0; }
+  /// Whether it is a composite that a file holds as a function.
+  bool isFunction() const { return body && !isStandard() && !has(Trait::Internal); }
+  /// Whether a later opset gives its name another meaning.
+  bool isOutdated() const { return until < kNewestOpset; }
 
   /// Whether it has any of these traits.
   bool has(Trait any) const {
@@ -178,13 +250,11 @@ struct OpDef {
   std::optional<std::size_t> findOperand(std::string_view operand) const;
 };
 
-/// The row that gives `name` its meaning at `opset`, or null.
+/// `find` and `named` of the standard registry.
 const OpDef* findOperator(std::string_view name, int opset = kNewestOpset);
-/// The row for today's meaning. Throws, with the nearest name, if there is none.
 const OpDef& operatorNamed(std::string_view name);
-std::span<const OpDef> operatorTable();
 
-/// An operator outside the table. Nodes that use it share its ownership.
+/// An operator that is in no registry. Nodes that use it share its ownership.
 std::shared_ptr<const OpDef> defineOperator(OpDef def);
 std::shared_ptr<const OpDef> unknownOperator(std::string_view name);
 

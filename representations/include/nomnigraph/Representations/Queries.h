@@ -62,6 +62,14 @@ inline bool hasTrait(NodeRef op, Trait any) { return getDef(op).has(any); }
 inline bool isOperator(NodeRef node, const OpDef& def) {
   return is<NeuralNetOperator>(node) && &getDef(node) == &def;
 }
+/// Whether the node is the standard operator of this name, in its newest meaning.
+inline bool isOperator(NodeRef node, std::string_view name) {
+  if (!is<NeuralNetOperator>(node)) return false;
+  const OpDef& def = getDef(node);
+  return def.name == name && def.isStandard() && !def.isOutdated();
+}
+/// Why the operator has the trait Unknown in a module of this opset; "" if it does not.
+std::string whyUnknown(NodeRef op, int opset);
 /// The instruction itself, or the operator around it, that stands directly in `block`; or null.
 NodeRef liftTo(NodeRef instruction, const Block& block);
 

@@ -1,9 +1,10 @@
 // The one door through which a module is changed. Every change is a named step, and whoever makes
 // it, these hold:
 //
-// - a value that is still used stays, and inputs and outputs keep their names;
+// - a value that is still used stays, and inputs and outputs change only by a step that says so;
 // - there is no cycle, no value used outside its block, and no replacement whose type or shape is
 //   known to differ from the value that it replaces;
+// - each new operator, with its types, is one that the module's opset has;
 // - a step that declines, is refused or throws leaves the graph as it was;
 // - every step is reported to the listeners.
 #pragma once
@@ -28,6 +29,14 @@ struct Replacement {
   NodeRef to;
 };
 
+/// What backward code claims: if `results` have the gradients `cotangents`, then `operands`, which
+/// they are computed from, have `gradients`. An operand may be listed more than once.
+struct Derivation {
+  std::vector<NodeRef> results, cotangents, operands, gradients;
+  /// Whether more than one operator lies between the operands and the results.
+  bool isNested = false;
+};
+
 struct Step {
   std::string_view name;
   std::span<const Replacement> replacements;
@@ -35,6 +44,12 @@ struct Step {
   std::span<const NodeRef> created;
   /// The operator that the step erases, if that is what it does.
   NodeRef erased;
+  /// Of a step that appends backward code.
+  const Derivation* derivation = nullptr;
+  /// Of a step that changes the module's inputs, outputs or opset: "adds the input 'x'".
+  std::string_view change;
+  /// Of a step that adds an input: a value whose shape that will have, or null.
+  NodeRef like;
 };
 
 class Listener {
@@ -51,6 +66,13 @@ class Edit : public Builder {
  public:
   /// Has all users of `from` use `to`, but for the operators that this edit adds.
   void replace(NodeRef from, NodeRef to) { replacements_->push_back({from, to}); }
+
+  /// Replaces each result of `op`, or declines if there are too few.
+  void replaceResults(NodeRef op, std::span<const NodeRef> results);
+  /// Replaces a composite by its body.
+  void expand(NodeRef op);
+  /// The operators and values that this edit has made so far.
+  std::vector<NodeRef> created() const;
 
  private:
   friend class Rewriter;
@@ -95,13 +117,51 @@ class Rewriter {
   void eraseOp(NodeRef op);
   /// Erases the constants that nothing uses.
   void eraseUnusedConstants();
+  /// Erases the model's functions if none is called.
+  void eraseUnusedFunctions();
   /// Works out an operator's result types again, which replacements before it may have sharpened.
   void refineTypes(NodeRef op);
+  /// The same for all operators, and for what loops carry. See `InferenceOptions`.
+  void refineAllTypes(bool stacksHaveRank = false);
+
+  /// What a step that replaces nothing says of itself.
+  struct Addition {
+    std::string name;
+    std::optional<Derivation> derivation;
+  };
+  /// Makes a step that adds operators at the end of the module's body. They stay although nothing
+  /// uses them yet, until a pass erases what is dead. Unlike `apply`, this throws a Refusal.
+  void append(FunctionRef<Addition(Builder&)> build);
+
+  // Steps that change the module's interface. Each throws, with nothing changed, if it cannot be
+  // made or if a name is taken.
+
+  /// Adds the last input. A check that makes up values for it gives them the shape of `like`.
+  NodeRef addInput(std::string name, Type type, NodeRef like = nullptr);
+  /// Makes a named constant the last input, with its value as the default.
+  void makeInput(NodeRef constant);
+  /// An input with a default becomes a constant. Any other must be unused.
+  void dropInput(NodeRef input);
+  /// Adds the last output, and returns it. It is a copy if `value` has to keep its own name.
+  NodeRef addOutput(NodeRef value, std::string name);
+  /// Also erases what only that output needed.
+  void dropOutput(std::size_t index);
+  /// Renames an input, an output or any other value.
+  void rename(NodeRef value, std::string name);
+  /// Changes the number alone; `raiseOpset` also keeps what the operators mean.
+  void setOpset(int opset);
+
+  /// From now on, steps may make operators with types that the module's opset does not allow.
+  void allowAnyType(bool allows = true) { allowsAnyType_ = allows; }
+  bool allowsAnyType() const { return allowsAnyType_; }
 
   /// Runs a pass under a name, unless that name is skipped.
   void runPass(std::string_view name, const std::function<void(Rewriter&)>& pass);
   /// No step of this name will be made.
   void skip(std::string name) { skipped_.insert(std::move(name)); }
+  const std::set<std::string, std::less<>>& skipped() const { return skipped_; }
+  /// The name of the pass that is running.
+  const std::string& pass() const { return pass_; }
   bool isSkipped(std::string_view name) const { return skipped_.contains(name); }
 
   /// The listener must stay alive until it is removed.
@@ -114,6 +174,10 @@ class Rewriter {
  private:
   class Transaction;
   void finishStep(const Step& step);
+  /// `input` is a new value, which is taken back unless the step is made.
+  void changeInterface(const std::string& change, FunctionRef<void()> make, NodeRef input = nullptr,
+                       NodeRef like = nullptr);
+  void requireFreeName(const std::string& name, NodeRef value) const;
 
   NNModule& module_;
   std::string pass_ = "edit";
@@ -122,7 +186,7 @@ class Rewriter {
   std::optional<Refusal> refusal_;
   Report report_;
   std::size_t steps_ = 0;
-  bool isEditing_ = false;
+  bool isEditing_ = false, allowsAnyType_ = false;
 
   // Kept between steps for their capacity.
   std::vector<NodeRef> journal_, maybeDead_;

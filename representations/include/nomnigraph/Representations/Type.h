@@ -25,14 +25,25 @@ class Type {
   explicit Type(DType dtype) : kind_(Kind::Tensor), dtype_(dtype) {}
   Type(DType dtype, Dims dims);
   static Type of(const TensorData& tensor);
+  /// Of tensors of any shape.
   static Type sequenceOf(DType dtype);
+  /// Of tensors that have the rank of `item`, and its sizes where those are constants.
+  static Type sequenceOf(const Type& item);
+  static Type emptySequence(DType dtype);
   static Type absent();
 
   Kind kind() const { return kind_; }
   bool isAbsent() const { return kind_ == Kind::Absent; }
   DType dtype() const { return dtype_; }
 
-  bool hasRank() const { return facts_ != nullptr; }
+  /// Of a sequence: what is known of each of its tensors.
+  Type item() const;
+  bool isEmptySequence() const { return isEmptySequence_; }
+  /// The kind and the element type alone.
+  Type withoutSizes() const;
+
+  /// False for a sequence.
+  bool hasRank() const { return facts_ != nullptr && kind_ == Kind::Tensor; }
   /// These two throw if the rank is unknown.
   const Dims& dims() const;
   std::size_t rank() const { return dims().size(); }
@@ -53,6 +64,9 @@ class Type {
   /// Whether kind, element type, rank or a dimension is known to differ.
   bool differsFrom(const Type& other) const;
 
+  /// What holds of a value that may have either type.
+  friend Type eitherOf(const Type& a, const Type& b);
+
  private:
   struct Facts {
     Dims dims;
@@ -62,6 +76,7 @@ class Type {
   std::shared_ptr<const Facts> facts_;
   Kind kind_ = Kind::Unknown;
   DType dtype_ = DType::Unknown;
+  bool isEmptySequence_ = false;
 };
 
 /// "f32[batch,3]", "f32[...]", "sequence of f32", "?".

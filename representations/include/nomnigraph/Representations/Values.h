@@ -167,7 +167,7 @@ class Annotation {
 
 class NeuralNetOperator : public Instruction {
  public:
-  /// Each operator of the table has its own kind, `kindOf("Gelu")`; all others are generic.
+  /// Each built-in operator has its own kind, `kindOf("Gelu")`; all others are generic.
   enum class NNKind : std::uint64_t {
     GenericOperator = 0,
     Add = hashName("Add"),
@@ -187,7 +187,7 @@ class NeuralNetOperator : public Instruction {
   };
   static constexpr NNKind kindOf(std::string_view name) { return NNKind{hashName(name)}; }
 
-  /// Any operator: a GenericOperator unless `def` is a row of the table.
+  /// Any operator: a GenericOperator unless `def` is built in.
   static std::unique_ptr<NeuralNetOperator> create(const OpDef& def, Attributes attributes = {});
   ~NeuralNetOperator() override;
 
@@ -240,7 +240,7 @@ class NeuralNetOperator : public Instruction {
   std::unique_ptr<Details> details_;
 };
 
-/// An operator from outside the table: a vendor's, a model's function or a user's `op`.
+/// An operator that is not built in: a vendor's, a model's function or a user's `op`.
 class GenericOperator final : public NeuralNetOperator {
  public:
   /// An operator of which only the name is known, such as "acme::Square".

@@ -3,11 +3,11 @@
 
 #include <cstddef>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
-#include <set>
 #include "nomnigraph/Representations/Builder.h"
 
 namespace nom::repr::detail {
@@ -19,6 +19,7 @@ struct Editor {
   /// Deletes one block of an operator, with all that is in it.
   static void eraseBlock(NNGraph& graph, NodeRef op, std::size_t index);
   static void addParameter(Block& block, NodeRef value);
+  static void removeParameter(Block& block, NodeRef value);
   /// The Return of the block whose parameter this is.
   static NodeId parameterOf(const Tensor& tensor) { return tensor.parameterOf_; }
 
@@ -38,6 +39,8 @@ struct Editor {
   static bool isTentative(const Instruction& instruction) { return instruction.isTentative_; }
   static void setTentative(Instruction& instruction, bool is) { instruction.isTentative_ = is; }
   static Dim freshDim(NNModule& module) { return Dim::anonymous(module.anonymousDims_++); }
+  /// With a fresh dimension in the place of each unknown one.
+  static Type withIdentities(NNModule& module, Type type);
   /// The type of an input that a file declares, with a namesake for each name that is in `taken`.
   static Type withOwnSizes(NNModule& module, const Type& declared, std::set<std::string>& taken);
   /// So that dimensions copied from `source` never meet fresh ones of the same serial.

@@ -1,4 +1,4 @@
-// Checking an operator against its row of the table, and working out the types of its results.
+// Checking a node against the definition of its operator, and working out the types of its results.
 #pragma once
 
 #include <cstddef>
@@ -15,8 +15,6 @@ namespace nom::repr {
 void checkSignature(const NeuralNetOperator& op, std::span<const NodeRef> operands);
 /// Throws if there are more operands or results than the operator or function has.
 void checkCounts(const OpDef& def, std::size_t operands, std::size_t results = 1);
-/// Throws a Refusal if the operator cannot be written at `opset`.
-void checkOpset(const NeuralNetOperator& op, std::span<const NodeRef> operands, int opset);
 bool fitsKind(const AttributeValue& value, AttributeKind kind);
 
 /// Throws unless the operands' element types are ones that the operator takes.
@@ -28,6 +26,26 @@ void inferTypes(NNModule& module, NodeRef op);
 /// The same, but leaves the types as they are on an error: the operator may never run.
 bool tryInferTypes(NNModule& module, NodeRef op);
 
+struct InferenceOptions {
+  /// Throws for an operator of the module's body whose operands cannot be right.
+  bool isStrict = false;
+  /// ONNX leaves open what rank a Loop's stacked results have if it makes no trip. Gradients take
+  /// them to have one axis more than what is stacked.
+  bool stacksHaveRank = false;
+};
+/// Works out all types of a module again, and also what holds of a Loop's values on every trip.
+void inferTypes(NNModule& module, const InferenceOptions& options = {});
+
+inline DType dtypeOf(NodeRef value) { return nn::getType(value).dtype(); }
+inline bool isSequence(NodeRef value) { return nn::getType(value).kind() == Type::Kind::Sequence; }
+/// Whether an operator may give other results each time. A Dropout does only if it is told to
+/// train.
+bool drawsNumbers(NodeRef op);
+/// Throws a Refusal if it is not known.
+std::int64_t rankOf(NodeRef value);
+/// What is known of the elements of an integer list; nothing if not even how many.
+std::optional<Dims> elementsOf(NodeRef list);
+
 /// A composite's body, as a module of its own with an input for each operand. An operand with
 /// data is a constant inside.
 NNModule expandBody(const NeuralNetOperator& op, std::span<const Operand> operands,
@@ -36,6 +54,8 @@ NNModule expandBody(const NeuralNetOperator& op, std::span<const Operand> operan
 /// What a Constant operator with these attributes holds, if that is a plain tensor.
 std::optional<TensorData> constantOf(const Attributes& attributes);
 
+/// `first`, `first + 1`, ..., up to but without `end`.
+Ints axisRange(std::int64_t first, std::int64_t end);
 /// An axis in [0, rank), from one that may count from the end. Throws if it is out of range.
 std::size_t wrapAxis(std::int64_t axis, std::size_t rank);
 /// Which axes are listed. Throws for one that is out of range or listed twice.

@@ -85,14 +85,14 @@ void saveArray(const Array& array, const std::filesystem::path& path);
 std::string toString(const Array& array);
 std::ostream& operator<<(std::ostream& out, const Array& array);
 
-// Any operator of the table, with its ONNX meaning. Operands that share a type are promoted.
+// Any standard operator, with its ONNX meaning. Operands that share a type are promoted.
 //
 //   auto x = nom::array<float>({-2, 4});
 //   std::cout << nom::call("LeakyRelu", {x}, {{"alpha", 0.25}});  // f32[2] [-0.5, 4]
 
 Array call(std::string_view name, const std::vector<ArrayLike>& operands,
            const repr::Attributes& attributes = {});
-/// With several results, or for a user's `op`.
+/// With several results, or for an operator of your own.
 std::vector<Array> call(std::size_t resultCount, const repr::OpDef& def,
                         const std::vector<ArrayLike>& operands,
                         const repr::Attributes& attributes = {});
@@ -225,6 +225,16 @@ Jitted<F> jit(F f) {
   return Jitted<F>(std::move(f));
 }
 
+/// `vjp`, below, with the `grad` statements of `rules` before the built-in ones.
+template <typename F, typename... Args>
+auto vjp(const rules::RuleSet& rules, const F& f, const Args&... args) {
+  using Result = eager::ResultOf<F, Args...>;
+  const eager::Linearized linear(eager::flatOf(args...), eager::flatFunction<Args...>(f), rules);
+  return std::pair(eager::restore<Result>(linear.results()), [linear](const Result& cotangent) {
+    return eager::restore<eager::OneOrTuple<Args...>>(linear.pull(eager::flatOf(cotangent)));
+  });
+}
+
 /// The result of `f`, and a function from a cotangent of that result to those of the arguments: one
 /// for one argument, or else a tuple.
 ///
@@ -233,18 +243,15 @@ Jitted<F> jit(F f) {
 ///   std::cout << pullback(nom::array<float>({1, 10}));  // f32[2] [2, 40]
 template <typename F, typename... Args>
 auto vjp(const F& f, const Args&... args) {
-  using Result = eager::ResultOf<F, Args...>;
-  const eager::Linearized linear(eager::flatOf(args...), eager::flatFunction<Args...>(f));
-  return std::pair(eager::restore<Result>(linear.results()), [linear](const Result& cotangent) {
-    return eager::restore<eager::OneOrTuple<Args...>>(linear.pull(eager::flatOf(cotangent)));
-  });
+  return vjp(rules::RuleSet(), f, args...);
 }
 
 /// A function that returns the one element that `f` does, and its gradient with respect to the
 /// arguments at the listed positions, by default the first. Several gradients come as a tuple.
+/// The `grad` statements of `rules` come before the built-in ones.
 template <std::size_t kFirst = 0, std::size_t... kMore, typename F>
-auto valueAndGrad(F f) {
-  return [f = std::move(f)](const auto&... args) {
+auto valueAndGrad(F f, const rules::RuleSet& rules = {}) {
+  return [f = std::move(f), rules](const auto&... args) {
     auto all = std::make_tuple(args...);
     const auto ofChosen = [&](const auto&... chosen) -> Array {
       std::tie(std::get<kFirst>(all), std::get<kMore>(all)...) = std::tie(chosen...);
@@ -252,15 +259,15 @@ auto valueAndGrad(F f) {
     };
     const auto given = std::tie(args...);
     const auto [value, pullback] =
-        vjp(ofChosen, std::get<kFirst>(given), std::get<kMore>(given)...);
+        vjp(rules, ofChosen, std::get<kFirst>(given), std::get<kMore>(given)...);
     return std::pair(value, pullback(eager::unitCotangent(value)));
   };
 }
 
 /// The same, without the value.
 template <std::size_t kFirst = 0, std::size_t... kMore, typename F>
-auto grad(F f) {
-  return [both = valueAndGrad<kFirst, kMore...>(std::move(f))](const auto&... args) {
+auto grad(F f, const rules::RuleSet& rules = {}) {
+  return [both = valueAndGrad<kFirst, kMore...>(std::move(f), rules)](const auto&... args) {
     return both(args...).second;
   };
 }
@@ -268,14 +275,14 @@ auto grad(F f) {
 // The gradient of a compiled function is compiled: `grad(jit(f))` is `jit(grad(f))`.
 
 template <std::size_t kFirst = 0, std::size_t... kMore, typename F>
-auto valueAndGrad(Jitted<F> f) {
+auto valueAndGrad(Jitted<F> f, const rules::RuleSet& rules = {}) {
   return jit(valueAndGrad<kFirst, kMore...>(
-      [f = std::move(f)](const auto&... args) { return f(args...); }));
+      [f = std::move(f)](const auto&... args) { return f(args...); }, rules));
 }
 template <std::size_t kFirst = 0, std::size_t... kMore, typename F>
-auto grad(Jitted<F> f) {
-  return jit(
-      grad<kFirst, kMore...>([f = std::move(f)](const auto&... args) { return f(args...); }));
+auto grad(Jitted<F> f, const rules::RuleSet& rules = {}) {
+  return jit(grad<kFirst, kMore...>([f = std::move(f)](const auto&... args) { return f(args...); },
+                                    rules));
 }
 
 }  // namespace nom

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "nomnigraph/Kernels/Evaluator.h"
-#include "nomnigraph/Transformations/Rules.h"
+#include "nomnigraph/Transformations/Pipeline.h"
 
 namespace nom {
 
@@ -24,8 +24,6 @@ namespace eager {
 struct Access;
 }
 
-enum class Device : std::uint8_t { Cpu, Cuda };
-
 struct CompileOptions {
   /// 0: one for each processor that the process may use.
   int threads = 0;
@@ -36,7 +34,16 @@ struct CompileOptions {
   /// With `Cuda`, fused groups and matrix products run on the first CUDA device, and all else on
   /// the CPU. Feeds and outputs are in the host's memory either way.
   Device device = Device::Cpu;
+  /// Passes and steps to leave out.
+  std::vector<std::string> skip;
+  /// If it is set, it gets the pipeline and a copy of the model, and has to run the one on the
+  /// other. That copy lives as long as the executable.
+  transforms::Runner runner;
 };
+
+/// The passes that turn a module into what an executable runs. Throws for a name in `skip` that
+/// nothing has.
+transforms::Pipeline compilePipeline(const CompileOptions& options = {});
 
 /// One step of a run, as `Executable::profile` measured it.
 struct KernelTime {
@@ -87,7 +94,8 @@ class Executable {
 /// and says why if the device cannot be used.
 Executable compile(const repr::NNModule& module, const CompileOptions& options = {});
 
-/// The self-contained CUDA C++ of each fused group, in order. Needs no GPU and no CUDA Toolkit.
+/// The self-contained CUDA C++ of each fused group, in order. It uses no `runner`. Needs no GPU and
+/// no CUDA Toolkit.
 std::vector<std::string> cudaSources(const repr::NNModule& module,
                                      const CompileOptions& options = {});
 

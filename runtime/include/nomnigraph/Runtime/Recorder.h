@@ -28,6 +28,8 @@ struct RecorderOptions {
   bool strict = false;
   /// As in TraceOptions.
   bool ignoreReadings = false;
+  /// Its `grad` statements come before the built-in ones.
+  rules::RuleSet rules;
 };
 
 struct DerivativeCheckOptions {
@@ -72,6 +74,7 @@ class Recorder : public Tracer {
 
 /// The same check for a function at a point.
 DerivativeCheck checkDerivative(FunctionRef<Array(const Array&)> f, const Array& x,
-                                const DerivativeCheckOptions& options = {});
+                                const DerivativeCheckOptions& options = {},
+                                const rules::RuleSet& rules = {});
 
 }  // namespace nom

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "nomnigraph/Transformations/Rules.h"
+#include "nomnigraph/Transformations/Pipeline.h"
 
 namespace nom {
 
@@ -28,9 +28,16 @@ struct GradOptions {
   int opset = 0;
   /// Whether the built-in rules run, before differentiating and after.
   bool simplify = true;
-  /// Passes and rules to leave out.
+  /// Passes, rules and statements to leave out. The statement NAME goes by "grad.NAME".
   std::vector<std::string> skip;
+  /// If it is set, it gets the pipeline and a copy of the model, and has to run the one on the
+  /// other.
+  transforms::Runner runner;
 };
+
+/// The passes that turn a module, in place, into what `withGradients` gives. They take no
+/// TorchScript.
+transforms::Pipeline gradientPipeline(const GradOptions& options = {});
 
 /// A model that computes outputs and gradients. Its inputs are the module's, then a cotangent for
 /// each output in `of`, in output order. Its outputs are the module's, then a gradient for each of
@@ -74,7 +81,7 @@ std::vector<repr::NodeRef> createAutodiffSubgraphs(repr::NNModule& module,
                                                    std::size_t threshold = 2);
 
 namespace transforms {
-/// The statements of transforms/rules/gradients.rules.
+/// The statements of transforms/autodiff/gradients.rules.
 const rules::RuleSet& builtInGradients();
 }  // namespace transforms
 

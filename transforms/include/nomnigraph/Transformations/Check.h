@@ -5,18 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "nomnigraph/Transformations/Rules.h"
+#include "nomnigraph/Transformations/Verdict.h"
 
 namespace nom::rules {
-
-struct Verdict {
-  enum class Outcome : std::uint8_t { Passed, Failed, Untested };
-
-  StatementInfo statement;
-  Outcome outcome = Outcome::Untested;
-  /// What was tried, a counter-example, or why there was no test.
-  std::string detail;
-};
 
 /// One verdict for each statement, the same in every run. A plain rule must keep every bit, also
 /// of zeros, infinities and NaNs. An `approx` rule must agree to rounding where the original is

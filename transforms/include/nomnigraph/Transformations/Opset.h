@@ -1,12 +1,18 @@
-// Moving a model to a newer ONNX opset.
+// ONNX opsets as targets.
 #pragma once
 
-#include "nomnigraph/Representations/Module.h"
+#include "nomnigraph/Transformations/Legalize.h"
 
 namespace nom::transforms {
 
-/// Every operator keeps its meaning, and handles into the module become invalid. Throws, naming the
-/// operator or function that prevents it, and then leaves the module as it was.
+/// Accepts the operators and types that `opset` has, in a module of that opset. An operator that
+/// lacks a type there computes in a wider one.
+Target opsetTarget(int opset);
+
+/// Every operator keeps its meaning, and calls of the model's functions are replaced by their
+/// bodies. Throws, naming the operators that prevent it.
+void raiseOpset(repr::Rewriter& rw, int opset);
+/// The same, but if it throws the module is as it was. Handles into the module become invalid.
 void raiseOpset(repr::NNModule& module, int opset);
 
 }  // namespace nom::transforms

@@ -1,20 +1,13 @@
-// Passes, and the pipeline of `nom opt`.
+// The pipeline of `nom opt`.
 #pragma once
 
 #include <functional>
 #include <string>
 #include <vector>
 
-#include "nomnigraph/Transformations/Rules.h"
+#include "nomnigraph/Transformations/Pipeline.h"
 
 namespace nom::transforms {
-
-/// A named function that changes a module through a Rewriter.
-struct Pass {
-  std::string name;
-  std::string summary;
-  std::function<void(repr::Rewriter&)> run;
-};
 
 struct OptimizeOptions {
   /// The user's rules: the pass "rules".
@@ -36,11 +29,13 @@ struct OptimizeOptions {
 void optimize(repr::Rewriter& rw, const OptimizeOptions& options);
 repr::Report optimize(repr::NNModule& module, const OptimizeOptions& options = {});
 
-/// Every pass that `options` could name, in the default order. They refer to `options`.
-std::vector<Pass> availablePasses(const OptimizeOptions& options);
-/// The steps that the built-in passes make: their text rules, and those written in C++.
-std::vector<rules::StatementInfo> builtInSteps();
-/// Their text rules: first those of "clean". The sets live as long as the program.
+/// The passes that `optimize` runs. Throws as that does.
+Pipeline optimizePipeline(const OptimizeOptions& options = {});
+/// The pass "rules" of every pipeline.
+Pass userRules(const rules::RuleSet& rules, bool exact = false);
+
+/// The text rules of the built-in passes: first those of "clean". The sets live as long as the
+/// program.
 std::vector<const rules::RuleSet*> builtInRuleSets();
 
 /// Erases operators that have no effect and no live result, and constants that nothing uses.

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
-#include <optional>
 #include "nomnigraph/Graph/Topology.h"
 #include "nomnigraph/Graph/detail/Order.h"
 #include "nomnigraph/Support/FunctionRef.h"

@@ -12,6 +12,7 @@
 
 #include "nomnigraph/Runtime/ArrayHandle.h"
 #include "nomnigraph/Support/FunctionRef.h"
+#include "nomnigraph/Transformations/Rules.h"
 
 namespace nom::eager {
 
@@ -129,7 +130,7 @@ class Traces {
 /// A function's results at one point, and what its derivatives there need.
 class Linearized {
  public:
-  Linearized(const Flat& args, FlatFunction f);
+  Linearized(const Flat& args, FlatFunction f, const rules::RuleSet& rules);
   Flat results() const;
   Flat pull(const Flat& cotangents) const;
 

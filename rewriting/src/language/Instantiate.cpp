@@ -1,0 +1,166 @@
+#include "nomnigraph/Internal/Instantiate.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "Resolver.h"
+#include "nomnigraph/Internal/Expression.h"
+#include "nomnigraph/Internal/Inference.h"
+
+namespace nom::rules::detail {
+namespace {
+
+using namespace repr;
+using Kind = Term::Kind;
+using Role = OperandDef::Role;
+
+/// The element type that a constant is to have: that of a value, or else a fixed one.
+struct Like {
+  NodeRef value;
+  DType dtype = DType::Unknown;
+};
+
+class Instantiator {
+ public:
+  Instantiator(const Bindings& bindings, Builder& builder)
+      : bindings_(bindings), builder_(builder) {}
+
+  NodeRef value(const Term& term, Like like, AttributeKind kind = AttributeKind::Any) {
+    if (term.kind == Kind::Absent) return builder_.absent();
+    if (term.kind == Kind::Operator) return results(term, like, 1).front();
+    if (namesValue(term)) return bindings_[term.slot].value;
+    const bool isNegativeZero =
+        term.kind == Kind::Number && term.number.value == 0 && std::signbit(term.number.value);
+    return constant(
+        isNegativeZero ? AttributeValue(-0.0) : evaluateAttribute(term, kind, bindings_), like);
+  }
+
+  std::vector<NodeRef> results(const Term& term, Like like, std::size_t count) {
+    const bool isHelper = bindings_.helpers && term.def->domain() == kHelperDomain;
+    const OpDef& def = isHelper ? bindings_.helpers->named(term.def->name) : *term.def;
+    // Operands with a type of their own come first, as the numbers among the others follow them.
+    std::vector<NodeRef> operands;
+    operands.reserve(term.arguments.size());
+    std::vector<std::pair<std::size_t, const Term*>> numbers;
+    for (const Term& each : term.arguments) {
+      if (each.kind == Kind::Rest) {
+        std::ranges::copy(bindings_[each.slot].values(), std::back_inserter(operands));
+      } else if (hasOwnType(each)) {
+        operands.push_back(value(each, like));
+      } else {
+        numbers.emplace_back(operands.size(), &each);
+        operands.emplace_back();
+      }
+    }
+    for (const auto& [index, each] : numbers) {
+      const AttributeKind kind = each->label.empty() ? AttributeKind::Any : kindOfLabel(def, *each);
+      operands[index] = value(*each, typeFor(def, operands, index, like), kind);
+    }
+    while (!operands.empty() && nn::isAbsent(operands.back())) operands.pop_back();
+
+    Attributes attributes;
+    for (const Term& each : term.attributes) {
+      AttributeValue given = evaluateAttribute(each, kindOfLabel(def, each), bindings_);
+      if (hasValue(given)) attributes.push_back({each.label, std::move(given)});
+    }
+    if (isHelper) {
+      return def.body(
+          {builder_, *NeuralNetOperator::create(def, std::move(attributes)), operands, count});
+    }
+    return builder_.ops(count, def, operands, std::move(attributes));
+  }
+
+ private:
+  bool namesValue(const Term& term) const {
+    return term.kind == Kind::Name && bindings_.kindOf(term.slot) == SlotKind::Value;
+  }
+
+  bool hasOwnType(const Term& term) const {
+    if (term.kind != Kind::Operator) return namesValue(term) || term.kind == Kind::Rest;
+    return std::ranges::any_of(term.arguments, [&](const Term& each) { return hasOwnType(each); });
+  }
+
+  static Like typeFor(const OpDef& def, const std::vector<NodeRef>& operands, std::size_t index,
+                      Like outer) {
+    const auto roleAt = [&](std::size_t at) {
+      return def.operandAt(at) ? def.operandAt(at)->role : Role::Free;
+    };
+    if (roleAt(index) == Role::Index) return {.dtype = DType::Int64};
+    if (roleAt(index) == Role::Condition) return {.dtype = DType::Bool};
+    if (roleAt(index) == Role::Free && def.operandAt(index) &&
+        def.operandAt(index)->asAttribute == AttributeKind::FloatList) {
+      return {.dtype = DType::Float32};
+    }
+    for (const Role role : {Role::Shared, Role::Free}) {
+      for (std::size_t at = 0; at < operands.size(); ++at) {
+        if (operands[at] && roleAt(at) == role && !nn::isAbsent(operands[at]))
+          return {operands[at]};
+      }
+    }
+    return outer;
+  }
+
+  NodeRef constant(const AttributeValue& given, Like like) {
+    if (!hasValue(given)) return builder_.absent();
+    if (const auto* data = std::get_if<TensorData>(&given)) return builder_.constant(*data);
+    const DType dtype = like.value ? nn::getType(like.value).dtype() : like.dtype;
+    if (const auto* ref = std::get_if<AttributeRef>(&given))
+      return converted(builder_.attribute(*ref), like, dtype);
+
+    const auto* integer = std::get_if<std::int64_t>(&given);
+    const auto* number = std::get_if<double>(&given);
+    const auto* integers = std::get_if<Ints>(&given);
+    const auto* numbers = std::get_if<Floats>(&given);
+    const DType stored = dtype != DType::Unknown ? dtype
+                         : integer || integers   ? DType::Int64
+                                                 : DType::Float64;
+    std::vector<std::byte> bytes;
+    const auto append = [&](const TensorData& each) {
+      std::ranges::copy(each.bytes(), std::back_inserter(bytes));
+    };
+    try {
+      for (const std::int64_t each : integer ? Ints{*integer} : integers ? *integers : Ints()) {
+        append(TensorData::integerScalar(stored, each));
+      }
+      for (const double each : number ? Floats{*number} : numbers ? *numbers : Floats()) {
+        append(TensorData::scalar(stored, each));
+      }
+    } catch (const Error& error) {
+      throw Refusal(Refusal::Cause::Type, error.what());
+    }
+    if (!integer && !number && !integers && !numbers) {
+      throw Refusal(Refusal::Cause::Type,
+                    fmt::format("{} cannot be an operand", repr::toString(given)));
+    }
+    const Shape shape = integer || number
+                            ? Shape()
+                            : Shape{static_cast<std::int64_t>(bytes.size() / sizeOf(stored))};
+    const NodeRef made = builder_.constant(TensorData::copyOf(stored, shape, bytes));
+    return dtype == DType::Unknown ? converted(made, like, dtype) : made;
+  }
+
+  NodeRef converted(NodeRef made, Like like, DType dtype) {
+    if (dtype != DType::Unknown) return builder_.cast(made, dtype);
+    return like.value ? builder_.castLike(made, like.value) : made;
+  }
+
+  const Bindings& bindings_;
+  Builder& builder_;
+};
+
+}  // namespace
+
+std::vector<NodeRef> instantiate(std::span<const Term> results, const Bindings& bindings,
+                                 Builder& builder, std::span<const NodeRef> like) {
+  Instantiator instantiator(bindings, builder);
+  if (results.size() < like.size()) return instantiator.results(results[0], {like[0]}, like.size());
+  std::vector<NodeRef> values;
+  values.reserve(results.size());
+  for (const Term& term : results)
+    values.push_back(instantiator.value(term, {like[values.size()]}));
+  return values;
+}
+
+}  // namespace nom::rules::detail

@@ -1,0 +1,264 @@
+#include "Statements.h"
+
+#include <algorithm>
+
+#include "Resolver.h"
+#include "nomnigraph/Internal/Expression.h"
+#include "nomnigraph/Internal/Instantiate.h"
+#include "nomnigraph/Internal/Text.h"
+
+namespace nom::rules::detail {
+namespace {
+
+using namespace repr;
+using Kind = Term::Kind;
+
+bool anyTerm(const Term& term, FunctionRef<bool(const Term&)> test) {
+  const auto within = [&](const Term& each) { return anyTerm(each, test); };
+  return test(term) || std::ranges::any_of(term.arguments, within) ||
+         std::ranges::any_of(term.attributes, within);
+}
+
+/// How many operators deep a match can reach.
+int depthOf(const Term& term) {
+  int deepest = 0;
+  for (const Term& each : term.arguments) deepest = std::max(deepest, depthOf(each));
+  if (term.kind == Kind::Chain) return deepest + static_cast<int>(term.arguments.size()) - 1;
+  return deepest + (term.kind == Kind::Operator ? 1 : 0);
+}
+
+/// Resolves the further roots and `where` patterns, each once it shares a value with those before.
+void resolveSides(RuleDef& rule, Resolver& resolver) {
+  std::vector<Side> waiting;
+  for (const Term& each : rule.wheres) waiting.push_back({each});
+  for (std::size_t root = 1; root < rule.roots.size(); ++root)
+    waiting.push_back({rule.roots[root], true, root});
+  const auto isBoundValue = [&](const Term& term) {
+    return term.kind == Kind::Name && std::ranges::any_of(resolver.bound(), [&](Slot slot) {
+             return rule.variables[slot].name == term.text &&
+                    rule.variables[slot].kind == SlotKind::Value;
+           });
+  };
+  while (!waiting.empty()) {
+    const auto next = std::ranges::find_if(
+        waiting, [&](const Side& side) { return anyTerm(side.term, isBoundValue); });
+    if (next == waiting.end()) {
+      resolver.failAt(waiting.front().term,
+                      "this pattern shares no value with the first; name one in both");
+    }
+    resolver.topPattern(next->term, rule.info.isApprox, !next->isRoot);
+    (next->isRoot ? rule.roots[next->root] : rule.wheres.emplace_back()) = next->term;
+    rule.sides.push_back(std::move(*next));
+    waiting.erase(next);
+  }
+}
+
+void resolveGuard(std::vector<Term>& guard, Resolver& resolver) {
+  for (Term& each : guard) {
+    resolver.expression(each);
+    const Function* function = each.kind == Kind::Function ? functionNamed(each.text) : nullptr;
+    const bool isTruth =
+        function && (function->isComparison || each.text.starts_with("is_") || each.text == "and" ||
+                     each.text == "or" || each.text == "not");
+    if (!isTruth)
+      resolver.failAt(each, "a guard is true or false, as in `rank(x) == 2` or `is_const(w)`");
+  }
+}
+
+template <typename Statement>
+void refuseSecond(const std::vector<std::shared_ptr<const Statement>>& earlier,
+                  const std::string& name, const Source& source, std::size_t offset) {
+  for (const auto& each : earlier) {
+    if (each->info.name == name)
+      source.failAt(offset, fmt::format("'{}' is defined already, at {}", name, each->info.place));
+  }
+}
+
+AttributeDef attributeParameter(Term& parameter, const Resolver& resolver) {
+  const auto isNumber = [](const Term& each) { return each.kind == Kind::Number; };
+  const bool isLiteral =
+      isNumber(parameter) || parameter.kind == Kind::String ||
+      (parameter.kind == Kind::List && std::ranges::all_of(parameter.arguments, isNumber));
+  if (!isLiteral)
+    resolver.failAt(parameter, "a default is a number, a string or a list of numbers");
+  const std::vector<Variable> none;
+  AttributeDef attribute{parameter.label, AttributeKind::String,
+                         evaluateAttribute(parameter, AttributeKind::Any, Bindings(none))};
+  const AttributeValue& value = attribute.defaultValue;
+  if (std::holds_alternative<std::int64_t>(value)) attribute.kind = AttributeKind::Int;
+  if (std::holds_alternative<Ints>(value)) attribute.kind = AttributeKind::IntList;
+  if (std::holds_alternative<Floats>(value)) attribute.kind = AttributeKind::FloatList;
+  if (std::holds_alternative<double>(value)) attribute.kind = AttributeKind::Float;
+  return attribute;
+}
+
+/// An `op`'s parameters take the first slots: the operands, and then the attributes.
+struct Body {
+  std::vector<Variable> variables;
+  std::vector<Term> results;
+  /// With the `op` statements that it uses written out, as finding its types does.
+  std::size_t operatorCount = 0, callDepth = 1;
+
+  std::vector<NodeRef> operator()(const BodyCall& call) const {
+    Bindings bindings(variables);
+    for (Slot slot = 0; slot < variables.size(); ++slot) {
+      if (variables[slot].kind == SlotKind::Value) {
+        bindings[slot].value = call.operands[slot];
+      } else {
+        bindings[slot].attribute = call.op.getAttribute(variables[slot].name);
+      }
+    }
+    return instantiate(results, bindings, call.builder,
+                       std::vector(results.size(), call.operands.front()));
+  }
+};
+
+/// Operators that each use the one before twice grow exponentially.
+void measure(Body& body, const Term& term, const Resolver& resolver) {
+  constexpr std::size_t kMostOperators = 10'000, kDeepestCalls = 32;
+  for (const Term& each : term.arguments) measure(body, each, resolver);
+  if (!term.def) return;
+  const Body* called = term.def->body.target<Body>();
+  body.operatorCount += called ? called->operatorCount + 1 : 1;
+  if (called) body.callDepth = std::max(body.callDepth, called->callDepth + 1);
+  if (body.callDepth > kDeepestCalls) {
+    resolver.failAt(term,
+                    fmt::format("`op` statements use each other more than {} deep", kDeepestCalls));
+  }
+  if (body.operatorCount > kMostOperators) {
+    resolver.failAt(
+        term, fmt::format("written out, this `op` has more than {} operators", kMostOperators));
+  }
+}
+
+}  // namespace
+
+void addRule(RuleSet& set, ParsedRule parsed, const Source& source) {
+  const auto rule = std::make_shared<RuleDef>(std::move(parsed.rule));
+  refuseSecond(Access::rules(set), rule->info.name, source, parsed.offset);
+  Resolver resolver(source, set, rule->variables);
+  resolver.topPattern(rule->roots.front(), rule->info.isApprox, false);
+  const auto unresolved = static_cast<std::ptrdiff_t>(rule->wheres.size());
+  resolveSides(*rule, resolver);
+  rule->wheres.erase(rule->wheres.begin(), rule->wheres.begin() + unresolved);
+  for (Term& each : rule->results) resolver.result(each);
+  resolveGuard(rule->guard, resolver);
+
+  const std::vector<Term>& results = rule->results;
+  const bool oneForAll = results.size() == 1 && results[0].kind == Kind::Operator &&
+                         results[0].def->maxResults >= rule->roots.size();
+  if (!rule->customResult && results.size() != rule->roots.size() && !oneForAll) {
+    resolver.failAt(results.back(), fmt::format("the pattern has {}, but there are {}",
+                                                plural(rule->roots.size(), "root"),
+                                                plural(results.size(), "result")));
+  }
+  const auto countsUses = [](const Term& each) {
+    return each.kind == Kind::Function && each.text == "uses";
+  };
+  rule->depth = depthOf(rule->roots.front());
+  rule->isLocal = rule->sides.empty() && rule->customGuards.empty() && !rule->customResult &&
+                  (rule->guard.empty() || !anyTerm(rule->guard.front(), countsUses));
+  Access::rules(set).push_back(rule);
+}
+
+void addDefinition(RuleSet& set, ParsedDefinition parsed, const Source& source) {
+  Term& head = parsed.head;
+  refuseSecond(Access::definitions(set), head.text, source, head.offset);
+  Body body{.results = std::move(parsed.results)};
+  Resolver resolver(source, set, body.variables);
+  resolver.forbidFunctions();
+  OpDef def{.name = head.text, .maxResults = body.results.size(), .isBodyGeneric = true};
+  if (def.domain().empty() || def.domain() == "onnx" || def.domain() == "ai.onnx" ||
+      def.domain() == "prim") {
+    resolver.failAt(head, fmt::format("your operator needs a domain of your own, as in acme::{}",
+                                      def.shortName()));
+  }
+  for (Term& parameter : head.arguments) {
+    const bool isOperand = parameter.label.empty();
+    if (isOperand && (parameter.kind != Kind::Name || !def.attributes.empty())) {
+      resolver.failAt(parameter,
+                      "parameters are names for the operands, and then attributes with defaults, "
+                      "as in (x, beta=1.0)");
+    }
+    Term name{.kind = Kind::Name,
+              .text = isOperand ? parameter.text : parameter.label,
+              .offset = parameter.offset};
+    if (std::ranges::count(body.variables, name.text, &Variable::name) > 0) {
+      resolver.failAt(name, fmt::format("'{}' is a parameter already", name.text));
+    }
+    resolver.declare(name, isOperand ? SlotKind::Value : SlotKind::Attribute);
+    if (isOperand) {
+      def.operands.emplace_back(name.text.c_str()).role = OperandDef::Role::Free;
+    } else {
+      def.attributes.push_back(attributeParameter(parameter, resolver));
+    }
+  }
+  if (def.operands.empty() || head.isOpen)
+    resolver.failAt(head, "an operator needs a fixed list of operands, and at least one");
+  for (Term& each : body.results) {
+    resolver.result(each);
+    measure(body, each, resolver);
+    const auto isItself = [&](const Term& term) { return term.def && term.def->name == def.name; };
+    const auto isOpaque = [](const Term& term) {
+      return term.def && term.def->has(Trait::Random | Trait::Unknown);
+    };
+    if (anyTerm(each, isItself))
+      resolver.failAt(each, fmt::format("{} cannot be defined by itself", def.name));
+    if (anyTerm(each, isOpaque)) def.traits = Trait::Random;
+  }
+  def.body = std::move(body);
+  if (set.registry().find(def.name))
+    resolver.failAt(head, fmt::format("the program has an operator {} already", def.name));
+  const OpDef& added = Access::registry(set).add(std::move(def));
+  Access::definitions(set).push_back(
+      std::make_shared<Definition>(Definition{parsed.info, added.self.lock()}));
+}
+
+void addGradient(RuleSet& set, Gradient parsed, const Source& source) {
+  const auto gradient = std::make_shared<Gradient>(std::move(parsed));
+  refuseSecond(Access::gradients(set), gradient->info.name, source, gradient->pattern.offset);
+  std::vector<Variable>& variables = gradient->rule.variables;
+  Resolver resolver(source, set, variables);
+  resolver.allowHelpers();
+  Term& call = gradient->pattern.arguments.front();
+  resolver.topPattern(call, false, false);
+  gradient->rule.info = gradient->info;
+  gradient->rule.roots = {call};
+  gradient->isNested = depthOf(call) > 1;
+  for (Slot slot = 0; slot < variables.size(); ++slot) {
+    const auto namesInner = [&](const Term& term) {
+      return term.kind == Kind::Bind && term.arguments[1].text == variables[slot].name;
+    };
+    if (variables[slot].kind != SlotKind::Attribute && !anyTerm(call, namesInner))
+      gradient->operands.push_back(slot);
+  }
+
+  const std::span results = std::span(gradient->pattern.arguments).subspan(1);
+  if (gradient->cotangents.size() != results.size() ||
+      (results[0].kind == Kind::Rest) != (gradient->cotangents[0].kind == Kind::Rest)) {
+    resolver.failAt(gradient->cotangents.back(),
+                    results[0].kind == Kind::Rest
+                        ? "a list of results has a list of gradients, as in `given dys...`"
+                        : fmt::format("'given' names one gradient for each of {}",
+                                      plural(results.size(), "result")));
+  }
+  for (const std::span<Term> names : {results, std::span(gradient->cotangents)}) {
+    for (Term& name : names) {
+      if (std::ranges::count(variables, name.text, &Variable::name) > 0)
+        resolver.failAt(name, fmt::format("'{}' names something else already", name.text));
+      resolver.declare(name, name.kind == Kind::Rest ? SlotKind::Values : SlotKind::Value);
+    }
+  }
+  for (Term& entry : gradient->entries) {
+    const auto isThis = [&](Slot slot) { return variables[slot].name == entry.label; };
+    if (std::ranges::none_of(gradient->operands, isThis))
+      resolver.failAt(entry, fmt::format("'{}' is no operand of the operator", entry.label));
+    if (std::ranges::count(gradient->entries, entry.label, &Term::label) > 1)
+      resolver.failAt(entry, fmt::format("'{}' has more than one entry", entry.label));
+    resolver.result(entry);
+  }
+  resolveGuard(gradient->guard, resolver);
+  Access::gradients(set).push_back(gradient);
+}
+
+}  // namespace nom::rules::detail

@@ -1,0 +1,50 @@
+// Some operators of a model as a module of their own, which outlives their rewriting.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "Compare.h"
+#include "nomnigraph/Representations/Module.h"
+#include "nomnigraph/Transformations/Rules.h"
+
+namespace nom::transforms {
+
+using Nodes = std::vector<repr::NodeRef>;
+
+/// What an operator and its blocks read from outside, but for constants.
+Nodes valuesReadBy(repr::NodeRef op);
+
+/// What running may cost, and has. Made-up values can ask for a huge tensor or an endless loop.
+struct Effort {
+  bool isBounded = true;
+  /// The bytes that operators have read.
+  double spent = 0;
+};
+
+class Excerpt {
+ public:
+  /// `ops` are in order, and read only each other's results, constants and `inputs`. The `op`
+  /// statements of `rules` give unknown ones their meaning.
+  Excerpt(const Nodes& inputs, const Nodes& ops, const Nodes& outputs, const rules::RuleSet& rules);
+
+  /// Why it cannot be run, or would give other results each time; or "".
+  const std::string& obstacle() const { return obstacle_; }
+  Values run(const Values& inputs, Effort& effort) const;
+  std::vector<TensorData> constants() const;
+  /// Makes it compute in float64, from inputs whose floats are float64.
+  void widen();
+
+ private:
+  std::unique_ptr<repr::NNModule> module_;
+  std::string obstacle_;
+};
+
+/// `data` as float64, if it holds floats.
+TensorData widened(const TensorData& data);
+
+/// Why running an operator twice would not give comparable results, or "".
+std::string whyNotRepeatable(repr::NodeRef op);
+
+}  // namespace nom::transforms

@@ -1,0 +1,310 @@
+#include "Formulas.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "GradientRules.h"
+#include "nomnigraph/Internal/Expression.h"
+#include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Gradients.h"
+#include "nomnigraph/Internal/Text.h"
+#include "nomnigraph/Transformations/Autodiff.h"
+
+namespace nom::autodiff {
+namespace {
+
+using namespace repr;
+using rules::detail::Slot;
+using rules::detail::Term;
+
+// The recursion is over the nesting of blocks, which is bounded.
+void collectReads(NodeRef op, const Block& outside, std::unordered_set<NodeRef>& seen,
+                  Nodes& values) {
+  for (const auto& block : nn::get<NeuralNetOperator>(op)->getBlocks()) {
+    const auto note = [&](NodeRef reader) {
+      for (const NodeRef value : nn::getInputs(reader)) {
+        const Block* home = nn::getDefiningBlock(value);
+        if (home && home->depth() <= outside.depth() && seen.insert(value).second)
+          values.push_back(value);
+      }
+    };
+    for (const NodeRef inner : block->operators()) {
+      note(inner);
+      collectReads(inner, outside, seen, values);
+    }
+    note(block->terminator());
+  }
+}
+
+/// Binds the results that the operator has. False if one with a gradient has no name for that.
+bool bindResults(Formula& formula, const Nodes& results, FunctionRef<bool(NodeRef)> hasGradient) {
+  const Statement& statement = *formula.statement;
+  if (statement.cotangents.front().kind == Term::Kind::Rest) return true;
+  for (std::size_t index = 0; index < results.size(); ++index) {
+    const bool isNamed = index < statement.cotangents.size();
+    if (hasGradient(results[index]) && !(isNamed && statement.cotangents[index].text != "_"))
+      return false;
+    if (!isNamed || statement.pattern.arguments[index + 1].text == "_") continue;
+    formula.bindings[statement.pattern.arguments[index + 1].slot].value = results[index];
+  }
+  return true;
+}
+
+bool isReadIn(const Block& block, NodeRef value) {
+  return nn::getDefiningBlock(value) == &block ||
+         std::ranges::any_of(nn::getConsumers(value), [&](NodeRef user) {
+           return nn::get<Instruction>(user)->getBlock() == &block;
+         });
+}
+
+bool coversOperands(const Formula& formula, NodeRef op, const Activity& active) {
+  const Block& block = *nn::get<Instruction>(op)->getBlock();
+  Nodes covered;
+  for (const Slot slot : formula.statement->operands) {
+    for (const NodeRef value : formula.valuesOf(slot)) {
+      if (!active.has(value)) continue;
+      // A gradient leaves a block only for a value that the block reads.
+      if (!formula.entryFor(slot) ||
+          (formula.statement->isNested && block.owner() && !isReadIn(block, value)))
+        return false;
+      covered.push_back(value);
+    }
+  }
+  // These a pattern may pass over without a word.
+  const OpDef& def = nn::getDef(op);
+  for (std::size_t index = 0; index < def.operands.size(); ++index) {
+    if (def.operands[index].asAttribute == AttributeKind::Any) continue;
+    const NodeRef value = nn::getInput(op, index);
+    if (value && active.has(value) && std::ranges::count(covered, value) == 0) return false;
+  }
+  return true;
+}
+
+/// In a guard, a gradient stands for its result, which has the same type.
+bool guardHolds(Formula& formula, const Nodes& results) {
+  const Statement& statement = *formula.statement;
+  if (statement.guard.empty()) return true;
+  for (std::size_t index = 0; index < statement.cotangents.size(); ++index) {
+    const NodeRef result = results[std::min(index, results.size() - 1)];
+    for (const Term* name :
+         {&statement.cotangents[index], &statement.pattern.arguments[index + 1]}) {
+      if (name->kind == Term::Kind::Name) formula.bindings[name->slot].value = result;
+    }
+  }
+  return rules::detail::holds(statement.guard.front(), formula.bindings);
+}
+
+void checkHelpersIn(const Term& term, const Statement& statement) {
+  for (const Term& each : term.arguments) checkHelpersIn(each, statement);
+  if (!term.def || term.def->domain() != rules::detail::kHelperDomain) return;
+  const std::string& name = term.def->name;
+  if (helpers().find(name)) return;
+  std::vector<std::string> names;
+  for (const auto& helper : helpers().operators()) names.push_back(helper->name);
+  fail("{}: there is no helper {}{}", statement.info.place, name, didYouMean(name, names));
+}
+
+void checkHelpers(const rules::RuleSet& set) {
+  for (const auto& statement : rules::Access::gradients(set)) {
+    for (const Term& entry : statement->entries) checkHelpersIn(entry, *statement);
+  }
+}
+
+std::string numbered(const char* stem, std::size_t index, std::size_t count) {
+  return count == 1 ? stem : fmt::format("{}{}", stem, index + 1);
+}
+
+std::string statementFor(NodeRef op, const Activity& active) {
+  const OpDef& def = nn::getDef(op);
+  std::vector<std::string> operands, entries, results, cotangents;
+  for (const NodeRef operand : nn::getInputs(op)) {
+    const std::string name = numbered("x", operands.size(), op->getInDegree());
+    operands.push_back(nn::isAbsent(operand) ? "None" : name);
+    if (active.has(operand)) entries.push_back(name + ": ...");
+  }
+  if (!nn::get<NeuralNetOperator>(op)->getAttributes().empty()) operands.emplace_back("...");
+  for (const NodeRef result : nn::getOutputs(op)) {
+    results.push_back(numbered("y", results.size(), op->getOutDegree()));
+    cotangents.push_back(active.has(result) ? "d" + results.back() : "_");
+  }
+  std::string name(def.shortName());
+  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return fmt::format("grad {}: {} = {}{}({}) given {} => {}", name, join(results, ", "),
+                     def.domain().empty() && def.has(Trait::Unknown) ? "onnx::" : "", def.name,
+                     join(operands, ", "), join(cotangents, ", "), join(entries, ", "));
+}
+
+}  // namespace
+
+bool mayHaveGradient(NodeRef value) {
+  return !nn::isAbsent(value) && (isFloating(dtypeOf(value)) || dtypeOf(value) == DType::Unknown);
+}
+
+Nodes readInside(NodeRef op) {
+  Nodes values;
+  if (nn::get<NeuralNetOperator>(op)->getBlocks().empty()) return values;
+  std::unordered_set<NodeRef> seen;
+  collectReads(op, *nn::get<Instruction>(op)->getBlock(), seen, values);
+  return values;
+}
+
+bool Activity::reaches(NodeRef op) const {
+  const auto isActive = [&](NodeRef value) { return has(value); };
+  return std::ranges::any_of(nn::getInputs(op), isActive) ||
+         std::ranges::any_of(readInside(op), isActive);
+}
+
+void Activity::spread(const Block& block) {
+  for (const NodeRef op : block.operators()) {
+    if (!reaches(op)) continue;
+    const Nodes results = nn::getOutputs(op);
+    if (nn::hasTrait(op, Trait::Loops)) {
+      spreadThroughLoop(op);
+    } else if (nn::hasTrait(op, Trait::Branches)) {
+      for (const auto& branch : nn::get<NeuralNetOperator>(op)->getBlocks()) {
+        spread(*branch);
+        const Nodes given = branch->results();
+        if (given.size() != results.size())
+          fail("a branch of {} does not fit it", nn::describe(op));
+        for (std::size_t index = 0; index < results.size(); ++index) {
+          if (has(given[index])) add(results[index]);
+        }
+      }
+    } else {
+      for (const NodeRef result : results) add(result);
+    }
+  }
+}
+
+void Activity::spreadThroughLoop(NodeRef op) {
+  const Block& body = nn::get<NeuralNetOperator>(op)->getBlockNamed("body");
+  const Nodes operands = nn::getInputs(op), results = nn::getOutputs(op), given = body.results();
+  const std::size_t carried = std::max<std::size_t>(operands.size(), 2) - 2;
+  if (body.parameters().size() != carried + 2 || given.size() != results.size() + 1 ||
+      results.size() < carried) {
+    fail("the body of {} does not fit it", nn::describe(op));
+  }
+  const std::span state = std::span(body.parameters()).subspan(2);
+  for (std::size_t index = 0; index < carried; ++index) {
+    if (has(operands[index + 2])) add(state[index]);
+  }
+  for (bool again = true; again;) {
+    spread(body);
+    again = false;
+    for (std::size_t index = 0; index < carried; ++index)
+      again = (has(given[index + 1]) && add(state[index])) || again;
+  }
+  for (std::size_t index = 0; index < results.size(); ++index) {
+    if (has(index < carried ? state[index] : given[index + 1])) add(results[index]);
+  }
+}
+
+Nodes Formula::valuesOf(Slot slot) const {
+  if (!bindings[slot].isBound) return {};
+  return bindings.kindOf(slot) == rules::detail::SlotKind::Values ? bindings[slot].values()
+                                                                  : Nodes{bindings[slot].value};
+}
+
+Nodes Formula::operands() const {
+  Nodes values;
+  for (const Slot slot : statement->operands)
+    std::ranges::copy(valuesOf(slot), std::back_inserter(values));
+  return values;
+}
+
+const Term* Formula::entryFor(Slot slot) const {
+  const auto found =
+      std::ranges::find(statement->entries, statement->rule.variables[slot].name, &Term::label);
+  return found == statement->entries.end() ? nullptr : &*found;
+}
+
+Formulas::Formulas(const rules::RuleSet& rules, const NNModule& module, const Rewriter* rw)
+    : module_(module), rw_(rw) {
+  checkHelpers(rules);
+  add(rules);
+  add(transforms::builtInGradients());
+}
+
+void Formulas::meet(const OpDef& def) {
+  if (!def.gradient.empty() && !registered_.contains(&def))
+    add(registered_[&def] = rules::gradientsOf(def));
+}
+
+void Formulas::add(const rules::RuleSet& set) {
+  for (const auto& statement : rules::Access::gradients(set)) {
+    if (!rw_ || rw_->skipped().empty() || !rw_->isSkipped(statement->stepName()))
+      add(*statement, statement->rule.roots.front());
+  }
+}
+
+void Formulas::add(const Statement& statement, const Term& pattern) {
+  if (!pattern.def) {
+    for (const Term& each : pattern.arguments) add(statement, each);
+    return;
+  }
+  std::vector<Candidate>& candidates = byOperator_[pattern.def->name];
+  if (candidates.empty() || candidates.back().statement != &statement)
+    candidates.push_back({&statement, nullptr});
+}
+
+std::optional<Formula> Formulas::find(NodeRef op, const Activity& active,
+                                      FunctionRef<bool(NodeRef)> hasGradient) {
+  meet(nn::getDef(op));
+  const auto candidates = byOperator_.find(nn::getName(op));
+  if (candidates == byOperator_.end()) return std::nullopt;
+  const Nodes results = nn::getOutputs(op);
+  std::optional<Formula> found;
+  for (Candidate& each : candidates->second) {
+    if (!each.matcher) {
+      each.matcher = std::make_shared<rules::detail::Matcher>(each.statement->rule, module_);
+      each.matcher->acceptUnusedRoot();
+    }
+    const bool applies = each.matcher->match(op.id(), [&] {
+      Formula& formula = found.emplace(Formula{each.statement, each.matcher->bindings()});
+      return bindResults(formula, results, hasGradient) && coversOperands(formula, op, active) &&
+             guardHolds(formula, results);
+    });
+    if (applies) return found;
+  }
+  return std::nullopt;
+}
+
+std::string Formulas::adviceFor(NodeRef op, const Activity& active) const {
+  const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
+  if (!data.getBlocks().empty())
+    return "of the operators with blocks, only If and Loop have a gradient";
+  const Nodes operands = nn::getInputs(op);
+  const auto lacksRank = [](NodeRef value) {
+    return nn::getType(value).kind() == Type::Kind::Tensor && !nn::getType(value).hasRank();
+  };
+  std::string why = "it has no gradient";
+  const auto unranked = std::ranges::find_if(operands, lacksRank);
+  if (unranked != operands.end() && !data.getDef().has(Trait::Unknown)) {
+    why = fmt::format("its gradient needs the rank of {}, which is not known",
+                      nn::describe(*unranked));
+  } else if (const auto tried = byOperator_.find(data.getName()); tried != byOperator_.end()) {
+    const auto placeOf = [](const Candidate& each) {
+      return fmt::format("{} ({})", each.statement->info.name, each.statement->info.place);
+    };
+    why = fmt::format(
+        "no statement fits it and has all the entries that are needed, of: {}. An operand without "
+        "a gradient has the entry 0",
+        join(tried->second, ", ", placeOf));
+  }
+  return fmt::format("{}. Complete this line in a rules file, and add --rules FILE:\n  {}", why,
+                     statementFor(op, active));
+}
+
+bool hasOwnGradient(const OpDef& def) {
+  const rules::RuleSet noRules;
+  const NNModule noModule;
+  return def.has(Trait::Branches | Trait::Loops) || Formulas(noRules, noModule).mentions(def.name);
+}
+
+}  // namespace nom::autodiff
+
+const nom::rules::RuleSet& nom::transforms::builtInGradients() {
+  static const rules::RuleSet kRules =
+      rules::parseRules(autodiff::kGradientsText, "gradients.rules");
+  return kRules;
+}

@@ -1,0 +1,52 @@
+// The grad:: helpers: functions for `grad` statements, which work out what the language cannot,
+// such as the padding of a transposed convolution. They leave only standard operators behind.
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "Undo.h"
+#include "nomnigraph/Representations/Registry.h"
+
+namespace nom::autodiff {
+
+/// Their bodies are built in the place of each call.
+const repr::Registry& helpers();
+
+/// The operator that made a forward value.
+struct Forward {
+  /// Throws unless the operator's name holds `kind`.
+  Forward(NodeRef value, std::string_view kind);
+
+  bool has(std::size_t index) const {
+    return index < operands.size() && !repr::nn::isAbsent(operands[index]);
+  }
+
+  NodeRef result;
+  const repr::NeuralNetOperator* op = nullptr;
+  Nodes operands;
+};
+
+/// The helpers by name, without their prefix.
+class HelperTable {
+ public:
+  using General = std::function<Nodes(Builder&, const repr::BodyCall&)>;
+  /// Takes a gradient and the forward result that it is about.
+  using OfForward = NodeRef (*)(Builder&, NodeRef gradient, const Forward&);
+
+  repr::OpDef& add(const char* name, std::vector<repr::OperandDef> operands, General body);
+  void add(const char* name, const char* kind, OfForward body);
+
+  std::vector<repr::OpDef> rows;
+};
+
+void addWindowHelpers(HelperTable& table);
+void addSequenceHelpers(HelperTable& table);
+
+/// The length of a sequence's gradient, as an extent.
+NodeRef elementsInSequence(Builder& e, NodeRef sequence);
+/// The first `length` tensors.
+NodeRef startOfSequence(Builder& e, NodeRef sequence, NodeRef length);
+NodeRef emptySequence(Builder& e, DType dtype);
+
+}  // namespace nom::autodiff

@@ -1,0 +1,13 @@
+// The dense forms of products, convolutions and pools on the CPU. Internal/Dense.h describes them.
+#pragma once
+
+#include "nomnigraph/Transformations/Pipeline.h"
+
+namespace nom::transforms {
+
+/// Gives convolutions and pools their dense forms, which keep the channels last.
+Pass moveChannelsLast();
+/// Those and products take in the transposes, biases, residuals and clamps around them.
+Pass absorbNeighbours();
+
+}  // namespace nom::transforms
