@@ -90,6 +90,19 @@ TEST_CASE("verifying holds backward code to finite differences") {
   }
 }
 
+TEST_CASE("a gradient is verified inside its operator's domain") {
+  const NNModule module = moduleOf("x f32[N,8]", "Sqrt(x), Acosh(x)");
+  CHECK(verified(module, gradientPipeline()).unverified == Names());
+  const GradOptions options{.rules =
+                                rules::parseRules("grad mine: z = Sqrt(x) given dz => x: dz / z")};
+  CHECK_FAILS(verified(module, gradientPipeline(options)), "'grad.mine' gives a wrong gradient");
+}
+
+TEST_CASE("made-up indices that repeat are not held against the gradient of a scatter") {
+  const NNModule module = moduleOf("x f32[5]; i i64[2]; u f32[2]", "ScatterElements(x, i, u)");
+  CHECK(verified(module, gradientPipeline()).unverified == Names());
+}
+
 TEST_CASE("verifying reaches lowering, fusion and the kernels") {
   NNModule module = moduleOf("x f32[N,4]; w f32[4,4]", "Gelu(Gemm(x, w, [1, 2, 3, 4]))");
   CHECK(verified(module, compilePipeline()).unverified == Names());

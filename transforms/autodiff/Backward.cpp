@@ -216,12 +216,20 @@ void Backward::sweep(Builder& e, const Nodes& ops, Gradients& gradients) {
   }
 }
 
+NodeRef indicesThatMustDiffer(NodeRef op) {
+  const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
+  const OpDef& def = data.getDef();
+  const bool overwrites = def.findOperand("updates") && def.findAttribute("reduction") &&
+                          data.getString("reduction") == "none";
+  return overwrites ? nn::getInput(op, 1) : nullptr;
+}
+
 void Backward::sweep(Rewriter& rw, const Nodes& ops, Gradients& gradients) {
   for (const NodeRef op : ops | std::views::reverse) {
     Nodes cotangents = cotangentsOf(op, gradients);
     if (cotangents.empty()) continue;
     const Nodes results = nn::getOutputs(op);
-    Derivation claim;
+    Derivation claim{.distinct = indicesThatMustDiffer(op)};
     for (std::size_t index = 0; index < results.size(); ++index) {
       if (!cotangents[index]) continue;
       const NodeRef result = claim.results.emplace_back(results[index]);

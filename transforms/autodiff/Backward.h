@@ -77,4 +77,7 @@ NodeRef gradientOrZeros(Builder& e, const Gradients& gradients, NodeRef value);
 /// The type of a value's gradient.
 Type gradientType(NodeRef value);
 
+/// The indices of a scatter that overwrites, or null. ONNX leaves open which of two updates wins.
+NodeRef indicesThatMustDiffer(NodeRef op);
+
 }  // namespace nom::autodiff

@@ -114,12 +114,11 @@ void requireRepeatable(const NNModule& module) {
   }
 }
 
-/// Made-up indices may repeat, and ONNX leaves open which of several updates then wins.
+/// Made-up indices may repeat.
 Specimen withoutRivalUpdates(Specimen specimen) {
   for (const NodeRef op : specimen.module.opsInOrder()) {
-    const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
-    if (!data.getName().starts_with("Scatter") || data.getString("reduction") != "none") continue;
-    if (elementCount(nn::getType(nn::getInput(op, 1)).staticShape().value_or(Shape())) > 1)
+    const NodeRef indices = autodiff::indicesThatMustDiffer(op);
+    if (indices && elementCount(nn::getType(indices).staticShape().value_or(Shape())) > 1)
       fail("its indices repeat");
   }
   return specimen;

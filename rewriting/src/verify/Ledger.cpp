@@ -124,7 +124,13 @@ class Ledger::Run {
   kernels::RunValue carried(const Entry& entry, const Values& operands) {
     kernels::RunValue first =
         operands.empty() ? kernels::RunValue{entry.fallback.aligned()} : operands.front();
-    if (trial_.seed % 2 == 1 || !isFloating(first.tensor.dtype())) return first;
+    if (trial_.seed % 2 == 1) return first;
+    if (first.sequence && first.sequence->empty()) {
+      const Type item = entry.types.front().item();
+      const Type likely = item.hasRank() ? item : Type(first.elementType, {1});
+      first.sequence = std::make_shared<kernels::Sequence>(1, madeUp(likely, {}));
+    }
+    if (!isFloating(first.tensor.dtype())) return first;
     Shape shape = first.tensor.shape();
     std::ranges::replace(shape, 0, 2);
     return {dice_.tensor(first.tensor.dtype(), shape, {trial_.magnitude})};

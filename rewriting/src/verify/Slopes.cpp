@@ -45,6 +45,11 @@ Doubles doublesOf(const kernels::RunValue& value) {
   return all;
 }
 
+bool repeats(Doubles elements) {
+  std::ranges::sort(elements);
+  return std::ranges::adjacent_find(elements) != elements.end();
+}
+
 /// A value in the shape of `like`, with these elements.
 kernels::RunValue withDoubles(const kernels::RunValue& like, DType dtype, const Doubles& elements) {
   if (!like.sequence) return {rules::detail::tensorOf(dtype, like.tensor.shape(), elements)};
@@ -71,6 +76,15 @@ class Slopes::Test {
     for (std::size_t index = 0; index < given.size(); ++index)
       point_.push_back(tamed(given[index], std::ranges::count(slopes_.owners_, index) > 0));
     results_ = code_.forward.run(point_, effort_);
+    std::size_t total = 0, numbers = 0;
+    for (const kernels::RunValue& result : results_) {
+      const Doubles elements = doublesOf(result);
+      total += elements.size();
+      numbers += std::ranges::count_if(elements, [](double each) { return std::isfinite(each); });
+    }
+    isOutsideDomain_ = numbers < total;
+    if (isOutsideDomain_ && numbers == 0)
+      return {Finding::Kind::Vacuous, "the operator has no result that is a number"};
     Values inputs = point_;
     for (std::size_t index = 0; const kernels::RunValue& result : results_) {
       const std::size_t first = slopes_.firstAlike_[index];
@@ -166,6 +180,14 @@ class Slopes::Test {
       }
       std::ranges::transform(gradient, part, gradient.begin(), std::plus());
     }
+    // Where there is no result, as for the root of a negative number, there is no gradient.
+    std::size_t leftOut = 0;
+    for (std::size_t at = 0; isOutsideDomain_ && at < steps.size(); ++at) {
+      if (std::isfinite(gradient[at])) continue;
+      steps[at] = gradient[at] = 0;
+      if (++leftOut == steps.size())
+        return {Finding::Kind::Vacuous, "the values lie outside the operator's domain"};
+    }
     // Each step is relative, so that it crosses no kink at 0, and leaves no domain.
     const double relative = isWide_ ? 1e-7 : 3e-3, epsilon = isWide_ ? 1e-15 : 1e-6;
     for (double& each : steps) each *= relative * normal();
@@ -180,6 +202,8 @@ class Slopes::Test {
     if (!isWide_ && noise > size / 10)
       return {Finding::Kind::Vacuous, "finite differences are lost in rounding"};
     if (std::isfinite(claimed) && std::abs(found - claimed) <= allowed) return {};
+    if (slopes_.distinct_ && repeats(doublesOf(point_[*slopes_.distinct_])))
+      return {Finding::Kind::Vacuous, "indices repeat, which leaves the result open"};
     return {Finding::Kind::Differs,
             fmt::format("along a random direction of {} the slope is {:.6g}, and finite "
                         "differences give {:.6g}",
@@ -188,7 +212,7 @@ class Slopes::Test {
 
   const Slopes& slopes_;
   const Code& code_;
-  bool isWide_;
+  bool isWide_, isOutsideDomain_ = false;
   double tolerance_ = 0;
   Effort& effort_;
   std::mt19937_64 random_;
@@ -221,6 +245,7 @@ Slopes::Slopes(const Step& step, const rules::RuleSet& rules) {
         inputFor(value);
     }
   }
+  if (claim.distinct) distinct_ = inputFor(claim.distinct);
   // A constant that is added may be a mask too.
   for (const NodeRef op : forward) {
     for (const NodeRef value : nn::getInputs(op)) {

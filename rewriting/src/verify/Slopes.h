@@ -35,6 +35,8 @@ class Slopes {
   std::vector<std::string> names_;
   /// For each result, the first that has the same cotangent.
   std::vector<std::size_t> firstAlike_;
+  /// The input whose elements must differ for the results to be defined.
+  std::optional<std::size_t> distinct_;
   std::optional<Code> wide_, own_;
 };
 

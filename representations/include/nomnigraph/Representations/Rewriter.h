@@ -35,6 +35,8 @@ struct Derivation {
   std::vector<NodeRef> results, cotangents, operands, gradients;
   /// Whether more than one operator lies between the operands and the results.
   bool isNested = false;
+  /// Indices, or null. Where they name one place twice, the results are not defined.
+  NodeRef distinct;
 };
 
 struct Step {
