@@ -1,5 +1,5 @@
 // seeds FOLDER FILE...: fills FOLDER/TARGET with the rules and the IR text that the files hold,
-// with that text as ONNX, with a one-operator model for each row of the table, and with small
+// with that text as ONNX, with a one-operator model for each standard operator, and with small
 // arrays.
 #include <filesystem>
 #include <iostream>

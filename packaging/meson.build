@@ -14,7 +14,7 @@ shared_library(
 foreach folder : layer_folders
   install_subdir('..' / folder / 'include/nomnigraph', install_dir: get_option('includedir'))
 endforeach
-install_data('../LICENSE', '../README.md', install_dir: get_option('datadir') / 'doc/nomnigraph')
+install_data('../LICENSE', '../CHANGELOG.md', '../README.md', install_dir: get_option('datadir') / 'doc/nomnigraph')
 install_subdir('../docs', install_dir: get_option('datadir') / 'doc/nomnigraph')
 
 import('pkgconfig').generate(

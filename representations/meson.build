@@ -50,6 +50,10 @@ sources = files(
   'src/operators/Schemas.cpp',
   'src/operators/Shapes.cpp',
   'src/operators/Windows.cpp',
+  'src/operators/helpers/Helpers.cpp',
+  'src/operators/helpers/Sequences.cpp',
+  'src/operators/helpers/Undo.cpp',
+  'src/operators/helpers/Windows.cpp',
 )
 layer = {
   'headers': include_directories('include', 'internal'),

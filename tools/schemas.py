@@ -20,7 +20,7 @@ HEAD = """\
 # operator, and its words after the name and the opset are these:
 #
 #   <NAME:VARIABLE:SET      an operand, and >NAME:VARIABLE:SET a result. Values with one variable
-#                           have one type. `?` after the name marks it as optional, and `*` as a list.
+#                           have one type. `?` after the name means optional, and `*` a list.
 #   NAME:KIND=DEFAULT       an attribute. `!` in the place of the default marks it as required.
 #   gone                    the operator is deprecated from this opset on.
 """

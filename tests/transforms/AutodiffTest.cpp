@@ -582,11 +582,11 @@ TEST_CASE("no DifferentiableGraph holds what both feeds and reads an operator ou
   CHECK(difference(gradientsAt(module, inputs), wantGradients) == "");
 }
 
-TEST_CASE("a helper that does not exist is named, with its place") {
-  const rules::RuleSet mine =
-      rules::parseRules("\ngrad g: z = Exp(x) given dz => x: grad::Zeroes(x)");
-  CHECK_FAILS(withGradients(moduleOf("x f32[2]", "Sin(x)"), {.rules = mine}),
-              ":2: there is no helper grad::Zeroes; did you mean 'grad::Zeros'");
+TEST_CASE("a rule can call a helper too") {
+  NNModule module = moduleOf("x f32[2]", "x - x");
+  rules::rewrite(module, rules::parseRules("approx rule r: x - x => grad::Zeros(x)"));
+  CHECK(operatorNames(module) == Names{"Shape", "Expand"});
+  CHECK(elementsToString(evaluate(module, {{"x", tensor("f32[2]", {1, 2})}})[0]) == "[0, 0]");
 }
 
 }  // namespace

@@ -206,6 +206,7 @@ TEST_CASE("an error shows the line, a caret, and what would be right") {
       {"grad g: z = x / y given dz => w: dz", "'w' is no operand"},
       {"grad g: z = Exp(x) given x => x: z", "'x' names something else already"},
       {"grad g: z = Exp(x) given dz => x: dz, x: z", "more than one entry"},
+      {"grad g: z = Exp(x) given dz => x: grad::Zeroes(x)", "did you mean 'grad::Zeros'"},
       {"rule r: " + std::string(100, '(') + "x", "nest more than 64"},
   };
   for (const auto& each : cases) CHECK_FAILS(rules::parseRules(each.first), each.second);

@@ -308,7 +308,6 @@ Backward::Parts Backward::partsOf(Builder& e, NodeRef op, const Nodes& cotangent
 Backward::Parts Backward::byFormula(Builder& e, NodeRef op, Formula& formula, Nodes cotangents,
                                     bool keepsSums) {
   const Statement& statement = *formula.statement;
-  formula.bindings.helpers = &helpers();
   const bool isList = statement.cotangents.front().kind == Term::Kind::Rest;
   if (!isList) completeResults(e, op, statement.cotangents.size());
   const Nodes results = nn::getOutputs(op);
@@ -334,8 +333,7 @@ Backward::Parts Backward::byFormula(Builder& e, NodeRef op, Formula& formula, No
     const Term& entry = *formula.entryFor(slot);
     entriesUsed_.insert(&entry);
     if (isZero(entry)) continue;
-    const OpDef* helper = entry.def ? helpers().find(entry.def->name) : nullptr;
-    const bool hasOneForEach = entry.def && (helper ? helper : entry.def)->maxResults > 1;
+    const bool hasOneForEach = entry.def && entry.def->maxResults > 1;
     const Nodes made = rules::detail::instantiate(std::span(&entry, 1), formula.bindings, e,
                                                   Nodes(hasOneForEach ? values.size() : 1, like));
     for (std::size_t index = 0; index < values.size(); ++index) {

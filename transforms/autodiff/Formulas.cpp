@@ -94,22 +94,6 @@ bool guardHolds(Formula& formula, const Nodes& results) {
   return rules::detail::holds(statement.guard.front(), formula.bindings);
 }
 
-void checkHelpersIn(const Term& term, const Statement& statement) {
-  for (const Term& each : term.arguments) checkHelpersIn(each, statement);
-  if (!term.def || term.def->domain() != rules::detail::kHelperDomain) return;
-  const std::string& name = term.def->name;
-  if (helpers().find(name)) return;
-  std::vector<std::string> names;
-  for (const auto& helper : helpers().operators()) names.push_back(helper->name);
-  fail("{}: there is no helper {}{}", statement.info.place, name, didYouMean(name, names));
-}
-
-void checkHelpers(const rules::RuleSet& set) {
-  for (const auto& statement : rules::Access::gradients(set)) {
-    for (const Term& entry : statement->entries) checkHelpersIn(entry, *statement);
-  }
-}
-
 std::string numbered(const char* stem, std::size_t index, std::size_t count) {
   return count == 1 ? stem : fmt::format("{}{}", stem, index + 1);
 }
@@ -220,7 +204,6 @@ const Term* Formula::entryFor(Slot slot) const {
 
 Formulas::Formulas(const rules::RuleSet& rules, const NNModule& module, const Rewriter* rw)
     : module_(module), rw_(rw) {
-  checkHelpers(rules);
   add(rules);
   add(transforms::builtInGradients());
 }

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "Helpers.h"
+#include "nomnigraph/Internal/Helpers.h"
 #include "nomnigraph/Internal/Matcher.h"
 
 namespace nom::autodiff {

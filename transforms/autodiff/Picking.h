@@ -4,7 +4,7 @@
 #include <string>
 #include <unordered_set>
 
-#include "Undo.h"
+#include "nomnigraph/Internal/Helpers.h"
 #include "nomnigraph/Internal/Script.h"
 #include "nomnigraph/Transformations/Autodiff.h"
 

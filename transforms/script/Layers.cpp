@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "Call.h"
-#include "autodiff/Undo.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Helpers.h"
 
 namespace nom::transforms::lowering {
 namespace {

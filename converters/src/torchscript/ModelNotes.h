@@ -19,7 +19,7 @@ repr::Attributes notesOfValue(repr::NodeRef value, bool withProducer);
 /// For bytes that go into an ONNX file as they are. The error points at `literal`.
 void requireProtobuf(std::string_view bytes, std::string_view literal);
 
-/// The operator's blocks in the order of the text, which for a row of the table is the row's.
+/// The operator's blocks in the order of the text, which for a known operator is its definition's.
 std::vector<const repr::Block*> blocksInTextOrder(repr::NodeRef op);
 
 /// The notes of one file, taken as the module is built.

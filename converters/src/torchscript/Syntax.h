@@ -39,7 +39,7 @@ struct OpSyntax {
   std::vector<ValueSyntax> results;
   /// Without the number of its subgraph.
   std::string kind;
-  /// A kind in quotes is the whole name of an operator outside the table.
+  /// A kind in quotes is the whole name of an unknown operator.
   bool isQuoted = false;
   AttributesSyntax attributes;
   std::vector<ValueSyntax> operands;

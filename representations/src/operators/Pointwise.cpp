@@ -108,10 +108,10 @@ void addPointwise(Registry& registry) {
        }});
 
   add({"Abs", "Ceil", "Floor", "Neg", "Round"}, Exact, likeFirst);
-  add({"Acos", "Acosh", "Asin", "Asinh",    "Atan", "Atanh", "BitwiseNot",
-       "Cos",  "Cosh",  "Exp",  "Log",      "Not",  "Relu",  "Sigmoid",
-       "Sign", "Sin",   "Sinh", "Softplus", "Sqrt", "Tan",   "Tanh"},
-      None, likeFirst);
+  add({"Cos", "Sin", "Tan", "Acos", "Asin", "Atan"}, None, likeFirst);
+  add({"Cosh", "Sinh", "Tanh", "Acosh", "Asinh", "Atanh"}, None, likeFirst);
+  add({"BitwiseNot", "Exp", "Log", "Not", "Relu", "Sigmoid", "Sign", "Softplus", "Sqrt"}, None,
+      likeFirst);
   add({"Erf"}, None, likeFirst, {.types = Types::Floating});
 
   add({"Equal"}, Commutative | Exact, equal);

@@ -7,6 +7,7 @@
 
 #include "Resolver.h"
 #include "nomnigraph/Internal/Expression.h"
+#include "nomnigraph/Internal/Helpers.h"
 #include "nomnigraph/Internal/Inference.h"
 
 namespace nom::rules::detail {
@@ -38,8 +39,7 @@ class Instantiator {
   }
 
   std::vector<NodeRef> results(const Term& term, Like like, std::size_t count) {
-    const bool isHelper = bindings_.helpers && term.def->domain() == kHelperDomain;
-    const OpDef& def = isHelper ? bindings_.helpers->named(term.def->name) : *term.def;
+    const OpDef& def = *term.def;
     // Operands with a type of their own come first, as the numbers among the others follow them.
     std::vector<NodeRef> operands;
     operands.reserve(term.arguments.size());
@@ -65,7 +65,7 @@ class Instantiator {
       AttributeValue given = evaluateAttribute(each, kindOfLabel(def, each), bindings_);
       if (hasValue(given)) attributes.push_back({each.label, std::move(given)});
     }
-    if (isHelper) {
+    if (def.domain() == autodiff::kHelperDomain) {
       return def.body(
           {builder_, *NeuralNetOperator::create(def, std::move(attributes)), operands, count});
     }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "nomnigraph/Internal/Expression.h"
+#include "nomnigraph/Internal/Helpers.h"
 #include "nomnigraph/Internal/Text.h"
 
 namespace nom::rules::detail {
@@ -98,9 +99,13 @@ void Resolver::findOperator(Term& call) const {
   for (const auto& def : known_.registry().operators()) {
     if (def->shortName() == call.text) names.push_back(def->name);
   }
-  if (call.text.starts_with(fmt::format("{}::", kHelperDomain)) && !hasHelpers_) {
-    failAt(call, mayCompute_ ? "only a `grad` statement can call a helper"
-                             : "an `op` is saved as an ONNX function, which has no helpers");
+  if (call.text.starts_with(fmt::format("{}::", autodiff::kHelperDomain))) {
+    if (!mayCompute_) failAt(call, "an `op` is saved as an ONNX function, which has no helpers");
+    call.def = autodiff::helpers().find(call.text);
+    if (call.def) return;
+    names.clear();
+    for (const auto& helper : autodiff::helpers().operators()) names.push_back(helper->name);
+    failAt(call, fmt::format("there is no helper {}{}", call.text, didYouMean(call.text, names)));
   }
   const bool saysStandard = call.text.starts_with("onnx::");
   const std::string plain = saysStandard ? call.text.substr(6) : call.text;

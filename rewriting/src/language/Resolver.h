@@ -27,7 +27,6 @@ class Resolver {
   const std::set<Slot>& bound() const { return bound_; }
   /// In the body of an `op`, nothing may be computed from shapes or attributes.
   void forbidFunctions() { mayCompute_ = false; }
-  void allowHelpers() { hasHelpers_ = true; }
   [[noreturn]] void failAt(const Term& term, std::string_view message) const {
     source_.failAt(term.offset, message);
   }
@@ -49,7 +48,7 @@ class Resolver {
   const RuleSet& known_;
   std::vector<Variable>& variables_;
   std::set<Slot> bound_;
-  bool mayCompute_ = true, hasHelpers_ = false;
+  bool mayCompute_ = true;
 };
 
 /// What the attribute or attribute-like operand that `argument` is labelled with holds.

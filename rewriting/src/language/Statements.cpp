@@ -219,7 +219,6 @@ void addGradient(RuleSet& set, Gradient parsed, const Source& source) {
   refuseSecond(Access::gradients(set), gradient->info.name, source, gradient->pattern.offset);
   std::vector<Variable>& variables = gradient->rule.variables;
   Resolver resolver(source, set, variables);
-  resolver.allowHelpers();
   Term& call = gradient->pattern.arguments.front();
   resolver.topPattern(call, false, false);
   gradient->rule.info = gradient->info;

@@ -1,4 +1,4 @@
-// Each function of Array.h as operators of the table.
+// Each function of Array.h as standard operators.
 #include <array>
 
 #include "Promotion.h"
@@ -91,7 +91,7 @@ Array accumulate(std::string_view name, const Array& x, const Axes& axes, bool k
   return reduce(name, isFloating(x.dtype()) ? x : converted(name, x, DType::Int64), axes, keepDims);
 }
 
-/// Where a table's operator has an answer for no elements, PyTorch and NumPy have none.
+/// Where ONNX's operator has an answer for no elements, PyTorch and NumPy have none.
 Array extreme(std::string_view name, const Array& x, const Axes& axes, bool keepDims) {
   // ONNX leaves out 16-bit integers.
   const bool widens = x.dtype() == DType::Int16 || x.dtype() == DType::UInt16;

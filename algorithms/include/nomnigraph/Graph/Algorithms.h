@@ -82,8 +82,9 @@ bool isReachable(const G* graph, typename G::NodeRef from, typename G::NodeRef t
 /// is a group, without edges and in topological order. Throws if the graph has a cycle.
 template <typename G, typename Predicate>
 std::vector<typename G::SubgraphType> binaryMatch(const G* graph, Predicate predicate) {
-  const detail::Lists waves = detail::passingWaves(
-      detail::WithImpliedEdges(*graph), [&](NodeId id) { return bool(predicate(graph->node(id))); });
+  const detail::Lists waves =
+      detail::passingWaves(detail::WithImpliedEdges(*graph),
+                           [&](NodeId id) { return bool(predicate(graph->node(id))); });
   std::vector<typename G::SubgraphType> groups;
   groups.reserve(waves.size());
   for (std::size_t index = 0; index < waves.size(); ++index) {

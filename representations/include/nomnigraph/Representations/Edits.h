@@ -57,8 +57,8 @@ void replaceAsConsumer(NodeRef from, NodeRef to);
 /// constant becomes an input.
 ///
 /// Throws, with nothing changed, for a graph that is not bipartite, a second producer, a cycle, a
-/// use outside a value's block or an operator that does not fit its row. If types do not agree it
-/// throws too, with the operators placed.
+/// use outside a value's block or an operator that does not fit its definition. If types do not
+/// agree it throws too, with the operators placed.
 void coalesceInsertedDataDependencies(NNModule* module);
 
 }  // namespace nn

@@ -26,7 +26,7 @@ concept NamesRow = requires { T::row(); };
 
 }  // namespace detail
 
-/// Any operator of this name is one, however it was made. Using a name that the table lacks throws.
+/// Any operator of this name is one, however it was made. Using an unknown name throws.
 template <detail::OperatorName kName>
 class TableOperator final : public NeuralNetOperator {
  public:

@@ -40,8 +40,6 @@ struct Bindings {
 
   const std::vector<Variable>* variables;
   std::vector<Binding> slots;
-  /// The composites whose bodies are built in the place of a call to a helper.
-  const repr::Registry* helpers = nullptr;
   /// The model's, or 0.
   int opset = 0;
   /// As RuleDef has it.

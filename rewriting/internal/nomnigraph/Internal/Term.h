@@ -26,9 +26,6 @@ struct Number {
 
 using Slot = std::size_t;
 
-/// The domain of the helpers that `grad` statements call. Autodiff gives them their meaning.
-inline constexpr std::string_view kHelperDomain = "grad";
-
 struct Term {
   enum class Kind : std::uint8_t {
     Name,      // x

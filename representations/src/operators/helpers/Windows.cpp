@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "Helpers.h"
+#include "HelperTable.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Opsets.h"
 

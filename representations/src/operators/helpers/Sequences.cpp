@@ -1,6 +1,6 @@
 // The helpers for sequences. The gradient of a sequence is one vector, which holds those of its
 // tensors end to end. So it is added, carried and returned as any tensor is.
-#include "Helpers.h"
+#include "HelperTable.h"
 
 namespace nom::autodiff {
 namespace {

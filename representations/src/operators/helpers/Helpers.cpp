@@ -1,11 +1,10 @@
 // The table of helpers, and those for reductions and for operators that move elements.
-#include "Helpers.h"
+#include "HelperTable.h"
 
 #include <algorithm>
 
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
-#include "nomnigraph/Internal/Term.h"
 
 namespace nom::autodiff {
 namespace {
@@ -275,7 +274,7 @@ void addGeneral(HelperTable& table) {
 }  // namespace
 
 OpDef& HelperTable::add(const char* name, std::vector<OperandDef> operands, General body) {
-  return rows.emplace_back(OpDef{.name = fmt::format("{}::{}", rules::detail::kHelperDomain, name),
+  return rows.emplace_back(OpDef{.name = fmt::format("{}::{}", kHelperDomain, name),
                                  .operands = std::move(operands),
                                  .body = [build = std::move(body)](const BodyCall& call) {
                                    checkSignature(call.op, call.operands);

@@ -1,6 +1,4 @@
-#include "Undo.h"
-
-#include "Helpers.h"
+#include "HelperTable.h"
 
 namespace nom::autodiff {
 

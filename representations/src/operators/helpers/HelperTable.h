@@ -1,17 +1,12 @@
-// The grad:: helpers: functions for `grad` statements, which work out what the language cannot,
-// such as the padding of a transposed convolution. They leave only standard operators behind.
+// What the definitions of the grad:: helpers share.
 #pragma once
 
 #include <functional>
 #include <string_view>
 
-#include "Undo.h"
-#include "nomnigraph/Representations/Registry.h"
+#include "nomnigraph/Internal/Helpers.h"
 
 namespace nom::autodiff {
-
-/// Their bodies are built in the place of each call.
-const repr::Registry& helpers();
 
 /// The operator that made a forward value.
 struct Forward {
@@ -42,11 +37,5 @@ class HelperTable {
 
 void addWindowHelpers(HelperTable& table);
 void addSequenceHelpers(HelperTable& table);
-
-/// The length of a sequence's gradient, as an extent.
-NodeRef elementsInSequence(Builder& e, NodeRef sequence);
-/// The first `length` tensors.
-NodeRef startOfSequence(Builder& e, NodeRef sequence, NodeRef length);
-NodeRef emptySequence(Builder& e, DType dtype);
 
 }  // namespace nom::autodiff
