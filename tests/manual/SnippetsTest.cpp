@@ -89,6 +89,46 @@ TEST_CASE("autodiff.md: a model gets gradients, jointly and as a pair") {
   CHECK(pair.df_output_vjps == std::vector<std::size_t>{0, 1});
 }
 
+TEST_CASE("builder.md: a layer is built, and then a loop") {
+  NNModule module;
+  Builder b(module);
+  const Val x = b.input("x", {DType::Float32, {Dim::named("batch"), 2}});
+  const Val w = b.constant(TensorData::of<float>({2, 2}, {1, 0, 0, 2}), "w");
+  const Val h = b.op("MatMul", {x, w}) + 1.0;
+  b.output(b.op("Softmax", {h}, {{"axis", -1}}), "y");
+
+  const auto square = [](Builder& body, NodeRef /*trip*/, const std::vector<NodeRef>& carried) {
+    return std::vector<NodeRef>{body.mul(carried[0], carried[0])};
+  };
+  b.output(b.loop(b.integer(3), {h}, square).front(), "eighth_power");
+
+  CHECK(toString(h.type()) == "f32[batch,2]");
+  const std::vector<TensorData> outputs = evaluate(module, {{"x", tensor("f32[1,2]", {1, 0.5})}});
+  CHECK(difference(outputs[0], tensor("f32[1,2]", {0.5, 0.5}), 1e-6) == "");
+  CHECK(difference(outputs[1], tensor("f32[1,2]", {256, 256}), 1e-6) == "");
+}
+
+TEST_CASE("compile.md: a model is run, also with a changed pipeline") {
+  const NNModule model = moduleOf("x f32[2]", "Relu(x) + 1");
+
+  const nom::Executable executable = nom::compile(model, {.threads = 2});
+  const nom::Feeds feeds{{"x", TensorData::of<float>({-1, 2})}};
+  const std::vector<TensorData> outputs = executable.run(feeds);
+
+  std::size_t primitives = 0;
+  const auto count = [&](Rewriter& rw) { primitives = rw.opsInOrder().size(); };
+  const auto runner = [&](transforms::Pipeline& pipeline, NNModule& copy) {
+    pipeline.insertAfter("lower", {"count", "counts the primitives", count});
+    pipeline.leaveOut("dense");
+    pipeline.run(copy);
+  };
+  const nom::Executable counted = nom::compile(model, {.runner = runner});
+
+  CHECK(elementsToString(outputs[0]) == "[1, 3]");
+  CHECK(elementsToString(counted.run(feeds)[0]) == "[1, 3]");
+  CHECK(primitives == 2);
+}
+
 void drawPictures() {
   NNModule module = converters::loadModel(fileNamed("bert.ir"));
   const NNModule before = moduleOf("x f32[2]", "Neg(x)"), after = moduleOf("x f32[2]", "Abs(x)");
