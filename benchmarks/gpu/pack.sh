@@ -7,7 +7,7 @@ build=$(realpath "$1")
 archive=$build/nom-gpu-bundle.tar.gz
 most_bytes=50000000
 
-if ! grep -q 'cuda/Device\.cpp' "$build/compile_commands.json"; then
+if [[ ! -f $build/tests/cuda/libstand_in.so ]]; then
   echo "The bundle needs a build with the CUDA Toolkit; see docs/cuda.md." >&2
   exit 1
 fi

@@ -7,6 +7,7 @@
 #include "nomnigraph/Transformations/Verify.h"
 #include "support/Modules.h"
 #include "support/Property.h"
+#include "nomnigraph/Transformations/Passes.h"
 
 namespace nom::test {
 namespace {

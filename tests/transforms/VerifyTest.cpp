@@ -2,6 +2,7 @@
 
 #include "nomnigraph/Transformations/Samples.h"
 #include "support/Modules.h"
+#include "nomnigraph/Transformations/Passes.h"
 
 namespace nom::test {
 namespace {

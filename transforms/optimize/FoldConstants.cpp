@@ -5,6 +5,7 @@
 #include "RunAhead.h"
 #include "nomnigraph/Internal/Inference.h"
 #include "nomnigraph/Kernels/Evaluator.h"
+#include <cmath>
 
 namespace nom::transforms {
 namespace {
