@@ -385,6 +385,7 @@ void Resolver::expression(Term& term) {
   }
   term.kind = Kind::Function;
   for (Term& each : term.arguments) expression(each);
+  if (term.arguments.empty()) return;
   const Term& first = term.arguments.front();
   if (function->takesValue &&
       (first.kind != Kind::Name || variables_[first.slot].kind != SlotKind::Value)) {
