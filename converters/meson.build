@@ -15,6 +15,7 @@ sources = files(
   'src/onnx/Messages.cpp',
   'src/onnx/Notes.cpp',
   'src/onnx/Reader.cpp',
+  'src/onnx/Sparse.cpp',
   'src/onnx/Spelling.cpp',
   'src/onnx/Tensors.cpp',
   'src/onnx/Types.cpp',

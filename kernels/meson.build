@@ -13,6 +13,7 @@ sources = files(
   'src/Processors.cpp',
   'src/Products.cpp',
   'src/Run.cpp',
+  'src/Stacks.cpp',
   'src/Strides.cpp',
   'src/ThreadPool.cpp',
   'src/cpu/CpuBackend.cpp',
@@ -29,18 +30,22 @@ sources = files(
   'src/dense/Operators.cpp',
   'src/dense/Pools.cpp',
   'src/dense/Winograd.cpp',
+  'src/plain/BlockFormats.cpp',
   'src/plain/Convolutions.cpp',
-  'src/plain/Dropout.cpp',
+  'src/plain/Fourier.cpp',
   'src/plain/Gathers.cpp',
   'src/plain/MatMul.cpp',
   'src/plain/Movement.cpp',
+  'src/plain/Packing.cpp',
   'src/plain/Pad.cpp',
   'src/plain/Pointwise.cpp',
   'src/plain/Pools.cpp',
+  'src/plain/Random.cpp',
   'src/plain/Reductions.cpp',
   'src/plain/Resize.cpp',
   'src/plain/Scans.cpp',
   'src/plain/Scatters.cpp',
+  'src/plain/Searches.cpp',
   'src/plain/Sequences.cpp',
   'src/plain/Shapes.cpp',
   'src/program/Bind.cpp',
@@ -87,11 +92,19 @@ simd = static_library(
   dependencies: [layers['representations'].partial_dependency(includes: true), highway],
   cpp_args: cpp.get_id() == 'gcc' ? ['-fschedule-insns', '-fsched-pressure'] : [],
 )
+# Plain loops that the compiler turns into vectors, which GCC does at -O3 alone.
+vectorized = static_library(
+  'nom_vectorized',
+  files('src/dense/IntegerLoops.cpp', 'src/dense/Integers.cpp', 'src/dense/Recurrence.cpp'),
+  include_directories: [headers, include_directories('src')],
+  dependencies: [layers['representations'].partial_dependency(includes: true)],
+  override_options: get_option('optimization') == '2' ? ['optimization=3'] : [],
+)
 subdir('src/cuda')
 layer = {
   'headers': headers,
   'own_headers': include_directories('src'),
   'uses': ['representations'],
   'libraries': [highway, openblas, threads, dl],
-  'parts': [simd, cuda],
+  'parts': [simd, vectorized, cuda],
 }

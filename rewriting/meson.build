@@ -24,6 +24,7 @@ sources = files(
   'src/verify/Compare.cpp',
   'src/verify/Excerpt.cpp',
   'src/verify/Ledger.cpp',
+  'src/verify/Nudge.cpp',
   'src/verify/Samples.cpp',
   'src/verify/Sizes.cpp',
   'src/verify/Slopes.cpp',

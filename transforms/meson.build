@@ -1,5 +1,5 @@
 simplifying = ''
-foreach name : ['activations.rules', 'normalizations.rules', 'attention.rules', 'products.rules', 'arithmetic.rules', 'movement.rules']
+foreach name : ['activations.rules', 'normalizations.rules', 'attention.rules', 'products.rules', 'arithmetic.rules', 'movement.rules', 'quantization.rules']
   simplifying += '{"' + name + '", R"rules(' + fs.read('optimize' / name) + ')rules"},\n'
 endforeach
 configure_file(

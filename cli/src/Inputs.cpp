@@ -146,6 +146,7 @@ std::vector<Flag> RunFlags::flags() {
       rulesFlag(rulesFiles),
       {"--device", &device, "cpu|cuda", "Where to run; the default is cpu", {"cpu", "cuda"}},
       {"--threads", &threads, "N", "The default is one for each processor"},
+      {"--seed", &seed, "N", "Draw the same random numbers each time", {}, 0},
       {"--no-fuse", &noFuse, "", "Give each operator a kernel of its own"},
       {"--dump-kernels", &kernelFolder, "DIR", "Write each fused group as CUDA C++; needs no GPU"},
   });
@@ -174,7 +175,8 @@ CompileOptions RunFlags::compileOptions(const Console& console) const {
           .fuse = !noFuse,
           .rules = readRules(rulesFiles, console),
           .device = device == "cuda" ? Device::Cuda : Device::Cpu,
-          .skip = watch.skipped()};
+          .skip = watch.skipped(),
+          .seed = seed < 0 ? std::nullopt : std::optional<std::uint64_t>(seed)};
 }
 
 Executable RunFlags::compileWatched(const NNModule& module, CompileOptions options,

@@ -61,6 +61,8 @@ struct RunFlags {
   std::string model, dataPath, outputFolder, kernelFolder, device = "cpu";
   std::vector<std::string> inputs, rulesFiles;
   int threads = 0;
+  /// -1 for none.
+  int seed = -1;
   bool noFuse = false;
   Watch watch;
 };

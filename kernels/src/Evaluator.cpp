@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "nomnigraph/Internal/Draws.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
 #include "nomnigraph/Internal/Schedule.h"
@@ -32,7 +33,7 @@ std::string whyBodyNotRunnable(NodeRef op, Device device) {
 
 void kernels::runPlain(KernelCall& call) {
   const OpDef& def = call.op.getDef();
-  if (const Kernel kernel = findKernel(def)) return kernel(call);
+  if (const Kernel kernel = findKernel(def)) return runKernel(kernel, call);
   if (!def.body) fail("there is no kernel for it");
   if (def.meta) call.resultType();
 
@@ -45,7 +46,12 @@ void kernels::runPlain(KernelCall& call) {
     operands.push_back({&types.emplace_back(value->type())});
   }
   const NNModule body = expandBody(call.op, operands, call.results.size());
-  const Context inner{call.context.buffers, call.context.threads};
+  // The operators of this body are gone after the call, so they get generators of their own.
+  std::optional<Draws> draws;
+  if (call.context.draws && def.isFunction()) draws.emplace(call.context.draws->nextSeed());
+  const Context inner{.buffers = call.context.buffers,
+                      .threads = call.context.threads,
+                      .draws = draws ? &*draws : nullptr};
   std::ranges::move(Schedule(body).run(std::move(inputs), inner), call.results.begin());
 }
 
@@ -65,7 +71,8 @@ std::string whyNotRunnable(NodeRef op, Device device) {
   for (const auto& values : {nn::getInputs(op), nn::getOutputs(op)}) {
     for (const NodeRef value : values) {
       const DType dtype = nn::getType(value).dtype();
-      if (dtype != DType::Unknown && !isComputable(dtype)) {
+      if (dtype != DType::Unknown &&
+          !(isSequence(value) ? isComputable(dtype) : holdsNumbers(dtype))) {
         return fmt::format("{} on the type {}", def.name, toString(dtype));
       }
     }

@@ -20,7 +20,7 @@ void checkFit(NodeRef input, const TensorData& data, std::map<std::string, Named
     fail("the input '{}' must be {}, but got {}{}", nn::getName(input), toString(type),
          toString(data), why);
   };
-  if (type.kind() == Type::Kind::Sequence || !isComputable(data.dtype())) refuse("");
+  if (type.kind() == Type::Kind::Sequence || !holdsNumbers(data.dtype())) refuse("");
   if (type.dtype() != DType::Unknown && type.dtype() != data.dtype()) refuse("");
   if (!type.hasRank()) return;
   if (type.rank() != data.rank()) refuse("");

@@ -1,5 +1,7 @@
 #include "nomnigraph/Internal/Kernel.h"
 
+#include <algorithm>
+#include <ranges>
 #include "nomnigraph/Internal/Arena.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
@@ -23,7 +25,7 @@ const TensorData& RunValue::fetch(const Context& context) {
 
 TensorData Context::allocate(DType dtype, Shape shape) const {
   if (!buffers && !arena) return TensorData::allocate(dtype, std::move(shape));
-  const std::size_t size = static_cast<std::size_t>(elementCount(shape)) * sizeOf(dtype);
+  const std::size_t size = (static_cast<std::size_t>(elementCount(shape)) * bitsOf(dtype) + 7) / 8;
   const std::shared_ptr<void> memory = arena ? arena->take(size) : buffers->take(size);
   return {dtype, std::move(shape), {static_cast<const std::byte*>(memory.get()), size}, memory};
 }
@@ -40,12 +42,37 @@ void checkResults(KernelCall& call) {
   }
 }
 
+void runKernel(Kernel kernel, KernelCall& call) {
+  using enum repr::Trait;
+  const repr::OpDef& def = call.op.getDef();
+  const auto widens = [&](std::size_t index) {
+    return isNarrow(call.inputs[index]->tensor.dtype()) &&
+           def.operandAt(index)->role == repr::OperandDef::Role::Shared;
+  };
+  if (std::ranges::none_of(std::views::iota(std::size_t{0}, call.inputs.size()), widens) ||
+      def.cpu || def.has(Converts | KeepsElements | ReadsShape | Structural | Internal))
+    return kernel(call);
+  call.resultType();
+  std::vector<RunValue> values(call.inputs.size());
+  std::vector<RunValue*> inputs = {call.inputs.begin(), call.inputs.end()};
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    if (widens(index))
+      inputs[index] = &(values[index] = {castTo(call.input(index), DType::Float32, call.context)});
+  }
+  KernelCall wide(call.op, inputs, call.results, call.context);
+  kernel(wide);
+  for (std::size_t index = 0; RunValue & result : call.results)
+    result.tensor =
+        castTo(result.tensor, call.resultType(index++).dtype(), call.context, {.saturates = false});
+}
+
 Kernel findKernel(const repr::OpDef& def) {
   static const auto kKernels = [] {
     KernelTable table;
     for (const auto add :
-         {addPointwise, addShapes, addMovement, addGathers, addReductions, addDropout, addMatMul,
-          addSequences, addConvolutions, addPad, addPools, addResize, addScans, addScatters}) {
+         {addPointwise, addShapes, addMovement, addGathers, addReductions, addRandom, addMatMul,
+          addSequences, addConvolutions, addPad, addPools, addResize, addScans, addScatters,
+          addIntegerProducts, addPacking, addBlockFormats, addFourier, addSearches}) {
       add(table);
     }
     // A kernel has the newest meaning of its name; an older one runs by its body.
@@ -58,6 +85,12 @@ Kernel findKernel(const repr::OpDef& def) {
       call.resultType();
       call.op.getDef().cpu(call);
       checkResults(call);
+    };
+  }
+  if (def.has(repr::Trait::ChecksValues) && def.has(repr::Trait::Internal)) {
+    return [](KernelCall& call) {
+      call.resultType();
+      call.results[0] = *call.inputs[0];
     };
   }
   const auto found = kKernels.find(&def);
@@ -110,7 +143,7 @@ TensorData& KernelCall::allocateResult(std::size_t index) {
   const Type type = resultType(index);
   std::optional<Shape> shape = type.staticShape();
   if (!shape) fail("its operands give it no valid shape");
-  if (!isComputable(type.dtype()))
+  if (!holdsNumbers(type.dtype()))
     fail("cannot compute with elements of type {}", toString(type.dtype()));
   return results[index].tensor = context.allocate(type.dtype(), std::move(*shape));
 }

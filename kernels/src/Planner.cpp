@@ -71,14 +71,19 @@ class Schedule::Planner {
     }
     if (!def.blocks.empty()) {
       using enum Task::Control;
-      task.control = def.has(Trait::Isolated) ? Group : def.has(Trait::Branches) ? If : Loop;
+      task.control = def.has(Trait::Isolated)   ? Group
+                     : def.has(Trait::Branches) ? If
+                     : def.has(Trait::Scans)    ? Scan
+                     : def.has(Trait::Maps)     ? Map
+                                                : Loop;
       for (const std::string& name : def.blocks)
         task.blocks.push_back(plan(data.getBlockNamed(name)));
     }
     // Preparing can be slow, and is wasted on a model that will be refused.
     if (backend_ && obstacles_.empty()) task.fast = backend_->prepare(op);
     const NodeRef owner = nn::get<Instruction>(op)->getBlock()->owner();
-    const bool isControl = task.control == Task::Control::If || task.control == Task::Control::Loop;
+    const bool isControl =
+        task.control != Task::Control::None && task.control != Task::Control::Group;
     if (!task.fast && !isControl && !(owner && nn::hasTrait(owner, Trait::Isolated)))
       schedule_.plainOperators_.push_back(op);
     return task;
@@ -94,8 +99,11 @@ class Schedule::Planner {
         if (const TensorData* data = nn::getConstant(value)) {
           schedule_.constants_.emplace_back(slot, data->aligned());
         } else if (!nn::isAbsent(value) && !nn::getDefiningBlock(value)) {
-          fail("cannot run the model: {} is a sparse tensor, or has no producer",
-               nn::describe(value));
+          const auto& densify = nn::get<Tensor>(value)->getPreserved().densify;
+          if (!densify)
+            fail("cannot run the model: {} has neither elements nor a producer",
+                 nn::describe(value));
+          schedule_.constants_.emplace_back(slot, densify());
         }
       }
       slots.push_back(slot);

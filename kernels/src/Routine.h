@@ -17,7 +17,7 @@ struct Schedule::Routine {
 };
 
 struct Schedule::Task {
-  enum class Control : std::uint8_t { None, If, Loop, Group };
+  enum class Control : std::uint8_t { None, If, Loop, Scan, Map, Group };
 
   const repr::NeuralNetOperator* op = nullptr;
   std::size_t number = 0;

@@ -3,9 +3,11 @@
 #include <chrono>
 
 #include "Routine.h"
+#include "Stacks.h"
 #include "Strides.h"
 #include "nomnigraph/Internal/Arena.h"
 #include "nomnigraph/Internal/Dense.h"
+#include "nomnigraph/Internal/Draws.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Representations/Queries.h"
 #include "plain/Kernels.h"
@@ -34,28 +36,6 @@ RunValue counterFor(NodeRef parameter, DType dtype, std::int64_t value) {
   const Type& type = nn::getType(parameter);
   return {
       TensorData::integerScalar(dtype, value).reshaped(Shape(type.hasRank() ? type.rank() : 0, 1))};
-}
-
-/// The stack of no iterations, with the sizes that are known without one, or else declared.
-TensorData emptyStack(NodeRef result) {
-  Type each = nn::getType(result);
-  const Type& stated = nn::get<Tensor>(result)->getPreserved().statedType;
-  if (stated.hasRank() && !each.hasRank()) {
-    each = stated;
-  } else if (stated.hasRank() && stated.rank() == each.rank()) {
-    Dims dims = each.dims();
-    for (std::size_t axis = 0; axis < dims.size(); ++axis) {
-      if (!dims[axis].isConstant()) dims[axis] = stated.dims()[axis];
-    }
-    each = {each.dtype(), std::move(dims)};
-  }
-  if (each.dtype() == DType::Unknown)
-    fail("it ran no iteration, and the type of a result is unknown");
-  Shape shape{0};
-  if (each.hasRank()) {
-    for (const Dim& dim : each.dims()) shape.push_back(dim.constant().value_or(0));
-  }
-  return TensorData::allocate(each.dtype(), std::move(shape));
 }
 
 std::int64_t bytesOf(const RunValue& value) {
@@ -122,7 +102,7 @@ class Schedule::Run {
         // The steps inside a block count their own time.
         if (task.control != Task::Control::None) return runBlocks(task, kernelCall);
         for (RunValue* input : kernelCall.inputs) input->fetch(context_);
-        (task.kernel ? task.kernel : runPlain)(kernelCall);
+        task.kernel ? runKernel(task.kernel, kernelCall) : runPlain(kernelCall);
       } else if (context_.costs) {
         (*context_.costs)[task.number].isFast = true;
         schedule_.backend_->wait();
@@ -152,6 +132,14 @@ class Schedule::Run {
   }
 
   void runBlocks(const Task& task, KernelCall& kernelCall) {
+    if (task.control == Task::Control::Scan || task.control == Task::Control::Map) {
+      for (RunValue* input : kernelCall.inputs) input->fetch(context_);
+      const auto body = [&](Values arguments) {
+        return call(task.blocks[0], std::move(arguments));
+      };
+      return task.control == Task::Control::Scan ? runScan(kernelCall, body)
+                                                 : runSequenceMap(kernelCall, body);
+    }
     Values values;
     for (const RunValue* input : kernelCall.inputs) values.push_back(*input);
     if (task.control == Task::Control::Loop) {
@@ -208,7 +196,10 @@ class Schedule::Run {
 };
 
 Values Schedule::run(Values inputs, const Context& context) const {
-  return Run(*this, context).call(*main_, std::move(inputs));
+  Draws fresh;
+  Context own = context;
+  if (!own.draws) own.draws = &fresh;
+  return Run(*this, own).call(*main_, std::move(inputs));
 }
 
 std::vector<TensorData> Schedule::run(const Feeds& feeds, const Context& context) const {

@@ -25,7 +25,7 @@ decltype(auto) refusingErrors(const Work& work) {
 /// The operator for a name in a module, which below opset 13 may be an older Softmax.
 const OpDef& resolve(std::string_view name, int opset) {
   const OpDef* def = findOperator(name, opset);
-  return def ? *def : operatorNamed(name);
+  return def && !def->has(Trait::Contrib) ? *def : operatorNamed(name);
 }
 
 }  // namespace

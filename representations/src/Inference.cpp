@@ -110,6 +110,16 @@ bool tryInferTypes(NNModule& module, NodeRef op) {
   }
 }
 
+Type typeOfParameter(NodeRef op, std::size_t index, int opset) try {
+  const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
+  if (!data.getDef().parameter) return {};
+  std::vector<Operand> operands;
+  for (const NodeRef operand : nn::getInputs(op)) operands.push_back({&nn::getType(operand)});
+  return data.getDef().parameter({data, operands, 0, index, opset});
+} catch (const Error&) {
+  return {};  // its meta function will say what is wrong
+}
+
 NNModule expandBody(const NeuralNetOperator& op, std::span<const Operand> operands,
                     std::size_t resultCount, int opset) {
   NNModule scratch(opset);

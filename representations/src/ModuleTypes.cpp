@@ -32,7 +32,10 @@ class ModuleInference {
       if (isLoop) {
         settleCarried(op, *blocks.front());
       } else {
-        for (const auto& inner : blocks) visit(*inner, forgets);
+        for (const auto& inner : blocks) {
+          const bool isBound = bindParameters(op, *inner);
+          visit(*inner, forgets || isBound);
+        }
       }
       // Inside a block an operator may never run.
       if (options_.isStrict && !block.owner()) {
@@ -56,6 +59,15 @@ class ModuleInference {
 
   void set(NodeRef value, Type type) {
     nn::get<Tensor>(value)->setType(detail::Editor::withIdentities(module_, std::move(type)));
+  }
+
+  bool bindParameters(NodeRef op, const Block& block) {
+    if (!nn::getDef(op).parameter) return false;
+    for (std::size_t index = 0; const NodeRef parameter : block.parameters()) {
+      const Type type = typeOfParameter(op, index++, module_.opset);
+      set(parameter, type.dtype() == DType::Unknown ? nn::getType(parameter).withoutSizes() : type);
+    }
+    return true;
   }
 
   /// Guesses that what a loop carries keeps the types that it starts with, and widens those until

@@ -1,4 +1,5 @@
 #include "nomnigraph/Representations/Operators.h"
+#include "operators/Rows.h"
 
 #include <algorithm>
 
@@ -47,7 +48,8 @@ std::shared_ptr<const OpDef> unknownOperator(std::string_view name) {
   return defineOperator({.name = std::string(name),
                          .operands = {inputs},
                          .maxResults = OpDef::kAnyNumber,
-                         .traits = Trait::Unknown});
+                         .traits = Trait::Unknown,
+                         .meta = rows::metaOfUnknown(name)});
 }
 
 }  // namespace nom::repr

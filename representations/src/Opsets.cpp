@@ -110,7 +110,8 @@ void checkOpset(const NeuralNetOperator& op, std::span<const NodeRef> operands, 
   const OpDef& def = op.getDef();
   if (def.has(Trait::Unknown) && def.domain().empty()) return checkUnknown(op, opset);
   // Every opset has an Identity, and an output's name may depend on one.
-  if (!def.isStandard() || &def == &kIdentity) return;
+  const bool followsOpset = def.isStandard() || (def.has(Trait::Contrib) && def.isOutdated());
+  if (!followsOpset || &def == &kIdentity) return;
   requireOpset(def.name, def.since, opset);
   if (opset > def.until) {
     throw Refusal(Refusal::Cause::Opset,
@@ -177,6 +178,9 @@ std::string nn::whyUnknown(NodeRef op, int opset) {
   const OpDef& def = data.getDef();
   if (!def.has(Trait::Unknown)) return "";
   if (!def.preserved.empty()) return "its function is too large, or nested too deep, to expand";
+  if (const OpDef* own = findOperator(def.name, opset); own && own->has(Trait::Contrib))
+    return "nomnigraph lacks the meaning of " +
+           whatIsUnread(*own, data.getAttributes(), getInputs(op), op->getOutDegree());
   if (!def.domain().empty()) return "nothing defines it";
   if (opset < kOldestOpset || opset > newestOpsetOfSchemas()) {
     return fmt::format("the model has opset {}, and nomnigraph knows opsets {} to {}", opset,

@@ -80,6 +80,31 @@ void checkSignature(const NeuralNetOperator& op, std::span<const NodeRef> operan
   }
 }
 
+std::string whatIsUnread(const OpDef& def, const Attributes& attributes,
+                         std::span<const NodeRef> operands, std::size_t results) {
+  if (!def.has(Trait::Contrib)) return "";
+  if (operands.size() > def.operands.size()) return "its " + plural(operands.size(), "operand");
+  if (results > def.maxResults) return "its " + plural(results, "result");
+  for (std::size_t index = 0; const OperandDef& operand : def.operands) {
+    const bool isGiven = index < operands.size() && !nn::isAbsent(operands[index]);
+    ++index;
+    if (isGiven && operand.since == kUnread) return fmt::format("its operand '{}'", operand.name);
+    if (!isGiven && operand.count == Count::One)
+      return fmt::format("its form without '{}'", operand.name);
+  }
+  for (const AttributeDef& known : def.attributes) {
+    if (known.required && std::ranges::count(attributes, known.name, &Attribute::name) == 0)
+      return fmt::format("its form without '{}'", known.name);
+  }
+  for (const Attribute& given : attributes) {
+    const AttributeDef* known = def.findAttribute(given.name);
+    if (!known || !hasValue(given.value) || !fitsKind(given.value, known->kind) ||
+        (known->since == kUnread && given.value != known->defaultValue))
+      return fmt::format("its {}={}", given.name, toString(given.value));
+  }
+  return "";
+}
+
 void checkElementTypes(const OpDef& def, std::span<const Operand> operands) {
   if (def.has(Trait::Unknown | Trait::Structural)) return;
   checkCounts(def, operands.size());

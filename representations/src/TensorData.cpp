@@ -7,6 +7,7 @@
 #include <new>
 
 #include "nomnigraph/Internal/Dispatch.h"
+#include "nomnigraph/Internal/Narrow.h"
 #include "nomnigraph/Internal/Text.h"
 
 namespace nom {
@@ -90,6 +91,14 @@ TensorData TensorData::copyOf(DType dtype, Shape shape, std::span<const std::byt
 }
 
 TensorData TensorData::scalar(DType dtype, double value) {
+  if (isNarrow(dtype)) {
+    TensorData result = allocate(dtype, {});
+    const auto rounded = static_cast<float>(value);
+    encodeNarrow(result, std::span(&rounded, 1));
+    if (isNarrowInteger(dtype) && result.doubleAt(0) != value)
+      fail("{} is not a value of type {}", value, toString(dtype));
+    return result;
+  }
   if (!isFloating(dtype)) {
     if (value != std::trunc(value) || value < -0x1p63 || value >= 0x1p63) {
       fail("{} is not a value of type {}", value, toString(dtype));
@@ -100,6 +109,7 @@ TensorData TensorData::scalar(DType dtype, double value) {
 }
 
 TensorData TensorData::integerScalar(DType dtype, std::int64_t value) {
+  if (isNarrow(dtype)) return scalar(dtype, static_cast<double>(value));
   return dispatch(dtype, [&]<typename T>() {
     if constexpr (std::is_integral_v<T>) {
       const auto narrowed = static_cast<T>(value);
@@ -115,12 +125,14 @@ TensorData TensorData::integerScalar(DType dtype, std::int64_t value) {
 
 double TensorData::doubleAt(std::int64_t index) const {
   checkIndex(index, *this);
+  if (isNarrow(dtype_)) return narrowAt(*this, index);
   return dispatch(dtype_,
                   [&]<typename T>() { return static_cast<double>(load<T>(bytes_, index)); });
 }
 
 std::int64_t TensorData::intAt(std::int64_t index) const {
   checkIndex(index, *this);
+  if (isNarrowInteger(dtype_)) return static_cast<std::int64_t>(narrowAt(*this, index));
   return dispatch(dtype_, [&]<typename T>() -> std::int64_t {
     if constexpr (std::is_integral_v<T>) {
       return static_cast<std::int64_t>(load<T>(bytes_, index));
@@ -178,9 +190,13 @@ std::string toString(const TensorData& tensor) {
 }
 
 std::string elementsToString(const TensorData& tensor, std::int64_t most) {
-  if (!isComputable(tensor.dtype())) return "[...]";
+  if (!holdsNumbers(tensor.dtype())) return "[...]";
   std::vector<std::string> shown;
   for (std::int64_t index = 0; index < std::min(tensor.size(), most); ++index) {
+    if (isNarrow(tensor.dtype())) {
+      shown.push_back(fmt::format("{}", narrowAt(tensor, index)));
+      continue;
+    }
     shown.push_back(dispatch(tensor.dtype(), [&]<typename T>() {
       return fmt::format("{}", load<T>(tensor.bytes(), index));
     }));

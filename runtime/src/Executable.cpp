@@ -7,6 +7,7 @@
 #include "nomnigraph/Internal/Cpu.h"
 #include "nomnigraph/Internal/Cuda.h"
 #include "nomnigraph/Internal/Dense.h"
+#include "nomnigraph/Internal/Draws.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Forks.h"
 #include "nomnigraph/Internal/Lowering.h"
@@ -51,7 +52,8 @@ struct Executable::Parts {
         cuda(options.device == Device::Cuda ? kernels::cudaBackend() : nullptr),
         cpu(cuda ? nullptr : kernels::cpuBackend()),
         schedule(lower(module, options), cuda ? cuda.get() : cpu.get()),
-        threads(options.threads > 0 ? options.threads : kernels::availableThreads()) {}
+        threads(options.threads > 0 ? options.threads : kernels::availableThreads()),
+        seed(options.seed) {}
 
   /// Each run at one time has an arena of its own. A run that throws takes its arena with it.
   std::vector<TensorData> run(const Feeds& feeds, std::vector<kernels::StepCost>* costs = nullptr) {
@@ -63,7 +65,9 @@ struct Executable::Parts {
     kernels::Arena& arena = own.empty() ? own.emplace_back() : own.front();
     arena.grow();
 
-    std::vector<TensorData> outputs = schedule.run(feeds, {buffers.get(), &threads, costs, &arena});
+    kernels::Draws draws(seed);
+    std::vector<TensorData> outputs =
+        schedule.run(feeds, {buffers.get(), &threads, costs, &arena, &draws});
     const std::scoped_lock lock(mutex);
     idleArenas.splice(idleArenas.begin(), own);
     return outputs;
@@ -78,6 +82,7 @@ struct Executable::Parts {
   std::shared_ptr<kernels::BufferPool> buffers =
       std::make_shared<kernels::BufferPool>(kernels::hostAllocator());
   kernels::ThreadPool threads;
+  std::optional<std::uint64_t> seed;
   kernels::ForkSafeMutex mutex;
   std::list<kernels::Arena> idleArenas;
 };

@@ -66,8 +66,9 @@ TEST_CASE("an unknown operator has a reason") {
   };
   CHECK(why("onnx::Relu", 20) == "");
   CHECK(why("acme::Thing", 20) == "nothing defines it");
-  CHECK(why("onnx::Det", 22) == "nomnigraph lacks the meaning of its version 22");
-  CHECK(why("onnx::Det", 10) == "opset 10 has no such operator");
+  CHECK(why("onnx::OptionalGetElement", 20) == "nomnigraph lacks the meaning of its version 18");
+  CHECK(why("onnx::OptionalGetElement", 10) == "opset 10 has no such operator");
+  CHECK(why("com.microsoft::QuickGelu[beta=2]", 20) == "nomnigraph lacks the meaning of its beta=2");
   CHECK_HAS(why("\"Relu\"", kNewestOpset + 1), "nomnigraph knows opsets 7 to 29");
   CHECK(why("\"Relu\"[slope=2]", 20) == "at opset 20 it has no attribute 'slope'");
 }
@@ -148,17 +149,12 @@ TEST_CASE("a registered operator is read with its types, and outlives its regist
 
 TEST_CASE("one of ONNX's operators that is not built in can be registered") {
   Registry registry;
-  const OpDef& hardmax =
-      registry.add({.name = "Hardmax", .since = 13, .meta = likeFirst, .cpu = [](KernelCall& call) {
-                      const std::span<const float> x = call.input(0).values<float>();
-                      const std::span<float> result = call.allocateResult().mutableValues<float>();
-                      std::ranges::fill(result, 0);
-                      result[std::ranges::max_element(x) - x.begin()] = 1;
-                    }});
-  CHECK(toString(hardmax.findAttribute("axis")->defaultValue) == "-1");
-  CHECK(valuesOf(compile(readWith(registry, "onnx::Hardmax(x)"))) == "[0, 1]");
-  CHECK_FAILS(compile(readWith(registry, "onnx::Hardmax(x)", 12)),
-              "cannot run the operator Hardmax");
+  const OpDef& decoder = registry.add({.name = "ImageDecoder", .types = OpDef::Types::Floating, .meta = likeFirst, .cpu = doubling().cpu});
+  CHECK(toString(decoder.findAttribute("pixel_format")->defaultValue) == "\"RGB\"");
+  CHECK(decoder.since == 20);
+  const NNModule module = converters::parseIrText("graph(%x : Float(2)):\n  %y = onnx::ImageDecoder(%x)\n  return (%y)\n", registry);
+  CHECK(&nn::getDef(module.opsInOrder().front()) == &decoder);
+  CHECK(valuesOf(compile(module)) == valuesOf(compile(moduleOf("x f32[2]", "x * 2"))));
 }
 
 TEST_CASE("a kernel comes before a body, and a missing or faulty one is named") {

@@ -99,7 +99,7 @@ TEST_CASE("every primitive on floats has a gradient") {
   const Names withoutFloatResult{
       "ArgMax", "ArgMin", "ConstantOfShape", "Equal",   "Greater",       "GreaterOrEqual",
       "IsNaN",  "Less",   "LessOrEqual",     "NonZero", "SequenceEmpty", "SequenceLength",
-      "Shape",  "Size"};
+      "Shape",  "Size", "Multinomial", "NonMaxSuppression", "RandomNormal", "RandomUniform", "BitCast"};
   std::string text;
   for (const rules::Verdict& verdict : rules::checkGradients(transforms::builtInGradients(), 0))
     text += verdict.statement.source.substr(0, verdict.statement.source.find("given"));

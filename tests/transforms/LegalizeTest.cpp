@@ -79,11 +79,11 @@ TEST_CASE("a gradient has only the types of its opset") {
 }
 
 TEST_CASE("raising keeps an unknown operator whose version stays, and refuses another") {
-  NNModule module = moduleOf("x f32[2,2]", "onnx::Det(x)", 13);
-  transforms::raiseOpset(module, 21);
-  CHECK(module.opset == 21);
-  CHECK_FAILS(transforms::raiseOpset(module, 22), "has another version in opset 22");
-  CHECK(module.opset == 21);
+  NNModule module = moduleOf("x f32[2,2]", "onnx::OptionalGetElement(x)", 18);
+  transforms::raiseOpset(module, 27);
+  CHECK(module.opset == 27);
+  CHECK_FAILS(transforms::raiseOpset(module, 28), "has another version in opset 28");
+  CHECK(module.opset == 27);
 }
 
 }  // namespace

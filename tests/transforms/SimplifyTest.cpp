@@ -130,10 +130,10 @@ TEST_CASE("raising the opset keeps each operator's meaning, or names the one tha
   CHECK(read.opset == 21);
   CHECK(difference(evaluate(read, feeds), evaluate(old, feeds)) == "");
 
-  NNModule other = moduleOf("x f32[2]", "onnx::Hardmax(x)", 11);
-  CHECK_FAILS(transforms::raiseOpset(other, 13), "Hardmax (result 'y0'): it is not known");
+  NNModule other = moduleOf("x f32[2]", "onnx::OptionalGetElement(x)", 15);
+  CHECK_FAILS(transforms::raiseOpset(other, 18), "OptionalGetElement (result 'y0'): it is not known");
   CHECK_FAILS(transforms::raiseOpset(other, 9), "not lowered");
-  CHECK(other.opset == 11);
+  CHECK(other.opset == 15);
 }
 
 TEST_CASE("a Clip of an infinity is not folded where runtimes differ on it") {

@@ -165,7 +165,8 @@ void expandComposites(Rewriter& rw, const Nodes& wanted, const rules::RuleSet& r
       for (const NodeRef operand : formula ? formula->operands() : nn::getInputs(op))
         reached.insert(operand);
       // The sweep says what to do about a primitive.
-      if (!formula && nn::getDef(op).body) lacking.insert(op);
+      const bool rounds = nn::getDef(op).isStandard() && active.meetsRounding(op);
+      if (!formula && !rounds && nn::getDef(op).body) lacking.insert(op);
     }
     return false;
   };

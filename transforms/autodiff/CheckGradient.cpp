@@ -5,6 +5,7 @@
 
 #include "Backward.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Quantization.h"
 #include "nomnigraph/Internal/Specimen.h"
 #include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Transformations/Check.h"
@@ -74,6 +75,27 @@ constexpr auto kExamples = std::to_array<Example>({
      "ConcatFromSequence(SequenceInsert(SplitToSequence(x, 2, axis=1), y, 1), axis=1)"},
     {"x 3 2 y 2",
      "ConcatFromSequence(SequenceInsert(SplitToSequence(x, keepdims=0), y), axis=-1, new_axis=1)"},
+    {"x 2 3 y 4",
+     "SequenceAt(SequenceErase(SequenceConstruct(x, y, x), 1), 1), "
+     "SequenceAt(SequenceErase(SequenceConstruct(x, y)), 0)"},
+    {"x 3 4",
+     "CumProd(x * [1, 0, 1, 0], 1), CumProd(x * [1, 0, 1, 0], -1, exclusive=1, reverse=1), "
+     "LogCumSumExp(x * 9, axis=1)"},
+    {"x 2 3 3",
+     "Det(x), Det(x * [1, 0, 1] + Reshape([0, 0, 0], [3, 1])), Det(Slice(x, [0, 0], [1, 1], [1, "
+     "2]))"},
+    {"x 2 5 2",
+     "DFT(x), DFT(x, 7, 0, inverse=1), DFT(x, inverse=1, onesided=1), DFT(x, 5, inverse=1, "
+     "onesided=1)"},
+    {"x 2 6 1", "DFT(x, onesided=1), DFT(x, 5, onesided=1), DFT(x, 4, inverse=1)"},
+    {"x 3 2", "Unique(x, axis=0), Unique(x, sorted=0)"},
+    {"x 3 4",
+     "Bernoulli(Sigmoid(x), seed=1.0), RandomNormalLike(x, seed=1.0), RandomUniformLike(x, "
+     "seed=1.0)"},
+    {"x 4 3",
+     "DequantizeLinear(QuantizeLinear(x, CastLike(0.01, x)), CastLike(0.01, x)), "
+     "DequantizeLinear(QuantizeLinear(x, CastLike([0.01, 0.005, 1], x), Cast([5, -9, 0], "
+     "to=int8)), CastLike(0.02, x))"},
     {"x 2 3 y 4",
      "SequenceAt(SequenceConstruct(x, y, x), -2), SequenceAt(SequenceConstruct(x, y), 0)"},
 });
@@ -275,7 +297,9 @@ class GradientChecker {
 
   void compare(const Specimen& specimen, Dice& dice) {
     requireRepeatable(specimen.module);
-    const std::vector<TensorData> results = evaluate(specimen.module, specimen.feeds);
+    Specimen smooth{.module = specimen.module.copy(), .feeds = specimen.feeds};
+    removeRounding(smooth.module);
+    const std::vector<TensorData> results = evaluate(smooth.module, specimen.feeds);
     const std::vector<TensorData> cotangents = cotangentsFor(specimen.module, results, dice);
     const Dot loss = lossOf(results, cotangents);
     const auto blame = [&](const std::string& why) {
@@ -298,7 +322,7 @@ class GradientChecker {
       const std::string& name = nn::getName(input);
       const TensorData& gradient = gradients[index++];
       if (gradient.dtype() != DType::Float64) continue;
-      if (const std::string why = mismatch(specimen, name, gradient, cotangents, loss, dice);
+      if (const std::string why = mismatch(smooth, name, gradient, cotangents, loss, dice);
           !why.empty())
         return blame(fmt::format("the gradient of {} is {}, {}", name.substr(0, name.find('#')),
                                  elementsToString(gradient, 16), why));

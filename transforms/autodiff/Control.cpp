@@ -43,6 +43,42 @@ Nodes copyBlock(Builder& e, const Block& block, const Nodes& arguments) {
   return cloner.cloneOperators(e, block);
 }
 
+/// Whether an operator takes the slice of `value` that has the number `trip`.
+bool takesSlice(NodeRef op, NodeRef value, NodeRef trip) {
+  return nn::isOperator(op, "Gather") && nn::getInputs(op) == Nodes{value, trip} &&
+         nn::get<NeuralNetOperator>(op)->getInt("axis") == 0;
+}
+
+/// Whether each trip reads its own slice of an outer value, and no more. The gradients of the
+/// slices are then stacked. A sum of whole gradients would take time that is quadratic in the
+/// trips.
+bool isReadBySlices(NodeRef value, const Block& body) {
+  const NodeRef trip = body.parameters().front();
+  return nn::getType(trip).hasRank() && nn::getType(trip).rank() == 0 &&
+         std::ranges::all_of(value->getOutEdges(), [&](EdgeRef use) {
+           const NodeRef user = nn::liftTo(use->head(), body);
+           return !user || (user == use->head() && takesSlice(user, value, trip));
+         });
+}
+
+NodeRef gradientOfSlice(Builder& e, const Gradients& gradients, NodeRef value, NodeRef trip) {
+  NodeRef sum;
+  for (const NodeRef op : nn::getConsumers(trip)) {
+    if (!takesSlice(op, value, trip)) continue;
+    const NodeRef part = gradientOrZeros(e, gradients, nn::getOutput(op));
+    sum = sum ? NodeRef(e.add(sum, part)) : part;
+  }
+  return e.copy(sum);
+}
+
+/// The gradient of `value` from those of its first `trips` slices, the last of which comes first.
+NodeRef fromSlices(Builder& e, NodeRef stack, NodeRef value, NodeRef trips) {
+  const Val places = make("Range", e.sub(trips, e.integer(1)), {e.integer(-1), e.integer(-1)});
+  const NodeRef shape = e.concat(
+      {e.unsqueeze(trips, {0}), e.slice(e.shape(value), e.ints({1}), e.ints({INT64_MAX}), {0})});
+  return e.op("ScatterND", {zerosLike(e, value), unsqueeze(places, {1}), e.reshape(stack, shape)});
+}
+
 /// What a Loop's body got on each trip.
 class Tape {
  public:
@@ -202,7 +238,9 @@ Backward::Parts Backward::ofIf(Builder& e, NodeRef op, const Nodes& cotangents) 
 Backward::Parts Backward::ofLoop(Builder& e, NodeRef op, const Nodes& cotangents) {
   const Block& body = nn::get<NeuralNetOperator>(op)->getBlockNamed("body");
   const Nodes operands = nn::getInputs(op), results = nn::getOutputs(op), given = body.results();
-  const Nodes outer = activeInside(op);
+  Nodes outer, sliced;
+  for (const NodeRef value : activeInside(op))
+    (isReadBySlices(value, body) ? sliced : outer).push_back(value);
   const std::size_t carried = body.parameters().size() - 2;
 
   // The backward loop carries the gradients of the active state, and then a sum for each outer
@@ -241,11 +279,15 @@ Backward::Parts Backward::ofLoop(Builder& e, NodeRef op, const Nodes& cotangents
       const NodeRef sum = sums[next.size()];
       next.push_back(gradients.contains(value) ? inner.add(sum, gradients.at(value)) : sum);
     }
+    for (const NodeRef value : sliced)
+      next.push_back(gradientOfSlice(inner, gradients, value, trip));
     return next;
   };
   Parts parts;
-  for (const NodeRef result : e.loop(tape.trips(), initial, step, types)) {
+  owners.insert(owners.end(), sliced.begin(), sliced.end());
+  for (NodeRef result : e.loop(tape.trips(), initial, step, types)) {
     const NodeRef owner = owners[parts.size()];
+    if (parts.size() >= initial.size()) result = fromSlices(e, result, owner, tape.trips());
     if (!isSequence(owner)) nn::get<Tensor>(result)->setType(gradientType(owner));
     parts.emplace_back(owner, result);
   }

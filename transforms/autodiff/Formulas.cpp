@@ -63,6 +63,7 @@ bool coversOperands(const Formula& formula, NodeRef op, const Activity& active) 
   for (const Slot slot : formula.statement->operands) {
     for (const NodeRef value : formula.valuesOf(slot)) {
       if (!active.has(value)) continue;
+      if (!mayHaveGradient(value)) return false;
       // A gradient leaves a block only for a value that the block reads.
       if (!formula.entryFor(slot) ||
           (formula.statement->isNested && block.owner() && !isReadIn(block, value)))
@@ -70,6 +71,9 @@ bool coversOperands(const Formula& formula, NodeRef op, const Activity& active) 
       covered.push_back(value);
     }
   }
+  if (active.meetsRounding(op) && !nn::hasTrait(op, Trait::Quantizes) &&
+      !formula.statement->isNested)
+    return false;
   // These a pattern may pass over without a word.
   const OpDef& def = nn::getDef(op);
   for (std::size_t index = 0; index < def.operands.size(); ++index) {
@@ -138,10 +142,18 @@ bool Activity::reaches(NodeRef op) const {
          std::ranges::any_of(readInside(op), isActive);
 }
 
+bool Activity::meetsRounding(NodeRef op) const {
+  if (nn::hasTrait(op, Trait::Quantizes)) return reaches(op);
+  const auto isQuantized = [&](NodeRef value) { return !mayHaveGradient(value) && has(value); };
+  return !nn::hasTrait(op, Trait::ReadsShape) &&
+         std::ranges::any_of(nn::getInputs(op), isQuantized);
+}
+
 void Activity::spread(const Block& block) {
   for (const NodeRef op : block.operators()) {
     if (!reaches(op)) continue;
     const Nodes results = nn::getOutputs(op);
+    if (meetsRounding(op)) values_.insert(results.begin(), results.end());
     if (nn::hasTrait(op, Trait::Loops)) {
       spreadThroughLoop(op);
     } else if (nn::hasTrait(op, Trait::Branches)) {
@@ -151,7 +163,7 @@ void Activity::spread(const Block& block) {
         if (given.size() != results.size())
           fail("a branch of {} does not fit it", nn::describe(op));
         for (std::size_t index = 0; index < results.size(); ++index) {
-          if (has(given[index])) add(results[index]);
+          if (has(given[index])) values_.insert(results[index]);
         }
       }
     } else {
@@ -170,16 +182,17 @@ void Activity::spreadThroughLoop(NodeRef op) {
   }
   const std::span state = std::span(body.parameters()).subspan(2);
   for (std::size_t index = 0; index < carried; ++index) {
-    if (has(operands[index + 2])) add(state[index]);
+    if (has(operands[index + 2])) values_.insert(state[index]);
   }
   for (bool again = true; again;) {
     spread(body);
     again = false;
     for (std::size_t index = 0; index < carried; ++index)
-      again = (has(given[index + 1]) && add(state[index])) || again;
+      again = (has(given[index + 1]) && values_.insert(state[index]).second) || again;
   }
   for (std::size_t index = 0; index < results.size(); ++index) {
-    if (has(index < carried ? state[index] : given[index + 1])) add(results[index]);
+    if (has(given[index + 1]) || (index < carried && has(state[index])))
+      values_.insert(results[index]);
   }
 }
 
@@ -255,12 +268,18 @@ std::optional<Formula> Formulas::find(NodeRef op, const Activity& active,
 std::string Formulas::adviceFor(NodeRef op, const Activity& active) const {
   const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
   if (!data.getBlocks().empty())
-    return "of the operators with blocks, only If and Loop have a gradient";
+    return data.getDef().body ? "the types in its block are not known"
+                              : "of the operators with blocks, only ONNX's have a gradient";
+  if (active.meetsRounding(op)) {
+    return "it works on quantised values. A gradient passes only through a QuantizeLinear that a "
+           "DequantizeLinear follows at once, and not to their scales; differentiate the model in "
+           "its QDQ form";
+  }
   const Nodes operands = nn::getInputs(op);
   const auto lacksRank = [](NodeRef value) {
     return nn::getType(value).kind() == Type::Kind::Tensor && !nn::getType(value).hasRank();
   };
-  std::string why = "it has no gradient";
+  std::string why = data.getDef().body ? "its gradient needs a size of its operands that is not known" : "it has no gradient";
   const auto unranked = std::ranges::find_if(operands, lacksRank);
   if (unranked != operands.end() && !data.getDef().has(Trait::Unknown)) {
     why = fmt::format("its gradient needs the rank of {}, which is not known",

@@ -18,7 +18,8 @@ bool mayHaveGradient(NodeRef value);
 /// The values from outside an operator that its blocks read, each once. Constants are left out.
 Nodes readInside(NodeRef op);
 
-/// The floating-point values that depend on a wanted one.
+/// The values that depend on a wanted one: those of floating point, and the integers that are
+/// quantised from such. A gradient that had to pass through the latter must not be taken for 0.
 class Activity {
  public:
   /// Returns whether it is new.
@@ -26,6 +27,8 @@ class Activity {
   bool has(NodeRef value) const { return values_.contains(value); }
   /// Whether an operator reads one, as an operand or inside its blocks.
   bool reaches(NodeRef op) const;
+  /// Whether an operator quantises one, or reads one that is quantised.
+  bool meetsRounding(NodeRef op) const;
   /// Follows what is known so far through a block's operators.
   void spread(const repr::Block& block);
 

@@ -1,11 +1,12 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include <cmath>
 #include "Folding.h"
 #include "RunAhead.h"
 #include "nomnigraph/Internal/Inference.h"
+#include "nomnigraph/Internal/Narrow.h"
 #include "nomnigraph/Kernels/Evaluator.h"
-#include <cmath>
 
 namespace nom::transforms {
 namespace {
@@ -66,6 +67,12 @@ bool isDisputed(NodeRef op) {
     const TensorData* data = value ? nn::getConstant(value) : nullptr;
     return data && isFloating(data->dtype()) && std::ranges::any_of(data->toDoubles(), test);
   };
+  if (const DType to = nn::getType(nn::getOutput(op)).dtype();
+      nn::hasTrait(op, Trait::Converts) && isNarrowInteger(to)) {
+    return holds(0, [range = rangeOf(to)](double each) {
+      return each != std::clamp(std::trunc(each), range.first, range.second);
+    });
+  }
   if (nn::isOperator(op, "Clip")) {
     const std::vector<NodeRef> operands = nn::getInputs(op);
     const bool isOpen = operands.size() < 3 || std::ranges::any_of(operands, nn::isAbsent);
@@ -79,7 +86,8 @@ bool mayRunAhead(NodeRef op, Folding folding) {
   if (nn::hasTrait(op, Trait::Random | Trait::Unknown | Trait::Effectful)) return false;
   if (folding == Folding::Exact && nn::getDef(op).blocks.empty() && !isTheSameEverywhere(op))
     return false;
-  if (folding != Folding::ForRun && isDisputed(op)) return false;
+  if (folding != Folding::ForRun && (nn::hasTrait(op, Trait::Dequantizes) || isDisputed(op)))
+    return false;
   return whyNotRunnable(op).empty() && !hidesLoop(op);
 }
 
@@ -90,7 +98,7 @@ std::optional<double> bytesMade(NodeRef op) {
     if (nn::isAbsent(result)) continue;
     const std::optional<Shape> shape = nn::getType(result).staticShape();
     if (!shape) return std::nullopt;
-    auto bytes = static_cast<double>(sizeOf(nn::getType(result).dtype()));
+    auto bytes = static_cast<double>(bitsOf(nn::getType(result).dtype())) / 8;
     for (const std::int64_t size : *shape) bytes *= static_cast<double>(size);
     made += bytes;
   }
@@ -101,9 +109,15 @@ bool staysSmall(NodeRef op, double made, Folding folding) {
   double freed = 0;
   for (const NodeRef operand : nn::getInputs(op)) {
     const TensorData* data = nn::getConstant(operand);
-    if (data && (folding == Folding::ForRun || operand->getOutDegree() == 1))
-      freed += static_cast<double>(data->bytes().size());
+    if (!data || (folding != Folding::ForRun && operand->getOutDegree() > 1)) continue;
+    // To run, quantised weights are turned into floats once, and not on every call.
+    const bool isQuantized = folding == Folding::ForRun && bitsOf(data->dtype()) <= 16 &&
+                             !isFloating(data->dtype()) && data->dtype() != DType::Bool;
+    freed +=
+        static_cast<double>(isQuantized ? static_cast<std::size_t>(data->size()) * sizeof(float)
+                                        : data->bytes().size());
   }
+  if (folding == Folding::ForRun && nn::hasTrait(op, Trait::Dequantizes)) return true;
   return made < kSmall || made <= freed;
 }
 

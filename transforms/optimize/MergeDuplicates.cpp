@@ -91,8 +91,9 @@ void mergeConstants(Rewriter& rw) {
 void mergeOperators(Rewriter& rw) {
   Seen seen(rw);
   for (const NodeRef op : rw.opsInOrder()) {
-    if (!rw.has(op) ||
-        nn::hasTrait(op, Trait::Random | Trait::Unknown | Trait::Effectful | Trait::Structural))
+    // A runtime fuses an operator with the DequantizeLinears that it alone reads.
+    if (!rw.has(op) || nn::hasTrait(op, Trait::Random | Trait::Unknown | Trait::Effectful |
+                                            Trait::Structural | Trait::Dequantizes))
       continue;
     const NodeRef twin =
         seen.findOrAdd(hashOf(op), op, [&](NodeRef other) { return computesTheSame(other, op); });

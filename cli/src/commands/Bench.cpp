@@ -10,7 +10,7 @@ namespace {
 /// A tensor that was read lies in its mapped file, at whatever offset that gives it.
 Feeds inMemory(Feeds feeds) {
   for (auto& [name, data] : feeds) {
-    if (!isComputable(data.dtype())) continue;
+    if (!holdsNumbers(data.dtype())) continue;
     TensorData copy = TensorData::allocate(data.dtype(), data.shape());
     std::ranges::copy(data.bytes(), copy.mutableBytes());
     data = std::move(copy);

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "ExternalData.h"
+#include "Sparse.h"
 #include "Spelling.h"
 #include "Types.h"
 #include "Wire.h"
@@ -18,7 +19,8 @@ using namespace repr;
 using repr::detail::Editor;
 
 void preserveDeclaration(Tensor& tensor, std::string_view info, bool withType) {
-  Tensor::Preserved preserved{.dataNotes = tensor.getPreserved().dataNotes};
+  Tensor::Preserved preserved{.dataNotes = tensor.getPreserved().dataNotes,
+                              .densify = tensor.getPreserved().densify};
   for (Fields field(info); field.next();) {
     if (field.tag() == value_info::kType) {
       if (withType) preserved.declaredType = field.bytes();
@@ -56,8 +58,11 @@ void applyDeclaration(NodeRef value, std::string_view info) {
   preserveDeclaration(tensor, info, saysMore && !isStale(declared, tensor.getType()));
 }
 
-Type parameterType(const Block& block, const Type& declared) {
+Type parameterType(const Block& block, const Type& declared, int opset) {
   if (!block.owner()) return declared;
+  if (Type given = typeOfParameter(block.owner(), block.parameters().size(), opset);
+      given.dtype() != DType::Unknown)
+    return given;
   if (!nn::hasTrait(block.owner(), Trait::Loops)) return declared.withoutSizes();
   const std::size_t index = block.parameters().size();
   if (index < 2)
@@ -133,7 +138,7 @@ void GraphReader::readInputs(Builder& builder, const GraphMessage& graph) {
   std::set<std::string> sizeNames;
   const auto readParameter = [&](std::string_view info) {
     const std::string_view name = findBytes(info, value_info::kName);
-    const Type type = parameterType(builder.block(), declaredType(info));
+    const Type type = parameterType(builder.block(), declaredType(info), module_.opset);
     const NodeRef value =
         builder.input(std::string(name), Editor::withOwnSizes(module_, type, sizeNames));
     preserveDeclaration(*nn::get<Tensor>(value), info, true);
@@ -160,7 +165,11 @@ void GraphReader::readInputs(Builder& builder, const GraphMessage& graph) {
     const std::string_view name =
         findBytes(findBytes(message, sparse_tensor::kValues), tensor::kName);
     if (findHere(name)) continue;
-    define(name, module_.dataFlow.createNode(std::make_unique<Tensor>(std::string(name))));
+    const SparseTensor sparse = decodeSparseTensor(message, context_.source);
+    auto tensor = std::make_unique<Tensor>(
+        std::string(name), Type(sparse.values.dtype(), {sparse.shape.begin(), sparse.shape.end()}));
+    tensor->setPreserved({.densify = [sparse] { return sparse.dense(); }});
+    define(name, module_.dataFlow.createNode(std::move(tensor)));
   }
   if (hasDefaults) return;
   for (const std::string_view info : graph.inputs) {
@@ -261,8 +270,12 @@ void GraphReader::readNode(Builder& builder, const NodeMessage& node,
     };
     const OpDef* def = registered(node);
     if (def) decodeAll(false);
-    const bool isKnown = def && fitsDefinition(*def, module_.opset, decoded) &&
-                         toCurrentSpelling(builder, *def, operands, attributes);
+    const bool isKnown =
+        def && (def->has(Trait::Contrib)
+                    ? attributes.size() == decoded.size() &&
+                          whatIsUnread(*def, attributes, operands, node.outputs.size()).empty()
+                    : fitsDefinition(*def, module_.opset, decoded) &&
+                          toCurrentSpelling(builder, *def, operands, attributes));
     if (!isKnown) {
       def = &functionOrUnknown(node);
       decodeAll(true);
@@ -308,9 +321,8 @@ void GraphReader::readResults(Builder& builder, NodeRef op, const NodeMessage& n
 const OpDef* GraphReader::registered(const NodeMessage& node) const {
   if (node.domain.empty()) {
     const OpDef* def = context_.registry.find(node.opType, module_.opset);
-    return def && def->isStandard() ? def : nullptr;
+    return def && (def->isStandard() || def->has(Trait::Contrib)) ? def : nullptr;
   }
-  if (context_.registry.operators().empty()) return nullptr;
   const auto own = context_.operators.find({node.qualifiedName(), std::string(node.overload)});
   if (own != context_.operators.end() && !own->second->preserved.empty()) return nullptr;
   const OpDef* def = context_.registry.find(node.qualifiedName());

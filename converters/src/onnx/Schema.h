@@ -51,7 +51,7 @@ inline constexpr Tag kDims = 1, kDataType = 2, kFloats = 4, kInt32s = 5, kString
                      kExternal = 13, kLocation = 14, kMetadata = 16;
 }
 namespace sparse_tensor {
-inline constexpr Tag kValues = 1, kIndices = 2;
+inline constexpr Tag kValues = 1, kIndices = 2, kDims = 3;
 }
 namespace entry {
 inline constexpr Tag kKey = 1, kValue = 2;

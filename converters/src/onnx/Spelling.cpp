@@ -89,6 +89,7 @@ Spelling spellAtOpset(NodeRef op, int opset) {
   const OpDef& def = data.getDef();
   Spelling spelling{nn::getInputs(op), data.getAttributes()};
   auto& [operands, attributes] = spelling;
+  if (def.has(Trait::Contrib)) return spelling;
   if (!def.isStandard()) {
     // Defaults of functions came with IR version 9, so a user's operator states them all.
     for (const AttributeDef& known : def.attributes) {

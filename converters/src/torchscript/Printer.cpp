@@ -123,12 +123,20 @@ class Printer {
     return attributes.empty() ? "" : "[" + join(attributes, ", ", spellOne) + "]";
   }
 
+  /// One of ONNX Runtime's that has more than its definition is known by that again, and a user's
+  /// own by its function.
+  bool isBuiltIn(const OpDef& def) const {
+    const OpDef* namesake = findOperator(def.name, module_.opset);
+    return namesake && !namesake->has(Trait::Contrib);
+  }
+
   std::string kindOf(const OpDef& def) const {
     std::string kind = def.domain().empty() ? "onnx::" + def.name : def.name;
     // In quotes, a name is not mistaken for a built-in operator, or for TorchScript's.
-    const bool isMistakable = !isScript_ && !def.isStandard() && !def.has(Trait::Internal) &&
+    const bool isMistakable = !isScript_ && !def.isStandard() &&
+                              !def.has(Trait::Internal | Trait::Contrib) &&
                               (isScriptKind(def.name) || def.domain() == "onnx" ||
-                               def.name == "Constant" || findOperator(def.name, module_.opset));
+                               def.name == "Constant" || isBuiltIn(def));
     return isMistakable || !isWord(kind) ? quote(def.name) : kind;
   }
 

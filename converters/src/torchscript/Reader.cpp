@@ -169,6 +169,9 @@ class ModelReader final : public Reader {
     // The model's own function comes first.
     if (row && !row->isStandard() && !notes_.functionOrUnknown(syntax, name).preserved.empty())
       row = nullptr;
+    if (row &&
+        !whatIsUnread(*row, attributes(syntax, *row), operands, syntax.results.size()).empty())
+      row = nullptr;
     const OpDef& def = row ? *row : notes_.functionOrUnknown(syntax, name);
 
     auto created = NeuralNetOperator::create(def, attributes(syntax, def));
@@ -202,7 +205,8 @@ class ModelReader final : public Reader {
     }
     const std::string& name = op.results[0].name;
     const std::string_view text = op.attributes[0].value;
-    if (text == "<Sparse>") return module_.dataFlow.createNode(std::make_unique<Tensor>(name));
+    if (text == "<Sparse>")
+      return module_.dataFlow.createNode(std::make_unique<Tensor>(name, resultTypeOf(op)));
     const TensorData data =
         text == "<Tensor>"
             ? notes_.data(name)

@@ -148,6 +148,8 @@ Ints toChannelsFirst(std::size_t rank) {
 
 Backend::Step DenseSteps::prepare(NodeRef op) {
   const OpDef& def = nn::getDef(op);
+  if (nn::isOperator(op, "MatMulInteger")) return dense::integerProductStep(op);
+  if (hasRecurrenceStep(op)) return dense::recurrenceStep(op);
   const bool isDense = isDenseForm(def);
   if (!isDense && !nn::isOperator(op, "MatMul") && !nn::isOperator(op, "Transpose")) return nullptr;
   const auto isFloat = [](NodeRef value) {

@@ -15,6 +15,9 @@ Backend::Step transposeStep();
 Backend::Step productStep(repr::NodeRef op, std::map<NodeId, TensorData>& packed);
 Backend::Step convolutionStep(repr::NodeRef op);
 Backend::Step poolStep(repr::NodeRef op);
+Backend::Step recurrenceStep(repr::NodeRef op);
+/// The one step that takes integers. It is null unless there are constant weights to pack.
+Backend::Step integerProductStep(repr::NodeRef op);
 
 /// One of a product's three, or null.
 inline const repr::Ints* permutation(const repr::NeuralNetOperator& op, const char* name) {

@@ -5,6 +5,7 @@
 #include "Copies.h"
 #include "Lanes.h"
 #include "Padding.h"
+#include "dense/Integers.h"
 
 namespace nom::kernels {
 namespace {
@@ -44,9 +45,12 @@ Shape spatial(const Shape& shape) { return {shape.begin() + 2, shape.end()}; }
 std::int64_t tileFor(std::int64_t rows) { return std::max<std::int64_t>((1 << 20) / rows, 64); }
 std::int64_t grainFor(std::int64_t rowLength) { return 1 + (1 << 15) / rowLength; }
 
-/// Adds the convolution of `x` to `y`.
-template <typename T>
-void convolve(const KernelCall& call, const TensorData& x, const TensorData& w, TensorData& y) {
+/// Adds the convolution of `x`, padded with `fill`, to `y`. `multiply` gets the weights and the
+/// columns of all groups, and the shape of their product.
+template <typename T, typename Sum>
+void convolveBy(
+    const KernelCall& call, const TensorData& x, const TensorData& w, TensorData& y, T fill,
+    FunctionRef<TensorData(const TensorData&, const TensorData&, const Shape&)> multiply) {
   const Shape kernel = spatial(w.shape());
   const Geometry geometry{spatial(x.shape()), kernel, spatial(y.shape()),
                           paddedAxes(call.op, x.shape(), kernel)};
@@ -64,18 +68,47 @@ void convolve(const KernelCall& call, const TensorData& x, const TensorData& w, 
             T* to = columns.mutableValues<T>().data() + begin * taps * count;
             for (std::int64_t channel = begin; channel < end; ++channel) {
               const T* from = x.values<T>().data() + (item * channels + channel) * area;
-              for (const std::int64_t pixel : pixels) *to++ = pixel == kOutside ? 0 : from[pixel];
+              for (const std::int64_t pixel : pixels)
+                *to++ = pixel == kOutside ? fill : from[pixel];
             }
           });
-      const TensorData product =
-          matrixProduct(matrices, columns, {groups, maps / groups, count}, call.context);
+      const TensorData product = multiply(matrices, columns, {groups, maps / groups, count});
       for (std::int64_t map = 0; map < maps; ++map) {
-        const T* from = product.values<T>().data() + map * count;
-        T* to = y.mutableValues<T>().data() + (item * maps + map) * windows + first;
+        const Sum* from = product.values<Sum>().data() + map * count;
+        Sum* to = y.mutableValues<Sum>().data() + (item * maps + map) * windows + first;
         std::transform(from, from + count, to, to, std::plus<>());
       }
     }
   }
+}
+
+template <typename T>
+void convolve(const KernelCall& call, const TensorData& x, const TensorData& w, TensorData& y) {
+  convolveBy<T, T>(call, x, w, y, 0,
+                   [&](const TensorData& a, const TensorData& b, const Shape& shape) {
+                     return matrixProduct(a, b, shape, call.context);
+                   });
+}
+
+void integerConvolution(KernelCall& call) {
+  TensorData& y = call.allocateResult();
+  std::ranges::fill(y.mutableValues<std::int32_t>(), 0);
+  const TensorData &x = call.input(0), &w = call.input(1);
+  if (y.size() == 0 || w.size() == 0) return;
+  const TensorData xZero =
+      call.has(2) ? call.input(2).reshaped({}) : TensorData::integerScalar(x.dtype(), 0);
+  const std::int64_t groups = call.op.getInt("group");
+  TensorData wZero = call.has(3) ? call.input(3) : TensorData();
+  if (wZero)
+    wZero = wZero.reshaped(wZero.size() == 1 ? Shape() : Shape{groups, wZero.size() / groups, 1});
+  const auto runOn = [&]<typename T>(T fill) {
+    convolveBy<T, std::int32_t>(
+        call, x, w, y, fill, [&](const TensorData& a, const TensorData& b, const Shape& shape) {
+          return dense::integerProduct({a, wZero}, {b, xZero}, nullptr, shape, call.context);
+        });
+  };
+  x.dtype() == DType::Int8 ? runOn(xZero.values<std::int8_t>()[0])
+                           : runOn(xZero.values<std::uint8_t>()[0]);
 }
 
 /// Adds the transposed convolution of `x` to `y`: the steps of `convolve`, backwards.
@@ -134,6 +167,7 @@ void convolution(KernelCall& call) {
 
 void addConvolutions(KernelTable& table) {
   table["Conv"] = convolution<convolve<float>, convolve<double>>;
+  table["ConvInteger"] = integerConvolution;
   table["ConvTranspose"] = convolution<spread<float>, spread<double>>;
 }
 

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "nomnigraph/Internal/Kernel.h"
+#include "nomnigraph/Internal/Narrow.h"
 
 namespace nom::kernels {
 
@@ -16,7 +17,7 @@ void addShapes(KernelTable& table);
 void addMovement(KernelTable& table);
 void addGathers(KernelTable& table);
 void addReductions(KernelTable& table);
-void addDropout(KernelTable& table);
+void addRandom(KernelTable& table);
 void addMatMul(KernelTable& table);
 void addSequences(KernelTable& table);
 void addConvolutions(KernelTable& table);
@@ -25,10 +26,16 @@ void addPools(KernelTable& table);
 void addResize(KernelTable& table);
 void addScans(KernelTable& table);
 void addScatters(KernelTable& table);
+void addIntegerProducts(KernelTable& table);
+void addPacking(KernelTable& table);
+void addBlockFormats(KernelTable& table);
+void addFourier(KernelTable& table);
+void addSearches(KernelTable& table);
 
 /// Each of these returns its argument where that is the answer already.
 TensorData broadcastTo(const TensorData& tensor, const Shape& shape, const Context& context);
-TensorData castTo(const TensorData& tensor, DType dtype, const Context& context);
+TensorData castTo(const TensorData& tensor, DType dtype, const Context& context,
+                  const NarrowRounding& rounding = {});
 
 /// Throws unless the parts agree in type and in all other sizes.
 TensorData concatenate(std::span<const TensorData> parts, std::int64_t axis,

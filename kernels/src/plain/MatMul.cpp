@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cmath>
 #include <mutex>
 #include <new>
 
@@ -133,6 +134,39 @@ void multiply(const Products& p, const TensorData& a, const TensorData& b, Tenso
   });
 }
 
+/// By elimination, with the largest pivot of each column.
+double determinantOf(std::span<double> matrix, std::size_t size) {
+  double product = 1;
+  for (std::size_t column = 0; column < size; ++column) {
+    const auto row = [&](std::size_t index) {
+      return matrix.subspan(index * size + column, size - column);
+    };
+    std::size_t best = column;
+    for (std::size_t index = column + 1; index < size; ++index) {
+      if (std::abs(row(index)[0]) > std::abs(row(best)[0]) || std::isnan(row(index)[0]))
+        best = index;
+    }
+    const std::span<double> pivots = row(column);
+    if (best != column) std::ranges::swap_ranges(row(best), pivots);
+    product *= best == column ? pivots[0] : -pivots[0];
+    for (std::size_t index = column + 1; index < size && pivots[0] != 0; ++index) {
+      const double factor = row(index)[0] / pivots[0];
+      std::ranges::transform(row(index), pivots, row(index).begin(),
+                             [&](double own, double pivot) { return own - factor * pivot; });
+    }
+  }
+  return product;
+}
+
+void determinant(KernelCall& call) {
+  TensorData results = call.context.allocate(DType::Float64, call.resultShape());
+  std::vector<double> all = call.input(0).toDoubles();
+  const auto size = static_cast<std::size_t>(call.input(0).shape().back());
+  for (std::size_t index = 0; double& each : results.mutableValues<double>())
+    each = determinantOf(std::span(all).subspan(index++ * size * size, size * size), size);
+  call.results[0].tensor = castTo(results, call.input(0).dtype(), call.context);
+}
+
 void matMul(KernelCall& call) {
   const Shape shape = call.resultShape();
   call.results[0].tensor = matrixProduct(call.input(0), call.input(1), shape, call.context);
@@ -164,6 +198,9 @@ TensorData matrixProduct(const TensorData& left, const TensorData& right, const 
 
 std::string blasKernelName() { return openblas_get_corename(); }
 
-void addMatMul(KernelTable& table) { table["MatMul"] = matMul; }
+void addMatMul(KernelTable& table) {
+  table["MatMul"] = matMul;
+  table["Det"] = determinant;
+}
 
 }  // namespace nom::kernels

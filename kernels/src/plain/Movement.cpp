@@ -76,6 +76,9 @@ void concat(KernelCall& call) {
 
 TensorData sliceOf(const TensorData& tensor, std::size_t axis, std::int64_t start,
                    std::int64_t size, const Context& context) {
+  if (isNarrow(tensor.dtype()))
+    return castTo(sliceOf(castTo(tensor, DType::Float32, context), axis, start, size, context),
+                  tensor.dtype(), context, {.saturates = false});
   Shape shape = tensor.shape();
   const Shape strides = contiguousStrides(shape);
   shape[axis] = size;
@@ -99,6 +102,11 @@ TensorData concatenate(std::span<const TensorData> parts, std::int64_t axis,
     }
   }
   shape[joined] = total;
+  if (isNarrow(first.dtype())) {
+    Sequence floats;
+    for (const TensorData& part : parts) floats.push_back(castTo(part, DType::Float32, context));
+    return castTo(concatenate(floats, axis, context), first.dtype(), context, {.saturates = false});
+  }
   TensorData result = context.allocate(first.dtype(), shape);
   if (result.size() == 0) return result;
 

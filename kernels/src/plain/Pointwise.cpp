@@ -19,8 +19,22 @@ void refuseZeroDivisor(Opcode opcode, const TensorData& divisor) {
   }
 }
 
+NarrowRounding roundingOf(const repr::NeuralNetOperator& cast) {
+  using enum NarrowRounding::Mode;
+  const std::string& mode = cast.getString("round_mode");
+  if (mode != "up" && mode != "down" && mode != "nearest")
+    fail("its round_mode cannot be '{}'", mode);
+  return {cast.getInt("saturate") != 0, mode == "up" ? Up : mode == "down" ? Down : Nearest};
+}
+
 void pointwise(KernelCall& call) {
   const Shape shape = call.resultShape();
+  if (call.op.getDef().has(repr::Trait::Converts)) {
+    const DType to = call.resultType().dtype();
+    call.results[0].tensor = castTo(call.input(0), to, call.context,
+                                    isNarrow(to) ? roundingOf(call.op) : NarrowRounding());
+    return;
+  }
   std::vector<DType> types;
   for (std::size_t index = 0; index < call.inputs.size(); ++index)
     types.push_back(call.input(index).dtype());
@@ -54,15 +68,37 @@ void pointwise(KernelCall& call) {
 
 TensorData broadcastTo(const TensorData& tensor, const Shape& shape, const Context& context) {
   if (tensor.size() == elementCount(shape)) return tensor.reshaped(shape);
+  if (isNarrow(tensor.dtype())) {
+    return castTo(broadcastTo(castTo(tensor, DType::Float32, context), shape, context),
+                  tensor.dtype(), context, {.saturates = false});
+  }
   TensorData result = context.allocate(tensor.dtype(), shape);
   copyStrided(result, tensor, shape,
               broadcastStrides(tensor.shape(), contiguousStrides(tensor.shape()), shape));
   return result;
 }
 
-TensorData castTo(const TensorData& tensor, DType dtype, const Context& context) {
+TensorData castTo(const TensorData& tensor, DType dtype, const Context& context,
+                  const NarrowRounding& rounding) {
   if (tensor.dtype() == dtype) return tensor;
+  if (isNarrow(tensor.dtype())) {
+    TensorData floats = context.allocate(DType::Float32, tensor.shape());
+    decodeNarrow(floats.mutableValues<float>(), tensor);
+    return castTo(floats, dtype, context, rounding);
+  }
   TensorData result = context.allocate(dtype, tensor.shape());
+  if (isNarrow(dtype)) {
+    if (tensor.dtype() == DType::Float32) {
+      encodeNarrow(result, tensor.values<float>(), rounding);
+    } else {
+      // A double lacks the lowest bits of a large integer, which are all that a narrow one keeps.
+      const bool wraps = isIntegral(tensor.dtype()) && isNarrowInteger(dtype);
+      const TensorData wide =
+          castTo(wraps ? castTo(tensor, DType::UInt8, context) : tensor, DType::Float64, context);
+      encodeNarrow(result, wide.values<double>(), {rounding.saturates, rounding.mode, wraps});
+    }
+    return result;
+  }
   scalarLoop(Opcode::Cast, tensor.dtype(), dtype)(result.mutableBytes(), tensor.bytes().data(),
                                                   nullptr, nullptr,
                                                   static_cast<std::size_t>(tensor.size()));

@@ -1,6 +1,9 @@
 // Kernels that go through the elements in order: running sums, rankings and searches.
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <limits>
+#include <numbers>
 #include <numeric>
 
 #include "Lanes.h"
@@ -12,29 +15,48 @@ namespace {
 
 using repr::wrapAxis;
 
-void cumSum(KernelCall& call) {
+/// Replaces each element by `combine` of all up to it, or of all before it.
+template <typename T>
+void accumulateLanes(KernelCall& call, std::int64_t axis, T start, T (*combine)(T, T)) {
   const Shape shape = call.allocateResult().shape();
-  const Lanes lanes(shape, wrapAxis(call.input(1).intAt(0), shape.size()));
+  const Lanes lanes(shape, wrapAxis(axis, shape.size()));
   if (elementCount(shape) == 0) return;
-  const bool excludes = call.op.getInt("exclusive") != 0, reverses = call.op.getInt("reverse") != 0;
-  const DType dtype = call.input(0).dtype();
-  const auto sumIn = [&]<typename T>(T zero) {
-    const TensorData data = castTo(call.input(0), dtypeOf<T>(), call.context);
-    TensorData sums = call.context.allocate(data.dtype(), shape);
-    for (std::int64_t lane = 0; lane < lanes.count(); ++lane) {
-      const T* from = data.values<T>().data() + lanes.start(lane);
-      T* to = sums.mutableValues<T>().data() + lanes.start(lane);
-      T sum = zero;
-      for (std::int64_t step = 0; step < lanes.size; ++step) {
-        const std::int64_t at = (reverses ? lanes.size - 1 - step : step) * lanes.inner;
-        to[at] = excludes ? sum : sum + from[at];
-        sum += from[at];
-      }
+  const auto isSet = [&](const char* name) {
+    return call.op.hasAttribute(name) && call.op.getInt(name) != 0;
+  };
+  const bool excludes = isSet("exclusive"), reverses = isSet("reverse");
+  const TensorData data = castTo(call.input(0), dtypeOf<T>(), call.context);
+  TensorData totals = call.context.allocate(data.dtype(), shape);
+  for (std::int64_t lane = 0; lane < lanes.count(); ++lane) {
+    const T* from = data.values<T>().data() + lanes.start(lane);
+    T* to = totals.mutableValues<T>().data() + lanes.start(lane);
+    T total = start;
+    for (std::int64_t step = 0; step < lanes.size; ++step) {
+      const std::int64_t at = (reverses ? lanes.size - 1 - step : step) * lanes.inner;
+      const T before = std::exchange(total, combine(total, from[at]));
+      to[at] = excludes ? before : total;
     }
-    return castTo(sums, dtype, call.context);
+  }
+  call.results[0].tensor = castTo(totals, call.input(0).dtype(), call.context);
+}
+
+template <typename Combine, int kStart>
+void cumulative(KernelCall& call) {
+  call.resultType();
+  const auto runIn = [&]<typename T>(T start) {
+    accumulateLanes<T>(call, call.input(1).intAt(0), start,
+                       [](T a, T b) -> T { return Combine()(a, b); });
   };
   // Unsigned arithmetic wraps as signed arithmetic would.
-  call.results[0].tensor = isFloating(dtype) ? sumIn(0.0) : sumIn(std::uint64_t{0});
+  isFloating(call.input(0).dtype()) ? runIn(double{kStart}) : runIn(std::uint64_t{kStart});
+}
+
+void logCumSumExp(KernelCall& call) {
+  accumulateLanes<double>(call, call.op.getInt("axis"), -std::numeric_limits<double>::infinity(),
+                          [](double a, double b) {
+                            return a == b ? a + std::numbers::ln2
+                                          : std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
+                          });
 }
 
 template <bool kLargest>
@@ -114,7 +136,9 @@ void nonZero(KernelCall& call) {
 void addScans(KernelTable& table) {
   table["ArgMax"] = argExtreme<true>;
   table["ArgMin"] = argExtreme<false>;
-  table["CumSum"] = cumSum;
+  table["CumProd"] = cumulative<std::multiplies<>, 1>;
+  table["CumSum"] = cumulative<std::plus<>, 0>;
+  table["LogCumSumExp"] = logCumSumExp;
   table["NonZero"] = nonZero;
   table["TopK"] = topK;
 }

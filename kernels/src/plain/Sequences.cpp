@@ -34,6 +34,13 @@ void insert(KernelCall& call) {
   give(call, std::move(sequence));
 }
 
+void erase(KernelCall& call) {
+  Sequence sequence = call.sequence(0);
+  sequence.erase(sequence.begin() +
+                 wrapIndex(call.has(1) ? call.input(1).intAt(0) : -1, std::ssize(sequence)));
+  give(call, std::move(sequence));
+}
+
 void at(KernelCall& call) {
   const Sequence& sequence = call.sequence(0);
   call.results[0].tensor =
@@ -67,6 +74,7 @@ void concatFromSequence(KernelCall& call) {
 void addSequences(KernelTable& table) {
   table["SequenceEmpty"] = table["SequenceConstruct"] = construct;
   table["SequenceInsert"] = insert;
+  table["SequenceErase"] = erase;
   table["SequenceAt"] = at;
   table["SequenceLength"] = [](KernelCall& call) {
     call.results[0].tensor = TensorData::integerScalar(DType::Int64, std::ssize(call.sequence(0)));

@@ -26,7 +26,7 @@ void constantOfShape(KernelCall& call) {
   const auto* given = std::get_if<TensorData>(&call.op.getAttribute("value"));
   const TensorData value =
       given ? given->aligned().reshaped({}) : TensorData::scalar(DType::Float32, 0);
-  if (!isComputable(value.dtype()))
+  if (!holdsNumbers(value.dtype()))
     fail("cannot compute with elements of type {}", toString(value.dtype()));
   call.results[0].tensor = broadcastTo(value, shape, call.context);
 }

@@ -2,7 +2,7 @@
 #include <limits>
 #include <numbers>
 
-#include "Rows.h"
+#include "Bodies.h"
 
 namespace nom::repr::rows {
 namespace {
@@ -11,9 +11,7 @@ using Op = NeuralNetOperator;
 
 Val below(Val x, double bound) { return make("Less", x, {x.number(bound)}); }
 Val above(Val x, double bound) { return make("Greater", x, {x.number(bound)}); }
-Val where(Val condition, Val then, Val otherwise) {
-  return make("Where", condition, {then, otherwise});
-}
+
 Val clampToUnit(Val x) { return make("Min", make("Max", x, {x.number(0)}), {x.number(1)}); }
 
 Val gelu(Val x, const Op& op) {
@@ -26,14 +24,14 @@ Val gelu(Val x, const Op& op) {
 }
 
 /// What is not below zero stays.
-Val keepPositive(Val x, Val negativePart) { return where(below(x, 0), negativePart, x); }
+Val keepPositive(Val x, Val negativePart) { return choose(below(x, 0), negativePart, x); }
 
 Val shrink(Val input, const Op& op) {
   const DType dtype = knownDType(input);
   const Val x = isFloating(dtype) ? input : cast(input, DType::Float64);
   const double bias = op.getFloat("bias"), lambda = op.getFloat("lambd");
-  const Val upper = where(above(x, lambda), x - bias, x.number(0));
-  return cast(where(below(x, -lambda), x + bias, upper), dtype);
+  const Val upper = choose(above(x, lambda), x - bias, x.number(0));
+  return cast(choose(below(x, -lambda), x + bias, upper), dtype);
 }
 
 Val isInf(Val x, const Op& op) {
@@ -90,7 +88,7 @@ void addActivations(Registry& registry) {
   add("Softsign", [](Val x, const Op&) { return x / (make("Abs", x) + 1); });
   add("Swish", [](Val x, const Op& op) { return x * make("Sigmoid", x * op.getFloat("alpha")); });
   add("ThresholdedRelu",
-      [](Val x, const Op& op) { return where(above(x, op.getFloat("alpha")), x, x.number(0)); });
+      [](Val x, const Op& op) { return choose(above(x, op.getFloat("alpha")), x, x.number(0)); });
 
   registry.add({.name = "Clip",
                 .operands = {In("min").as(Kind::Float), In("max").as(Kind::Float)},

@@ -60,6 +60,7 @@ void addSequences(Registry& registry) {
                                                     : Type::sequenceOf(call.type(1).dtype());
       },
       atPosition);
+  add("SequenceErase", [](const MetaCall& call) { return call.type(0); }, atPosition);
   add("SequenceAt", [](const MetaCall& call) { return call.type(0).item(); }, atPosition);
   add("SequenceLength", [](const MetaCall&) { return Type(DType::Int64, {}); });
   add("SplitToSequence", [](const MetaCall& call) {

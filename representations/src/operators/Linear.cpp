@@ -75,18 +75,12 @@ Results gemmBody(const BodyCall& call) {
   return {result + scaled(operand(call, 2), "beta")};
 }
 
-Type dropout(const MetaCall& call) {
-  requireOneElement(call, 1);
-  requireOneElement(call, 2);
-  return call.result == 0 ? likeFirst(call) : call.type(0).withDType(DType::Bool);
-}
-
-/// Before opset 10 it never dropped anything, and its mask had the type of its data. ONNX leaves
-/// the mask's values open; ONNX Runtime gives zeros.
-Results oldDropout(const BodyCall& call) {
-  const Val x = operand(call, 0);
-  if (call.resultCount == 1) return {x};
-  return {x, make("Expand", x.number(0), {make("Shape", x)})};
+Type determinantType(const MetaCall& call) {
+  if (!call.type(0).hasRank()) return dtypeOfFirst(call);
+  const Dims& dims = dimsOf(call, 0, 2);
+  if (conflict(dims.back(), dims.end()[-2]))
+    fail("{} holds no square matrices", toString(call.type(0)));
+  return {call.type(0).dtype(), {dims.begin(), dims.end() - 2}};
 }
 
 }  // namespace
@@ -100,12 +94,7 @@ void addLinear(Registry& registry) {
                 .body = gemmBody,
                 .leastOpset = gemmOpset,
                 .usualRanks = {2}});
-  registry.add({.name = "Dropout",
-                .since = 10,
-                .operands = {In("ratio").as(Kind::Float)},
-                .traits = Trait::Random,
-                .meta = dropout});
-  registry.add({.name = "Dropout", .until = 9, .meta = likeFirst, .body = oldDropout});
+  registry.add({.name = "Det", .meta = determinantType, .usualRanks = {2}});
 }
 
 }  // namespace nom::repr::rows

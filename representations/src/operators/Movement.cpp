@@ -180,7 +180,8 @@ Type pickedNd(const MetaCall& call, std::int64_t batch) {
 Type gatherNd(const MetaCall& call) { return pickedNd(call, call.op.getInt("batch_dims")); }
 
 Type scattered(const MetaCall& call) {
-  if (choiceOf(call.op, "reduction") == "mean" && sharedDType(call) == DType::Bool)
+  if (call.op.hasAttribute("reduction") && choiceOf(call.op, "reduction") == "mean" &&
+      sharedDType(call) == DType::Bool)
     fail("it cannot take the mean of bools");
   return likeFirst(call);
 }
@@ -251,6 +252,11 @@ void addMovement(Registry& registry) {
       oneOf("reduction", {"none", "add", "mul", {"max", 18}, {"min", 18}, {"mean", 29}});
   registry.add({.name = "ScatterElements", .attributes = {reduction}, .meta = scatterElements});
   registry.add({.name = "ScatterND", .attributes = {reduction}, .meta = scatterNd});
+  registry.add(
+      {.name = "Scatter", .until = 10, .meta = scatterElements, .body = [](const BodyCall& call) {
+         return call.builder.ops(1, operatorNamed("ScatterElements"), call.operands,
+                                 call.op.getAttributes());
+       }});
   registry.add({.name = "NonZero", .traits = Trait::Exact, .meta = nonZero});
 
   registry.add({.name = "Transpose", .traits = Trait::Exact, .meta = transposed});

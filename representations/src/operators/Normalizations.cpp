@@ -178,6 +178,15 @@ Results lpNorm(const BodyCall& call) {
   return {cast(x / divisor, knownDType(operand(call, 0)))};
 }
 
+Results meanVarianceNorm(const BodyCall& call) {
+  const Val x = widened(operand(call, 0)), axes = call.builder.ints(call.op.getInts("axes"));
+  // As in `standardize`, the second mean takes off what the first has lost.
+  const Val rough = x - make("ReduceMean", x, {axes}),
+            centred = rough - make("ReduceMean", rough, {axes});
+  const Val deviation = make("Sqrt", make("ReduceMean", centred * centred, {axes}));
+  return {cast(centred / (deviation + call.op.getFloat("epsilon")), knownDType(operand(call, 0)))};
+}
+
 Type lrnType(const MetaCall& call) {
   if (call.type(0).hasRank()) dimsOf(call, 0, 2);
   const std::int64_t size = call.op.getInt("size");
@@ -237,6 +246,10 @@ void addNormalizations(Registry& registry) {
        .body = groupNorm<true>});
   add({.name = "InstanceNormalization", .meta = instanceNormType, .body = instanceNorm});
   registry.add({.name = "LpNormalization", .meta = lpNormType, .body = lpNorm});
+  registry.add({.name = "MeanVarianceNormalization",
+                .meta = likeFirst,
+                .body = meanVarianceNorm,
+                .usualRanks = {4}});
   registry.add({.name = "LRN", .meta = lrnType, .body = lrn});
 }
 

@@ -112,6 +112,7 @@ void addPointwise(Registry& registry) {
   add({"Cosh", "Sinh", "Tanh", "Acosh", "Asinh", "Atanh"}, None, likeFirst);
   add({"BitwiseNot", "Exp", "Log", "Not", "Relu", "Sigmoid", "Sign", "Softplus", "Sqrt"}, None,
       likeFirst);
+  add({"Expm1", "Log1p"}, None, likeFirst);
   add({"Erf"}, None, likeFirst, {.types = Types::Floating});
 
   add({"Equal"}, Commutative | Exact, equal);
@@ -130,7 +131,11 @@ void addPointwise(Registry& registry) {
                 .meta = [](const MetaCall& call) { return castTo(call, call.type(1).dtype()); },
                 .body =
                     [](const BodyCall& call) {
-                      return Results{cast(operand(call, 0), knownDType(operand(call, 1)))};
+                      const DType dtype = knownDType(operand(call, 1));
+                      if (!isNarrow(dtype)) return Results{cast(operand(call, 0), dtype)};
+                      Attributes attributes = call.op.getAttributes();
+                      attributes.push_back({"to", static_cast<std::int64_t>(dtype)});
+                      return Results{make("Cast", operand(call, 0), {}, attributes)};
                     }});
 }
 

@@ -111,6 +111,20 @@ Results softmax(const BodyCall& call) {
   return {cast(weights / sum(weights), dtype)};
 }
 
+Results hardmax(const BodyCall& call) {
+  const Val x = operand(call, 0);
+  const std::size_t rank = knownRank(x), axis = wrapAxis(call.op.getInt("axis"), rank);
+  const Val first = make("ArgMax", x, {}, {{"axis", call.op.getInt("axis")}});
+  const Val places =
+      unsqueeze(positions(x, axis), axisRange(1, static_cast<std::int64_t>(rank - axis)));
+  return {cast(make("Equal", places, {first}), knownDType(x))};
+}
+
+Type alongItsAxis(const MetaCall& call) {
+  if (call.type(0).hasRank()) wrapAxis(call.op.getInt("axis"), call.type(0).rank());
+  return likeFirst(call);
+}
+
 /// Before opset 13 the axis cut the tensor into a matrix, whose rows were normalised.
 Results softmaxOfRows(const BodyCall& call) {
   const Val x = operand(call, 0);
@@ -141,11 +155,14 @@ void addReductions(Registry& registry) {
 
   registry.add({.name = "Softmax", .since = 13, .meta = likeFirst, .body = softmax<false>});
   registry.add({.name = "LogSoftmax", .since = 13, .meta = likeFirst, .body = softmax<true>});
-  for (const char* name : {"Softmax", "LogSoftmax"})
+  registry.add({.name = "Hardmax", .since = 13, .meta = alongItsAxis, .body = hardmax});
+  for (const char* name : {"Softmax", "LogSoftmax", "Hardmax"})
     registry.add({.name = name, .until = 12, .meta = likeFirst, .body = softmaxOfRows});
 
   for (const char* name : {"ArgMax", "ArgMin"}) registry.add({.name = name, .meta = argReduce});
-  registry.add({.name = "CumSum", .operands = {In("axis").as(Kind::Axis)}, .meta = cumSum});
+  for (const char* name : {"CumSum", "CumProd"})
+    registry.add({.name = name, .operands = {In("axis").as(Kind::Axis)}, .meta = cumSum});
+  registry.add({.name = "LogCumSumExp", .meta = alongItsAxis});
   registry.add(
       {.name = "TopK", .since = 10, .operands = {In("K").ints().label("k")}, .meta = topK});
   registry.add({.name = "TopK",

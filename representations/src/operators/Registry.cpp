@@ -14,9 +14,14 @@ const Registry& Registry::standard() {
     using namespace rows;
     auto* all = new Registry;
     all->isStandard_ = true;
-    for (const auto add : {addPointwise, addActivations, addShapes, addMovement, addReductions,
-                           addLinear, addNormalizations, addWindows, addControl, addAttention,
-                           addEinsum, addLosses, addRearrangements, addResize}) {
+    for (const auto add :
+         {addPointwise,      addActivations, addShapes,           addMovement,
+          addReductions,     addLinear,      addNormalizations,   addWindows,
+          addControl,        addAttention,   addEinsum,           addLosses,
+          addRearrangements, addResize,      addQuantization,     addPacking,
+          addRecurrent,      addScan,        addLanguageModels,   addSampling,
+          addRegions,        addImages,      addSignals,          addSubsets,
+          addRandom,         addContrib,     addContribAttention, addContribQuantized}) {
       add(*all);
     }
     return all;
@@ -25,7 +30,7 @@ const Registry& Registry::standard() {
 }
 
 const OpDef& Registry::add(OpDef def) {
-  if (def.domain().empty()) {
+  if (def.domain().empty() && !def.has(Trait::Contrib)) {
     const std::span<const Schema> versions = schemasOf(def.name);
     if (versions.empty() || versions.front().since > def.until)
       fail("ONNX has no operator '{0}'; give yours a domain, as in acme::{0}", def.name);
@@ -40,8 +45,9 @@ const OpDef& Registry::add(OpDef def) {
 }
 
 const OpDef& Registry::add(std::shared_ptr<const OpDef> def) {
-  if (findOwn(def->name, def->since, def->until) ||
-      (!isStandard_ && standard().findOwn(def->name, def->since, def->until)))
+  const OpDef* builtIn =
+      isStandard_ ? nullptr : standard().findOwn(def->name, def->since, def->until);
+  if (findOwn(def->name, def->since, def->until) || (builtIn && !builtIn->has(Trait::Contrib)))
     fail("the operator {} is registered already", def->name);
   byName_.emplace(def->name, def.get());
   return *operators_.emplace_back(std::move(def));
@@ -51,7 +57,7 @@ const OpDef* Registry::findOwn(std::string_view name, int since, int until) cons
   for (auto [each, end] = byName_.equal_range(name); each != end; ++each) {
     const OpDef* def = each->second;
     // ONNX's opset says nothing of another domain.
-    if (!def->isStandard() || (def->since <= until && since <= def->until)) return def;
+    if (!def->domain().empty() || (def->since <= until && since <= def->until)) return def;
   }
   return nullptr;
 }

@@ -101,9 +101,16 @@ Type resizeType(const MetaCall& call) {
   return {call.type(0).dtype(), std::move(dims)};
 }
 
+/// Up to opset 8, an Upsample has its scales as an attribute.
+TensorData listedScales(const NeuralNetOperator& op) {
+  const auto* scales = std::get_if<Floats>(&op.getAttribute("scales"));
+  return scales ? TensorData::of(std::vector<float>(scales->begin(), scales->end())) : TensorData();
+}
+
 Type oldResizeType(const MetaCall& call) {
   choiceOf(call.op, "mode");
-  const TensorData* scales = call.operands[1].data;
+  const TensorData listed = listedScales(call.op);
+  const TensorData* scales = call.has(1) ? call.operands[1].data : &listed;
   if (!call.type(0).hasRank() || !scales) return rankOfFirst(call);
   return withSizes(call, resizedAxes(call.op, call.type(0).dims(), scales, {}));
 }
@@ -115,7 +122,9 @@ Results oldResize(const BodyCall& call) {
                  {"coordinate_transformation_mode", std::string("asymmetric")},
                  {"nearest_mode", std::string(rounding)}});
   };
-  const Val x = operand(call, 0), scales = operand(call, 1), one = scales.number(1);
+  const Val x = operand(call, 0),
+            scales = has(call, 1) ? operand(call, 1) : call.builder.constant(listedScales(call.op)),
+            one = scales.number(1);
   if (call.op.getString("mode") == "linear") return {resize(x, scales, "floor")};
   // ONNX Runtime rounds up along an axis that shrinks, and down along one that grows.
   const Val shrunk = resize(x, make("Min", scales, {one}), "ceil");
@@ -125,6 +134,7 @@ Results oldResize(const BodyCall& call) {
 }  // namespace
 
 void addResize(Registry& registry) {
+  const AttributeDef oldMode = oneOf("mode", {"nearest", "linear"});
   const auto floats = [](const char* name) { return In(name).as(Kind::FloatList).untrained(); };
   registry.add(
       {.name = "Resize",
@@ -145,7 +155,19 @@ void addResize(Registry& registry) {
   registry.add({.name = "Resize",
                 .until = 10,
                 .operands = {floats("scales")},
-                .attributes = {oneOf("mode", {"nearest", "linear"})},
+                .attributes = {oldMode},
+                .meta = oldResizeType,
+                .body = oldResize});
+  registry.add({.name = "Upsample",
+                .since = 9,
+                .until = 9,
+                .operands = {floats("scales")},
+                .attributes = {oldMode},
+                .meta = oldResizeType,
+                .body = oldResize});
+  registry.add({.name = "Upsample",
+                .until = 8,
+                .attributes = {oldMode},
                 .meta = oldResizeType,
                 .body = oldResize});
 }

@@ -19,18 +19,36 @@ using Results = std::vector<NodeRef>;
 
 void addActivations(Registry& registry);
 void addAttention(Registry& registry);
+void addContrib(Registry& registry);
+void addContribAttention(Registry& registry);
+void addContribQuantized(Registry& registry);
 void addControl(Registry& registry);
 void addEinsum(Registry& registry);
+void addImages(Registry& registry);
+void addLanguageModels(Registry& registry);
 void addLinear(Registry& registry);
 void addLosses(Registry& registry);
 void addMovement(Registry& registry);
 void addNormalizations(Registry& registry);
+void addPacking(Registry& registry);
 void addPointwise(Registry& registry);
+void addQuantization(Registry& registry);
+void addRandom(Registry& registry);
 void addRearrangements(Registry& registry);
+void addRecurrent(Registry& registry);
 void addReductions(Registry& registry);
+void addRegions(Registry& registry);
 void addResize(Registry& registry);
+void addSampling(Registry& registry);
+void addScan(Registry& registry);
+void addSubsets(Registry& registry);
 void addShapes(Registry& registry);
+void addSignals(Registry& registry);
 void addWindows(Registry& registry);
+
+/// For the operators on strings and those of ai.onnx.ml, which have types but no meaning; else
+/// null.
+decltype(OpDef::meta) metaOfUnknown(std::string_view name);
 
 /// A note on an operand: `In("axes").axes()`. `as` lets a rule give it like an attribute.
 class In {
@@ -66,7 +84,10 @@ inline AttributeDef oneOf(const char* name, std::vector<Choice> choices) {
 }
 inline AttributeDef redundant(const char* name) { return {.name = name, .isRedundant = true}; }
 /// A node that has this attribute is read as an unknown operator.
-inline AttributeDef unread(const char* name) { return {.name = name, .since = INT32_MAX}; }
+inline AttributeDef unread(const char* name) { return {.name = name, .since = kUnread}; }
+inline AttributeDef autoPad() {
+  return oneOf("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
 
 // For meta functions.
 

@@ -20,7 +20,7 @@ Ints windowList(const NeuralNetOperator& op, const char* name, std::size_t count
 }
 
 std::vector<WindowAxis> windowAxes(const NeuralNetOperator& op, std::size_t count) {
-  const std::string& padding = op.getString("auto_pad");
+  const std::string padding = op.hasAttribute("auto_pad") ? op.getString("auto_pad") : "";
   if (!padding.empty()) rows::choiceOf(op, "auto_pad");
   const Ints strides = windowList(op, "strides", count, 1);
   const Ints dilations = windowList(op, "dilations", count, 1);
@@ -142,28 +142,67 @@ Type pool(const MetaCall& call) {
           windowCounts(call, {kernel.begin(), kernel.end()}, call.op.getInt("ceil_mode") != 0)};
 }
 
+Type globalPoolType(const MetaCall& call) {
+  if (!call.type(0).hasRank()) return dtypeOfFirst(call);
+  Dims dims = dimsOf(call, 0, 2);
+  std::fill(dims.begin() + 2, dims.end(), 1);
+  return {call.type(0).dtype(), std::move(dims)};
+}
+
+Val overImage(const char* reduction, Val x) {
+  const Ints axes = axisRange(2, rankOf(x));
+  return make(reduction, x, {x.builder().ints(axes)},
+              {{"noop_with_empty_axes", axes.empty() ? 1 : 0}});
+}
+
 OpDef globalPool(const char* name, const char* reduction) {
-  return {.name = name,
-          .meta =
-              [](const MetaCall& call) {
-                if (!call.type(0).hasRank()) return dtypeOfFirst(call);
-                Dims dims = dimsOf(call, 0, 2);
-                std::fill(dims.begin() + 2, dims.end(), 1);
-                return Type(call.type(0).dtype(), std::move(dims));
-              },
-          .body =
-              [reduction](const BodyCall& call) {
-                const Val x = operand(call, 0);
-                const Ints axes = axisRange(2, static_cast<std::int64_t>(knownRank(x)));
-                return Results{make(reduction, x, {call.builder.ints(axes)},
-                                    {{"noop_with_empty_axes", axes.empty() ? 1 : 0}})};
-              }};
+  return {.name = name, .meta = globalPoolType, .body = [reduction](const BodyCall& call) {
+            return Results{overImage(reduction, operand(call, 0))};
+          }};
+}
+
+/// The p-norm of what `sum` adds up. Its slope at 0 is 0.
+Results pNorm(const BodyCall& call, FunctionRef<Val(Val)> sum) {
+  const auto p = static_cast<double>(boundedInt(call.op, "p"));
+  const Val x = widened(operand(call, 0)), zero = x.number(0);
+  const Val total = sum(make("Pow", make("Abs", x), {x.number(p)}));
+  const Val isZero = make("LessOrEqual", total, {zero});
+  const Val root = make("Pow", choose(isZero, x.number(1), total), {x.number(1 / p)});
+  return {cast(choose(isZero, zero, root), knownDType(operand(call, 0)))};
+}
+
+/// The sum of each window: a convolution of each channel alone, with ones.
+Val windowSums(Val x, const NeuralNetOperator& op) {
+  Builder& builder = x.builder();
+  const Ints& kernel = op.getInts("kernel_shape");
+  const std::size_t rank = kernel.size() + 2;
+  const std::vector<WindowAxis> axes = windowAxes(op, kernel.size());
+  Attributes attributes = attributesNamed(op, {"strides", "dilations"});
+  const bool isSame = op.getString("auto_pad").starts_with("SAME"),
+             roundsUp = !isSame && op.getInt("ceil_mode") != 0;
+  Ints pads;
+  for (const WindowAxis& axis : axes) pads.push_back(axis.before);
+  for (const WindowAxis& axis : axes) pads.push_back(axis.after + (roundsUp ? axis.stride - 1 : 0));
+  attributes.push_back(isSame ? Attribute{"auto_pad", op.getString("auto_pad")}
+                              : Attribute{"pads", pads});
+  const Val images = reshape(
+      x, {extent(x, 0) * extent(x, 1), builder.ints({1}), builder.concat(extents(x, 2, rank))});
+  Val sums = make("Conv", images,
+                  {filled(x.number(1), {builder.ints({1, 1}), builder.ints(kernel)})}, attributes);
+  for (std::size_t axis = 2; roundsUp && axis < rank; ++axis) {
+    // No window starts in the padding at the end.
+    const WindowAxis& step = axes[axis - 2];
+    const Val count = (extent(x, axis) + builder.ints({step.before + step.stride - 1})) /
+                      builder.ints({step.stride});
+    sums = partOf(sums, static_cast<std::int64_t>(axis), builder.ints({0}), count);
+  }
+  return reshape(sums, {extent(x, 0), extent(x, 1), builder.concat(extents(sums, 2, rank))});
 }
 
 }  // namespace
 
 void addWindows(Registry& registry) {
-  const AttributeDef padding = oneOf("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  const AttributeDef padding = autoPad();
   const std::vector ofWeights{padding, redundant("kernel_shape")};
   const auto add = [&](OpDef def) {
     def.usualRanks = {3, 3, 4};
@@ -176,6 +215,12 @@ void addWindows(Registry& registry) {
     add({.name = name, .attributes = {padding}, .traits = kWindow, .meta = pool});
   add(globalPool("GlobalAveragePool", "ReduceMean"));
   add(globalPool("GlobalMaxPool", "ReduceMax"));
+  add({.name = "LpPool", .attributes = {padding}, .meta = pool, .body = [](const BodyCall& call) {
+         return pNorm(call, [&](Val x) { return windowSums(x, call.op); });
+       }});
+  add({.name = "GlobalLpPool", .meta = globalPoolType, .body = [](const BodyCall& call) {
+         return pNorm(call, [](Val x) { return overImage("ReduceSum", x); });
+       }});
 }
 
 }  // namespace rows

@@ -8,6 +8,7 @@
 #include "nomnigraph/Internal/Specimen.h"
 #include "nomnigraph/Internal/Text.h"
 #include "verify/Excerpt.h"
+#include "verify/Nudge.h"
 
 namespace nom::rules::detail {
 namespace {
@@ -85,7 +86,8 @@ std::optional<std::string> tryCase(const RuleDef& rule, const SpecimenOptions& o
   const transforms::Finding finding = transforms::compare(
       kernels::bindFeeds(specimen.module, specimen.feeds),
       [&](const transforms::Values& inputs) {
-        return kernels::Schedule(specimen.module).run(inputs, {});
+        transforms::NudgedBackend nudged;
+        return kernels::Schedule(specimen.module, &nudged).run(inputs, {});
       },
       [&](const transforms::Values& inputs) {
         return kernels::Schedule(changed, backend.get()).run(inputs, {});

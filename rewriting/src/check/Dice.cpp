@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "nomnigraph/Internal/Dispatch.h"
+#include "nomnigraph/Internal/Narrow.h"
 
 namespace nom::rules::detail {
 namespace {
@@ -57,6 +58,10 @@ double beside(double value, DType dtype, double side) {
 
 TensorData tensorOf(DType dtype, const Shape& shape, const std::vector<double>& values) {
   TensorData data = TensorData::allocate(dtype, shape);
+  if (isNarrow(dtype)) {
+    encodeNarrow(data, values);
+    return data;
+  }
   dispatch(dtype, [&]<typename T>() {
     std::ranges::transform(values, data.mutableValues<T>().begin(), [](double value) {
       if constexpr (std::is_integral_v<T>) {

@@ -31,6 +31,12 @@ std::int64_t drawElement(Dice& dice, const Site& site, std::string_view name,
                          repr::AttributeKind kind);
 /// The shape of the next operand, where the operator has firm demands on it.
 std::optional<Shape> drawOperandShape(Dice& dice, const Site& site);
+/// What an operand of a quantised operator is, by ONNX's names for them.
+enum class QuantizedPart : std::uint8_t { None, Elements, Scale, ZeroPoint };
+QuantizedPart quantizedPart(const repr::OpDef& def, const repr::OperandDef& operand);
+/// A scale or a zero point: mostly a scalar, and else one for each position of the second axis.
+TensorData drawQuantization(Dice& dice, const Site& site, DType dtype);
+
 TensorData drawIndices(Dice& dice, const Site& site, const Shape& shape);
 
 }  // namespace nom::rules::detail

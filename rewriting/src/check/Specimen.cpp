@@ -131,7 +131,13 @@ class Maker {
     return value ? nn::getType(value).staticShape().value_or(shape_) : shape_;
   }
 
+  static QuantizedPart partAt(Position at) {
+    return at.site && at.operand ? quantizedPart(*at.site->def, *at.operand) : QuantizedPart::None;
+  }
+
   DType dtypeAt(Position at) const {
+    if (partAt(at) == QuantizedPart::Scale) return DType::Float32;
+    if (partAt(at) != QuantizedPart::None) return areAlike_ ? DType::UInt8 : DType::Int8;
     const Role role = at.operand ? at.operand->role : Role::Shared;
     if (role == Role::Index) return DType::Int64;
     if (role == Role::Condition) return DType::Bool;
@@ -152,7 +158,9 @@ class Maker {
     const DType dtype = dtypeAt(at);
     const AttributeKind kind = at.operand ? at.operand->asAttribute : AttributeKind::Any;
     TensorData data;
-    if (kind != AttributeKind::Any) {
+    if (partAt(at) == QuantizedPart::Scale || partAt(at) == QuantizedPart::ZeroPoint) {
+      data = drawQuantization(dice_, *at.site, dtype);
+    } else if (kind != AttributeKind::Any) {
       data = *nn::getConstant(
           constantFrom(drawSetting(dice_, *at.site, at.operand->name, kind), dtype));
     } else if (at.operand && at.operand->role == Role::Index) {

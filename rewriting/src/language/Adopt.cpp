@@ -11,10 +11,11 @@ void adoptOperators(Rewriter& rw, const RuleSet& rules) {
   if (rules.registry().operators().empty()) return;
   for (const NodeRef op : rw.opsInOrder()) {
     const NeuralNetOperator* data = rw.has(op) ? nn::get<NeuralNetOperator>(op) : nullptr;
-    if (!data || !data->getDef().has(Trait::Unknown) || !data->getBlocks().empty()) continue;
+    if (!data || !data->getDef().has(Trait::Unknown | Trait::Contrib) || !data->getBlocks().empty())
+      continue;
     // What one of ONNX's means depends on the opset that it was read at, so the reader decides.
     const OpDef* def = rules.registry().find(data->getName());
-    if (!def || def->isStandard() || def->has(Trait::Internal)) continue;
+    if (!def || def->isStandard() || def->has(Trait::Internal | Trait::Contrib)) continue;
     const std::string description = nn::describe(op);
     const bool isAdopted = rw.apply(def->name, op, [&](Edit& edit) {
       edit.replaceResults(

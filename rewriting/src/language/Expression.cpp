@@ -5,6 +5,7 @@
 #include <cmath>
 #include <compare>
 #include <cstring>
+#include <limits>
 #include <numeric>
 
 #include "nomnigraph/Internal/Dispatch.h"
@@ -186,6 +187,15 @@ Datum largest(const Term& call, const Bindings& bindings) {
   return data && isComputable(data->dtype()) ? Datum(largestIn(*data)) : Datum();
 }
 
+Datum smallest(const Term& call, const Bindings& bindings) {
+  const TensorData* data = nn::getConstant(named(call, bindings));
+  if (!data || !isComputable(data->dtype())) return {};
+  double least = std::numeric_limits<double>::infinity();
+  for (std::int64_t at = 0; at < data->size() && !std::isnan(least); ++at)
+    least = std::min(std::abs(data->doubleAt(at)), least);
+  return least;
+}
+
 Datum isSized(const Term& call, const Bindings& bindings) {
   const Type& type = nn::getType(named(call, bindings));
   return type.hasRank() && std::ranges::all_of(type.dims(), [](const Dim& each) {
@@ -272,7 +282,7 @@ Datum isWidening(const Term& call, const Bindings& bindings) {
          (isUnsigned(*from) || !isUnsigned(*to));
 }
 
-constexpr std::size_t kNamedFunctions = 16;
+constexpr std::size_t kNamedFunctions = 18;
 constexpr auto kFunctions = std::to_array<Function>({
     {"rank", 1, rank, true},
     {"shape", 1, shape, true},
@@ -292,7 +302,14 @@ constexpr auto kFunctions = std::to_array<Function>({
      },
      true},
     {"largest", 1, largest, true},
+    {"smallest", 1, smallest, true},
     {"is_sized", 1, isSized, true},
+    {"is_dequantized", 1,
+     [](const Term& call, const Bindings& b) -> Datum {
+       const NodeRef producer = nn::getProducer(named(call, b));
+       return producer && nn::hasTrait(producer, Trait::Dequantizes);
+     },
+     true},
     {"opset", 0,
      [](const Term&, const Bindings& b) { return b.opset ? Datum(Dim(b.opset)) : Datum(); }},
     {"len", 1, length},

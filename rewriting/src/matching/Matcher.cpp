@@ -177,8 +177,8 @@ bool Matcher::matchNames(const Term& bind, NodeId value) {
 bool Matcher::isOperator(const Term& term, NodeId op) const {
   const OpDef& def = operatorAt(graph_, op)->getDef();
   return &def == term.def ||
-         (term.defOwner && def.key == term.def->key && def.name == term.def->name &&
-          operatorAt(graph_, op)->getBlocks().empty());
+         ((term.defOwner || term.def->has(Trait::Contrib)) && def.key == term.def->key &&
+          def.name == term.def->name && operatorAt(graph_, op)->getBlocks().empty());
 }
 
 NodeId Matcher::producerFor(const Term& term, NodeId value) {
@@ -207,7 +207,7 @@ Matcher::Attempt Matcher::matchOperator(const Goal& goal, std::uint32_t choice, 
   const NodeId op = producerFor(term, goal.node);
   if (op == kNoId) return {};
   const OpDef& def = *term.def;
-  if (!def.attributes.empty() || term.defOwner ||
+  if (!def.attributes.empty() || term.defOwner || def.has(Trait::Contrib) ||
       std::ranges::any_of(def.operands, isLikeAttribute)) {
     search.push({.kind = Goal::Kind::Attributes, .term = &term, .node = op});
   }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <random>
 
+#include "Nudge.h"
 #include "nomnigraph/Internal/Dice.h"
 #include "nomnigraph/Internal/Fail.h"
 
@@ -35,6 +36,7 @@ double typicalSize(const std::vector<double>& values, double magnitude) {
 }
 
 std::string elementAt(const TensorData& data, std::int64_t index) {
+  if (isNarrow(data.dtype())) return fmt::format("{}", data.doubleAt(index));
   const std::size_t width = sizeOf(data.dtype());
   return elementsToString(TensorData::copyOf(
       data.dtype(), {}, data.bytes().subspan(static_cast<std::size_t>(index) * width, width)));
@@ -85,19 +87,22 @@ Values jittered(Values values, std::mt19937_64& random) {
 
 /// For each element of each result, a few times what it moves by when the inputs are jittered.
 std::vector<std::vector<double>> noiseOf(const Values& inputs, Computation before,
-                                         const Tensors& want) {
+                                         const Tensors& want, bool isWhole) {
   constexpr int kDraws = 6;
   constexpr double kMargin = 6;
   std::vector<std::vector<double>> noise;
   for (const TensorData& each : want) noise.emplace_back(static_cast<std::size_t>(each.size()));
   std::mt19937_64 random(1);
+  bool quantizes = false;
   for (int draw = 0; draw < kDraws; ++draw) {
+    const Nudge nudge(static_cast<std::uint64_t>(draw / 2) << 32, draw % 2 == 0 ? 1 : -1);
     Tensors moved;
     try {
       moved = tensorsOf(before(jittered(inputs, random)));
     } catch (const Error&) {
       continue;
     }
+    quantizes = nudge.wasApplied();
     for (std::size_t result = 0; haveOneForm(moved, want) && result < want.size(); ++result) {
       for (std::int64_t index = 0; double& most : noise[result]) {
         const double gap = std::abs(moved[result].doubleAt(index) - want[result].doubleAt(index));
@@ -105,6 +110,14 @@ std::vector<std::vector<double>> noiseOf(const Values& inputs, Computation befor
         ++index;
       }
     }
+  }
+  for (std::size_t result = 0; result < want.size(); ++result) {
+    std::vector<double>& own = noise[result];
+    // Other integers have no rounding to excuse them.
+    const double share = isFloating(want[result].dtype()) ? 1 : quantizes ? 1 / kMargin : 0;
+    const double most = own.empty() ? 0 : std::ranges::max(own);
+    for (double& each : own)
+      each = isWhole && quantizes ? std::max(each * share, 2 * most / kMargin) : each * share;
   }
   return noise;
 }
@@ -122,9 +135,13 @@ std::optional<std::string> firstDifference(const TensorData& got, const TensorDa
   const double relative = tolerance.relative.value_or(defaultTolerance(want.dtype()));
   const double slack = tolerance.floor + relative * typicalSize(wanted, tolerance.magnitude);
   const auto agrees = [&](std::int64_t index) {
-    if (!isFloating(want.dtype())) return got.intAt(index) == want.intAt(index);
     const auto at = static_cast<std::size_t>(index);
     const double a = got.doubleAt(index), b = wanted[at];
+    if (!isFloating(want.dtype())) {
+      if (!noise.empty() && noise[at] > 0) return std::abs(a - b) <= noise[at] * (1 + 1e-9);
+      return isNarrow(want.dtype()) ? a == b || (std::isnan(a) && std::isnan(b))
+                                    : got.intAt(index) == want.intAt(index);
+    }
     if (std::isnan(b)) return std::isnan(a) || !(tolerance.isExact || tolerance.keepsNans);
     if (tolerance.isExact) return a == b && std::signbit(a) == std::signbit(b);
     if (std::isinf(b)) return a == b || !tolerance.keepsInfinities;
@@ -167,7 +184,7 @@ Finding compare(const Values& inputs, Computation before, Computation after,
         return {Vacuous, "the original overflows"};
     }
     if (difference && !tolerance.isExact) {
-      if (noise.empty()) noise = noiseOf(inputs, before, want);
+      if (noise.empty()) noise = noiseOf(inputs, before, want, tolerance.isWhole);
       difference = firstDifference(got[index], want[index], tolerance, noise[index]);
     }
     if (difference) return {Differs, *difference, want[index], got[index]};

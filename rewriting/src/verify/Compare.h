@@ -25,6 +25,9 @@ struct Tolerance {
   /// How large the inputs are. Away from 1, an original that overflows or underflows on its way is
   /// no measure of a finite result.
   double magnitude = 1;
+  /// Whether the computation is a whole model, in which one moved step of a quantised tensor moves
+  /// others, so that nobody can tell which elements will differ.
+  bool isWhole = false;
 };
 
 /// The first difference, as in "element 3 is 0, not 1.5"; nothing if there is none. `noise` is what

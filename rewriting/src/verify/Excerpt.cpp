@@ -4,8 +4,10 @@
 #include <unordered_set>
 
 #include "nomnigraph/Internal/Cloner.h"
+#include "Nudge.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
+#include "nomnigraph/Internal/Quantization.h"
 #include "nomnigraph/Internal/Schedule.h"
 #include "nomnigraph/Representations/Rewriter.h"
 
@@ -38,7 +40,7 @@ class Meter final : public kernels::Backend {
                          !nn::getType(result).staticShape();
     return [this, mayGrow](KernelCall& call) {
       charge(call, mayGrow);
-      return false;
+      return Nudge::step(call);
     };
   }
 
@@ -86,13 +88,15 @@ Excerpt::Excerpt(const Nodes& inputs, const Nodes& ops, const Nodes& outputs,
   adopter.allowAnyType();
   rules::adoptOperators(adopter, rules);
   for (const NodeRef op : module_->opsInOrder()) {
-    if (obstacle_.empty()) obstacle_ = whyNotRepeatable(op);
+    const std::string why = whyNotRepeatable(op);
+    if (obstacle_.empty()) obstacle_ = why;
+    if (!why.empty() && !whyNotRunnable(op).empty()) canRun_ = false;
   }
 }
 
 Values Excerpt::run(const Values& inputs, Effort& effort) const {
   Meter meter(effort);
-  return kernels::Schedule(*module_, &meter).run(inputs, {});
+  return kernels::Schedule(*module_, &meter).run(inputs, {.draws = &effort.draws});
 }
 
 std::vector<TensorData> Excerpt::constants() const {
@@ -106,6 +110,8 @@ std::vector<TensorData> Excerpt::constants() const {
 TensorData widened(const TensorData& data) {
   return data && isFloating(data.dtype()) ? TensorData::of(data.shape(), data.toDoubles()) : data;
 }
+
+void Excerpt::smooth() { removeRounding(*module_); }
 
 void Excerpt::widen() {
   for (const NodeRef node : module_->dataFlow.getMutableNodes()) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "Compare.h"
+#include "nomnigraph/Internal/Draws.h"
 #include "nomnigraph/Representations/Module.h"
 #include "nomnigraph/Transformations/Rules.h"
 
@@ -21,6 +22,7 @@ struct Effort {
   bool isBounded = true;
   /// The bytes that operators have read.
   double spent = 0;
+  kernels::Draws draws{0};
 };
 
 class Excerpt {
@@ -31,13 +33,18 @@ class Excerpt {
 
   /// Why it cannot be run, or would give other results each time; or "".
   const std::string& obstacle() const { return obstacle_; }
+  /// True also if it is random.
+  bool canRun() const { return canRun_; }
   Values run(const Values& inputs, Effort& effort) const;
   std::vector<TensorData> constants() const;
   /// Makes it compute in float64, from inputs whose floats are float64.
   void widen();
+  /// Makes its pairs of QuantizeLinear and DequantizeLinear saturate without rounding.
+  void smooth();
 
  private:
   std::unique_ptr<repr::NNModule> module_;
+  bool canRun_ = true;
   std::string obstacle_;
 };
 

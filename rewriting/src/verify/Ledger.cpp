@@ -142,7 +142,7 @@ class Ledger::Run {
     const DType dtype = type.dtype() != DType::Unknown ? type.dtype()
                         : like                         ? like.dtype()
                                                        : DType::Float32;
-    if (!isComputable(dtype) || type.kind() == Type::Kind::Sequence)
+    if (!holdsNumbers(dtype) || type.kind() == Type::Kind::Sequence)
       fail("a value of the type {} cannot be made up", toString(type));
     constexpr std::int64_t kAnySize = 3;
     Shape shape = like ? like.shape() : Shape{2, kAnySize};
@@ -174,8 +174,7 @@ Ledger::Ledger(const NNModule& module, rules::RuleSet rules, std::size_t outputs
   for (const NodeRef input : module.inputs()) idOf(input);
   for (const NodeRef op : module.body().operators()) {
     enterOperator(op, valuesReadBy(op));
-    if (obstacle_.empty() && entries_.back().kind == Entry::Kind::MadeUp)
-      obstacle_ = entries_.back().name;
+    if (obstacle_.empty()) obstacle_ = entries_.back().name;
   }
   bodySize_ = entries_.size();
   Nodes probed = module.outputs();
@@ -246,8 +245,8 @@ void Ledger::enter(NodeRef value, const Nodes& sources) {
 void Ledger::enterOperator(NodeRef op, const Nodes& sources) {
   const Nodes results = nn::getOutputs(op);
   Entry entry{.excerpt = Excerpt(sources, {op}, results, rules_)};
-  if (!entry.excerpt->obstacle().empty())
-    entry = {.kind = Entry::Kind::MadeUp, .name = entry.excerpt->obstacle()};
+  entry.name = entry.excerpt->obstacle();
+  if (!entry.excerpt->canRun()) entry = {.kind = Entry::Kind::MadeUp, .name = entry.name};
   std::ranges::transform(results, std::back_inserter(entry.types), likelyType);
   add(std::move(entry), sources, results);
 }

@@ -62,6 +62,7 @@ TensorData randomTensor(NodeRef input, const Shape& shape, const Spread& spread,
   const auto draw = [&]() -> double {
     if (use.end)
       return static_cast<double>(dice.between(0, std::max<std::int64_t>(*use.end, 1) - 1));
+    if (isNarrow(dtype)) return 3 * dice.normal();
     if (dtype == DType::Bool) return static_cast<double>(dice.between(0, 1));
     if (!spread.edges.empty() && dice.percent(80)) return dice.near(dice.oneOf(spread.edges));
     if (isFloating(dtype)) return magnitude * dice.normal();
@@ -88,7 +89,7 @@ Feeds makeInputs(const NNModule& module, const Shapes& shapes, const Spread& spr
   for (std::size_t index = 0; const NodeRef input : module.inputs()) {
     const Shape& shape = shapes[index++];
     const Type& type = nn::getType(input);
-    if (isNeeded(input, given) && type.hasRank() && isComputable(type.dtype()))
+    if (isNeeded(input, given) && type.hasRank() && holdsNumbers(type.dtype()))
       given.emplace(nn::getName(input), randomTensor(input, shape, spread, dice));
   }
   return given;

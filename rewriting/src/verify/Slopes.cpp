@@ -264,6 +264,8 @@ Slopes::Slopes(const Step& step, const rules::RuleSet& rules) {
     code->emplace(Code{{inputs_, forward, claim.results, rules},
                        {withCotangents, all, claim.gradients, rules}});
   }
+  wide_->forward.smooth();
+  own_->forward.smooth();
   wide_->forward.widen();
   wide_->both.widen();
 }

@@ -54,6 +54,8 @@ class Sides {
     for (const NodeRef value : oldValues) {
       if (nn::hasProducer(value)) visit(nn::getProducer(value), 0);
     }
+    // The search may give up on an operator, and reach it by a shorter way after its user.
+    for (const NodeRef op : std::exchange(oldOps, {})) appendInOrder(op);
     addInputs(oldOps, oldValues);
   }
 
@@ -76,6 +78,12 @@ class Sides {
     }
     if (isBetween && taken_.insert(op).second) oldOps.push_back(op);
     return isBetween;
+  }
+
+  void appendInOrder(NodeRef op) {
+    if (taken_.erase(op) == 0) return;
+    for (const NodeRef value : valuesReadBy(op)) appendInOrder(nn::getProducer(value));
+    oldOps.push_back(op);
   }
 
   void addInputs(const Nodes& ops, Nodes reads) {

@@ -210,7 +210,8 @@ Verification Verifier::State::finish(const NNModule& result, const Compiled* com
     });
     steps.blame();
   }
-  const Tolerance tolerance{.isExact = pipeline.isExact, .keepsInfinities = !steps.losesInfinity()};
+  const Tolerance tolerance{
+      .isExact = pipeline.isExact, .keepsInfinities = !steps.losesInfinity(), .isWhole = true};
   const WholeChecker whole(original, pipeline, tolerance);
   verification.wholeRuns = whole.check(result, runs, verification.whyNotWhole);
   if (compiled) whole.check(*compiled, runs);

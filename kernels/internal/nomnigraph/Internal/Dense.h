@@ -20,6 +20,10 @@ namespace nom::kernels {
 /// - The others give images with the channels last. They take one so if `channels_last` is set.
 const repr::OpDef* denseFormOf(const repr::OpDef& original);
 bool isDenseForm(const repr::OpDef& def);
+/// Whether this is an LSTM or a GRU in the usual form, which is quicker as one step than by its
+/// body.
+bool hasRecurrenceStep(repr::NodeRef op);
+
 inline constexpr std::size_t kScaleOperand = 2, kBiasOperand = 3, kResidualOperand = 4;
 
 /// The permutations that move the channels of an image from the second axis to the last, and back.

@@ -17,6 +17,7 @@ namespace nom::kernels {
 using Sequence = std::vector<TensorData>;
 
 class Arena;
+class Draws;
 struct Context;
 struct DeviceTensor;
 
@@ -67,6 +68,8 @@ struct Context {
   std::vector<StepCost>* costs = nullptr;
   /// If set, it is used before `buffers`, for all that does not outlive the run.
   Arena* arena = nullptr;
+  /// A run that is given none makes its own, without a seed.
+  Draws* draws = nullptr;
 
   /// Aligned to 64 bytes.
   TensorData allocate(DType dtype, Shape shape) const;
@@ -77,6 +80,8 @@ using Kernel = void (*)(KernelCall&);
 
 /// The plain kernel of a primitive, or null. That of a registered operator is its own.
 Kernel findKernel(const repr::OpDef& def);
+/// Runs a kernel, on float32 where it would get a narrow type that it knows nothing of.
+void runKernel(Kernel kernel, KernelCall& call);
 /// Throws unless a registered operator's kernel has made each result as its meta function says.
 void checkResults(KernelCall& call);
 

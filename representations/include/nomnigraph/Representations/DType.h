@@ -1,5 +1,5 @@
-// Element types. The numbers are ONNX's, and a DType can hold those that have no name here
-// (float8, int4, ...): tensors of such a type are carried along but never computed with.
+// Element types. The numbers are ONNX's, and a DType can hold those that have no name here, such as
+// complex numbers: tensors of such a type are carried along but never computed with.
 #pragma once
 
 #include <cstddef>
@@ -27,6 +27,18 @@ enum class DType : std::uint8_t {
   UInt32 = 12,
   UInt64 = 13,
   BFloat16 = 16,
+  Float8E4M3FN = 17,
+  Float8E4M3FNUZ = 18,
+  Float8E5M2 = 19,
+  Float8E5M2FNUZ = 20,
+  UInt4 = 21,
+  Int4 = 22,
+  Float4E2M1 = 23,
+  Float8E8M0 = 24,
+  UInt2 = 25,
+  Int2 = 26,
+  Float6E2M3 = 27,
+  Float6E3M2 = 28,
 };
 
 /// The bits of a 16-bit float. Conversions round to nearest, ties to even.
@@ -59,6 +71,18 @@ constexpr bool isIntegral(DType type) {
 constexpr bool isComputable(DType type) {
   return isFloating(type) || isIntegral(type) || type == DType::Bool;
 }
+
+/// The types of 8 bits and fewer that C++ lacks. They are converted and moved, but there is no
+/// arithmetic on them. Their elements are packed, the first into the lowest bits of a byte.
+constexpr bool isNarrow(DType type) {
+  return type >= DType::Float8E4M3FN && type <= DType::Float6E3M2;
+}
+constexpr bool isNarrowInteger(DType type) {
+  using enum DType;
+  return type == UInt4 || type == Int4 || type == UInt2 || type == Int2;
+}
+/// Whether `TensorData::doubleAt` can read its elements.
+constexpr bool holdsNumbers(DType type) { return isComputable(type) || isNarrow(type); }
 
 /// 0 where elements have no fixed size, or it is not known.
 std::size_t bitsOf(DType type);

@@ -82,6 +82,18 @@ enum class Trait : std::uint32_t {
   Internal = 1 << 21,
   /// Scales its first operand by weights that run along one axis.
   Normalizes = 1 << 22,
+  /// One of ONNX Runtime's own. A file holds it by its name alone, and a user may define it anew.
+  Contrib = 1 << 23,
+  /// Rounds to the steps of a scale, so that a tiny change of an operand can move a result by one.
+  Quantizes = 1 << 24,
+  /// Gives the floats that quantised elements stand for. A file keeps it, also of constants.
+  Dequantizes = 1 << 25,
+  /// Its meta function refuses values, such as lengths, that its body would take without a word.
+  ChecksValues = 1 << 26,
+  /// Runs its block for each slice of its operands, as ONNX's Scan does.
+  Scans = 1 << 27,
+  /// Runs its block for each tensor of a sequence.
+  Maps = 1 << 28,
 };
 
 constexpr Trait operator|(Trait a, Trait b) {
@@ -207,6 +219,8 @@ struct OpDef {
   /// Throws an Error for operands that cannot be right. At run time it sees all, and must tell all
   /// unless the kernel makes its own results.
   Type (*meta)(const MetaCall&) = nullptr;
+  /// The type of its block's parameter number `result`, where the operands decide that.
+  Type (*parameter)(const MetaCall&) = nullptr;
   std::function<std::vector<NodeRef>(const BodyCall&)> body;
   /// Kernels of its own; see Kernels/KernelCall.h. Those of the built-in operators are in the
   /// kernels layer.
@@ -233,7 +247,9 @@ struct OpDef {
   /// Whether it is one of ONNX's, which is bound to that standard's opsets and types.
   bool isStandard() const { return schemaCount > 0; }
   /// Whether it is a composite that a file holds as a function.
-  bool isFunction() const { return body && !isStandard() && !has(Trait::Internal); }
+  bool isFunction() const {
+    return body && !isStandard() && !has(Trait::Internal | Trait::Contrib);
+  }
   /// Whether a later opset gives its name another meaning.
   bool isOutdated() const { return until < kNewestOpset; }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -82,6 +83,9 @@ class Tensor final : public NeuralNetData {
     std::string dataNotes;
     /// `declaredType`, decoded. Its sizes may be stale, so no rewrite relies on them.
     Type statedType;
+    /// Of a sparse tensor, which is no constant and stays as its file has it: makes all its
+    /// elements.
+    std::function<TensorData()> densify;
   };
 
   explicit Tensor(std::string name = "", Type type = {});

@@ -16,6 +16,12 @@ void checkSignature(const NeuralNetOperator& op, std::span<const NodeRef> operan
 /// Throws if there are more operands or results than the operator or function has.
 void checkCounts(const OpDef& def, std::size_t operands, std::size_t results = 1);
 bool fitsKind(const AttributeValue& value, AttributeKind kind);
+/// The `since` of an operand or an attribute whose meaning an operator's definition lacks.
+inline constexpr int kUnread = INT32_MAX;
+/// ONNX Runtime's operators grow without a new version. This says what a node has beyond the
+/// definition of one, as in "its operand 'g_idx'", or else "". Such a node is an unknown one.
+std::string whatIsUnread(const OpDef& def, const Attributes& attributes,
+                         std::span<const NodeRef> operands, std::size_t results);
 
 /// Throws unless the operands' element types are ones that the operator takes.
 void checkElementTypes(const OpDef& def, std::span<const Operand> operands);
@@ -25,6 +31,9 @@ void checkElementTypes(const OpDef& def, std::span<const Operand> operands);
 void inferTypes(NNModule& module, NodeRef op);
 /// The same, but leaves the types as they are on an error: the operator may never run.
 bool tryInferTypes(NNModule& module, NodeRef op);
+
+/// What the operands tell of a parameter of the operator's block; by default, nothing.
+Type typeOfParameter(NodeRef op, std::size_t index, int opset);
 
 struct InferenceOptions {
   /// Throws for an operator of the module's body whose operands cannot be right.

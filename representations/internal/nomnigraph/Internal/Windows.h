@@ -32,6 +32,9 @@ struct ResizedAxis {
 /// For a Resize of a ranked input. `scales` is null and `sizes` is empty where they are not given.
 std::vector<ResizedAxis> resizedAxes(const NeuralNetOperator& op, const Dims& input,
                                      const TensorData* scales, const Dims& sizes);
+/// The axis that a DFT runs along. Throws if it cannot.
+std::size_t transformedAxis(std::int64_t axis, std::size_t rank);
+
 /// The axes that a Resize's `roi`, `scales` and `sizes` speak of.
 std::vector<std::size_t> listedAxes(const NeuralNetOperator& op, std::size_t rank);
 

@@ -35,6 +35,7 @@ class HelperTable {
   std::vector<repr::OpDef> rows;
 };
 
+void addAdjointHelpers(HelperTable& table);
 void addWindowHelpers(HelperTable& table);
 void addSequenceHelpers(HelperTable& table);
 

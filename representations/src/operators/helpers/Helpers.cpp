@@ -296,8 +296,8 @@ void HelperTable::add(const char* name, const char* kind, OfForward body) {
 const Registry& helpers() {
   static const Registry kHelpers = [] {
     HelperTable table;
-    for (const auto add :
-         {addGeneral, addOfReductions, addOfMovement, addWindowHelpers, addSequenceHelpers})
+    for (const auto add : {addGeneral, addOfReductions, addOfMovement, addWindowHelpers,
+                           addSequenceHelpers, addAdjointHelpers})
       add(table);
     Registry registry;
     for (OpDef& row : table.rows) registry.add(std::move(row));

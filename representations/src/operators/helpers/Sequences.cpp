@@ -46,6 +46,15 @@ NodeRef sequenceBefore(Builder& e, NodeRef gradient, const Forward& f) {
       {head, e.slice(gradient, e.add(start, e.count(f.operands[1])), e.count(gradient), {0})});
 }
 
+NodeRef unerase(Builder& e, NodeRef gradient, const Forward& f) {
+  const NodeRef position = f.has(1) ? f.operands[1] : e.integer(-1),
+                start = elementsBefore(e, f.operands[0], position);
+  const NodeRef gap = e.op(
+      "Expand", {e.number(0, gradient), e.count(e.op("SequenceAt", {f.operands[0], position}))});
+  return e.concat({e.slice(gradient, e.ints({0}), start, {0}), gap,
+                   e.slice(gradient, start, e.count(gradient), {0})});
+}
+
 Nodes sequenceParts(Builder& e, const BodyCall& call) {
   Nodes parts;
   NodeRef start = e.ints({0});
@@ -119,6 +128,7 @@ void addSequenceHelpers(HelperTable& table) {
               return partAt(e, gradient, startOfInserted(e, gradient, f), f.operands[1]);
             });
   table.add("SequenceParts", {"gradient", "result"}, sequenceParts).maxResults = OpDef::kAnyNumber;
+  table.add("Unerase", "SequenceErase", unerase);
   table.add("Unsplit", "SplitToSequence", unsplit);
   table.add("Unjoin", "ConcatFromSequence", unjoin);
 }

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,8 @@ struct CompileOptions {
   /// If it is set, it gets the pipeline and a copy of the model, and has to run the one on the
   /// other. That copy lives as long as the executable.
   transforms::Runner runner;
+  /// Makes the random operators that have no seed of their own draw the same numbers in every run.
+  std::optional<std::uint64_t> seed;
 };
 
 /// The passes that turn a module into what an executable runs. Throws for a name in `skip` that
