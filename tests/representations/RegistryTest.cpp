@@ -152,7 +152,7 @@ TEST_CASE("one of ONNX's operators that is not built in can be registered") {
   const OpDef& decoder = registry.add({.name = "ImageDecoder", .types = OpDef::Types::Floating, .meta = likeFirst, .cpu = doubling().cpu});
   CHECK(toString(decoder.findAttribute("pixel_format")->defaultValue) == "\"RGB\"");
   CHECK(decoder.since == 20);
-  const NNModule module = converters::parseIrText("graph(%x : Float(2)):\n  %y = onnx::ImageDecoder(%x)\n  return (%y)\n", registry);
+  const NNModule module = converters::parseIrText("graph(%x : Float(2)):\n  %y = onnx::ImageDecoder(%x)\n  return (%y)\n", "<text>", registry);
   CHECK(&nn::getDef(module.opsInOrder().front()) == &decoder);
   CHECK(valuesOf(compile(module)) == valuesOf(compile(moduleOf("x f32[2]", "x * 2"))));
 }

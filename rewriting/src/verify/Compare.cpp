@@ -67,23 +67,7 @@ bool anyElement(const TensorData& data, auto test) {
   return false;
 }
 
-Values jittered(Values values, std::mt19937_64& random) {
-  for (kernels::RunValue& value : values) {
-    const DType dtype = value.tensor.dtype();
-    if (!isFloating(dtype)) continue;
-    const double width = dtype == DType::BFloat16  ? 0x1p-7
-                         : dtype == DType::Float16 ? 0x1p-10
-                         : dtype == DType::Float32 ? 0x1p-20
-                                                   : 0x1p-48;
-    std::vector<double> elements = value.tensor.toDoubles();
-    for (double& each : elements) {
-      // The lowest float of a mask has to stay finite.
-      if (std::abs(each) < 1e38) each *= 1 + std::uniform_real_distribution(-width, width)(random);
-    }
-    value.tensor = rules::detail::tensorOf(dtype, value.tensor.shape(), elements);
-  }
-  return values;
-}
+
 
 /// For each element of each result, a few times what it moves by when the inputs are jittered.
 std::vector<std::vector<double>> noiseOf(const Values& inputs, Computation before,
@@ -115,9 +99,11 @@ std::vector<std::vector<double>> noiseOf(const Values& inputs, Computation befor
     std::vector<double>& own = noise[result];
     // Other integers have no rounding to excuse them.
     const double share = isFloating(want[result].dtype()) ? 1 : quantizes ? 1 / kMargin : 0;
-    const double most = own.empty() ? 0 : std::ranges::max(own);
-    for (double& each : own)
-      each = isWhole && quantizes ? std::max(each * share, 2 * most / kMargin) : each * share;
+    // In a whole model an element can rest in a few draws by chance, while those around it move.
+    const double least = !isWhole || own.empty() ? 0
+                         : quantizes             ? 2 * std::ranges::max(own) / kMargin
+                                                 : share * typicalSize(own, 1);
+    for (double& each : own) each = std::max(each * share, least);
   }
   return noise;
 }
@@ -186,6 +172,11 @@ Finding compare(const Values& inputs, Computation before, Computation after,
     if (difference && !tolerance.isExact) {
       if (noise.empty()) noise = noiseOf(inputs, before, want, tolerance.isWhole);
       difference = firstDifference(got[index], want[index], tolerance, noise[index]);
+      if (!difference && tolerance.isWhole &&
+          typicalSize(noise[index], 1) > typicalSize(want[index].toDoubles(), 1)) {
+        finding.detail = "on these inputs the original's results hang on how it rounds";
+        continue;
+      }
     }
     if (difference) return {Differs, *difference, want[index], got[index]};
 
@@ -198,6 +189,25 @@ Finding compare(const Values& inputs, Computation before, Computation after,
       finding.losesInfinity = finding.losesInfinity || got[index] != want[index];
   }
   return finding;
+}
+
+Values jittered(Values values, std::mt19937_64& random, bool keepsWholeNumbers) {
+  for (kernels::RunValue& value : values) {
+    const DType dtype = value.tensor.dtype();
+    if (!isFloating(dtype)) continue;
+    const double width = dtype == DType::BFloat16  ? 0x1p-7
+                         : dtype == DType::Float16 ? 0x1p-10
+                         : dtype == DType::Float32 ? (keepsWholeNumbers ? 0x1p-22 : 0x1p-20)
+                                                   : 0x1p-48;
+    std::vector<double> elements = value.tensor.toDoubles();
+    for (double& each : elements) {
+      // The lowest float of a mask has to stay finite.
+      if (std::abs(each) < 1e38 && !(keepsWholeNumbers && each == std::trunc(each)))
+        each *= 1 + std::uniform_real_distribution(-width, width)(random);
+    }
+    value.tensor = rules::detail::tensorOf(dtype, value.tensor.shape(), elements);
+  }
+  return values;
 }
 
 bool hasInfinity(const TensorData& data) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -61,6 +62,9 @@ using Computation = FunctionRef<Values(const Values&)>;
 /// as far when its inputs move by a few roundings.
 Finding compare(const Values& inputs, Computation before, Computation after,
                 const Tolerance& tolerance);
+
+/// Moves each float by a few roundings. Whole numbers inside a model may be sizes.
+Values jittered(Values values, std::mt19937_64& random, bool keepsWholeNumbers = false);
 
 bool hasInfinity(const TensorData& data);
 

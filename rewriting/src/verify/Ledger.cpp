@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "Compare.h"
 #include "nomnigraph/Internal/Dice.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Representations/Queries.h"
@@ -59,6 +60,7 @@ class Ledger::Run {
     bool hasFailed = false;
     try {
       if (failure.empty()) results = resultsOf(entry, operands);
+      if (trial_.jitter && entry.excerpt) results = jittered(results, *trial_.jitter, true);
     } catch (const Error& error) {
       failure = error.what();
       hasFailed = true;

@@ -35,6 +35,8 @@ struct Trial {
   std::uint64_t seed = 0;
   /// For messages: "x f32[2,3], of about 1000".
   std::string description;
+  /// If given, it moves each operator's results by a few roundings.
+  std::mt19937_64* jitter = nullptr;
 };
 
 class Ledger;

@@ -124,9 +124,11 @@ class WholeChecker {
   Finding findingOn(const WholeRun& run, Computation after) const {
     Values inputs;
     for (const auto& feed : run.trial->feeds) inputs.push_back({feed.second});
+    std::mt19937_64 random(1);
     const auto original = [&](const Values& values) {
       if (&values == &inputs) return run.outputs;
       Trial moved = *run.trial;
+      moved.jitter = &random;  // its inputs may all be integers
       for (std::size_t index = 0; auto& feed : moved.feeds) feed.second = values[index++].tensor;
       return outputsOf(Ledger(original_, pipeline_.rules), moved);
     };
