@@ -85,15 +85,29 @@ std::string plainName(std::string_view name) {
 /// The operator table has no trait for what only a reader cares about, and no row for TorchScript.
 Family familyByName(std::string_view name, Family otherwise) {
   static const std::vector<std::pair<Family, std::vector<std::string_view>>> kStarts{
-      {Family::Product,
-       {"matmul", "gemm", "conv", "einsum", "attention", "mm", "bmm", "addmm", "linear"}},
-      {Family::Reduction, {"reduce",    "argm",      "softmax", "logsoftmax",    "layernorm",
-                           "batchnorm", "groupnorm", "rmsnorm", "lpnorm",        "instancenorm",
-                           "lrn",       "global",    "maxpool", "avgpool",       "averagepool",
-                           "lppool",    "cumsum",    "topk",    "gradsumtosize", "sumtosize",
-                           "mean",      "sum",       "hardmax", "adaptive",      "negativelog"}},
+      {Family::Product, {"matmul",      "gemm",          "conv",
+                         "einsum",      "attention",     "mm",
+                         "bmm",         "addmm",         "linear",
+                         "lstm",        "gru",           "rnn",
+                         "qlinearconv", "qlinearmatmul", "fused",
+                         "deformconv",  "causalconv",    "groupedmatmul",
+                         "groupquery",  "multihead",     "dynamicquantizematmul",
+                         "dft",         "stft"}},
+      {Family::Reduction, {"reduce",        "argm",          "softmax",
+                           "logsoftmax",    "layernorm",     "batchnorm",
+                           "groupnorm",     "rmsnorm",       "lpnorm",
+                           "instancenorm",  "lrn",           "global",
+                           "maxpool",       "avgpool",       "averagepool",
+                           "lppool",        "cumsum",        "topk",
+                           "gradsumtosize", "sumtosize",     "mean",
+                           "sum",           "hardmax",       "adaptive",
+                           "negativelog",   "skip",          "simplifiedlayer",
+                           "embedlayer",    "qlinearglobal", "meanvariance",
+                           "cumprod",       "logcumsum"}},
       {Family::Size, {"shape", "size"}},
-      {Family::Pointwise, {"autogradadd", "addc", "rsqrt", "rsub", "silu", "clamp", "dropout"}},
+      {Family::Pointwise,
+       {"autogradadd", "addc", "rsqrt", "rsub", "silu", "clamp", "dropout", "quantize",
+        "dequantize", "dynamicquantize", "qlinear", "biasgelu", "fastgelu"}},
       {Family::Movement,
        {"view", "permute", "select", "chunk", "constantchunk", "cat", "stack", "contiguous", "list",
         "tuple", "getattr"}},
@@ -181,7 +195,7 @@ Family familyOf(NodeRef op) {
   const OpDef& def = data.getDef();
   if (!data.getBlocks().empty()) return Family::Control;
   if (op->getOutDegree() == 1 && isSize(nn::getOutput(op))) return Family::Size;
-  if (def.isStandard()) return familyOfRow(def);
+  if (def.isStandard() || def.has(Trait::Contrib)) return familyOfRow(def);
   if (const OpDef* row = isKernel(data) ? findOperator(def.shortName()) : nullptr)
     return familyOfRow(*row);
   if (!def.has(Trait::Unknown)) return Family::Defined;

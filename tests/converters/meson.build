@@ -1,1 +1,1 @@
-test_sources = files('DataFilesTest.cpp', 'OnnxTest.cpp')
+test_sources = files('DataFilesTest.cpp', 'OnnxTest.cpp', 'ShippedModelsTest.cpp')

@@ -1,221 +1,21 @@
-// Each standard operator once, against what ONNX Runtime gives for the same expression. For what
-// only the newest opsets have, the values are those of ONNX's reference.
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "KnownValues.h"
 #include "nomnigraph/Converters/Onnx.h"
+#include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Runtime/Executable.h"
-#include "support/Modules.h"
+#include "nomnigraph/Transformations/Autodiff.h"
 
 namespace nom::test {
 namespace {
 
-struct KnownValue {
-  const char* expression;
-  const char* type;
-  std::vector<double> elements;
-};
-
-const std::vector<KnownValue> kKnownValues{
-    {"Abs(x)", "f32[2,3]", {1.5, 0.5, 0.25, 0.75, 1.25, 2}},
-    {"Asinh(x)", "f32[2,3]", {-1.19476, -0.481212, 0.247466, 0.693147, 1.04759, 1.44364}},
-    {"Atan(x)", "f32[2,3]", {-0.982794, -0.463648, 0.244979, 0.643501, 0.896055, 1.10715}},
-    {"Ceil(x)", "f32[2,3]", {-1, 0, 1, 1, 2, 2}},
-    {"Celu(x)", "f32[2,3]", {-0.77687, -0.393469, 0.25, 0.75, 1.25, 2}},
-    {"Cos(x)", "f32[2,3]", {0.0707372, 0.877583, 0.968912, 0.731689, 0.315322, -0.416147}},
-    {"Cosh(x)", "f32[2,3]", {2.35241, 1.12763, 1.03141, 1.29468, 1.88842, 3.7622}},
-    {"Elu(x)", "f32[2,3]", {-0.77687, -0.393469, 0.25, 0.75, 1.25, 2}},
-    {"Erf(x)", "f32[2,3]", {-0.966105, -0.5205, 0.276326, 0.711156, 0.9229, 0.995322}},
-    {"Exp(x)", "f32[2,3]", {0.22313, 0.606531, 1.28403, 2.117, 3.49034, 7.38906}},
-    {"Floor(x)", "f32[2,3]", {-2, -1, 0, 0, 1, 2}},
-    {"Gelu(x)", "f32[2,3]", {-0.100211, -0.154269, 0.149677, 0.580029, 1.11794, 1.9545}},
-    {"HardSigmoid(x)", "f32[2,3]", {0.2, 0.4, 0.55, 0.65, 0.75, 0.9}},
-    {"HardSwish(x)", "f32[2,3]", {-0.375, -0.208333, 0.135417, 0.46875, 0.885417, 1.66667}},
-    {"Identity(x)", "f32[2,3]", {-1.5, -0.5, 0.25, 0.75, 1.25, 2}},
-    {"LeakyRelu(x)", "f32[2,3]", {-0.015, -0.005, 0.25, 0.75, 1.25, 2}},
-    {"Mish(x)", "f32[2,3]", {-0.2981, -0.220744, 0.169572, 0.610018, 1.13187, 1.94396}},
-    {"Neg(x)", "f32[2,3]", {1.5, 0.5, -0.25, -0.75, -1.25, -2}},
-    {"Reciprocal(x)", "f32[2,3]", {-0.666667, -2, 4, 1.33333, 0.8, 0.5}},
-    {"Relu(x)", "f32[2,3]", {0, 0, 0.25, 0.75, 1.25, 2}},
-    {"Round(x)", "f32[2,3]", {-2, 0, 0, 1, 1, 2}},
-    {"Selu(x)", "f32[2,3]", {-1.36581, -0.691758, 0.262675, 0.788026, 1.31338, 2.1014}},
-    {"Sigmoid(x)", "f32[2,3]", {0.182426, 0.377541, 0.562176, 0.679179, 0.7773, 0.880797}},
-    {"Sign(x)", "f32[2,3]", {-1, -1, 1, 1, 1, 1}},
-    {"Sin(x)", "f32[2,3]", {-0.997495, -0.479426, 0.247404, 0.681639, 0.948985, 0.909297}},
-    {"Sinh(x)", "f32[2,3]", {-2.12928, -0.521095, 0.252612, 0.822317, 1.60192, 3.62686}},
-    {"Softplus(x)", "f32[2,3]", {0.201413, 0.474077, 0.825939, 1.13687, 1.50193, 2.12693}},
-    {"Softsign(x)", "f32[2,3]", {-0.6, -0.333333, 0.2, 0.428571, 0.555556, 0.666667}},
-    {"Swish(x)", "f32[2,3]", {-0.273638, -0.18877, 0.140544, 0.509384, 0.971625, 1.76159}},
-    {"Tan(x)", "f32[2,3]", {-14.1014, -0.546302, 0.255342, 0.931596, 3.00957, -2.18504}},
-    {"Tanh(x)", "f32[2,3]", {-0.905148, -0.462117, 0.244919, 0.635149, 0.848284, 0.964028}},
-    {"ThresholdedRelu(x)", "f32[2,3]", {0, 0, 0, 0, 1.25, 2}},
-    {"Shrink(x)", "f32[2,3]", {-1.5, 0, 0, 0.75, 1.25, 2}},
-    {"Softmax(x)", "f32[2,3]", {0.105564, 0.286954, 0.607482, 0.162891, 0.268562, 0.568546}},
-    {"LogSoftmax(x)", "f32[2,3]", {-2.24843, -1.24843, -0.498433, -1.81467, -1.31467, -0.564672}},
-    {"LpNormalization(x)",
-     "f32[2,3]",
-     {-0.937043, -0.312348, 0.156174, 0.303046, 0.505076, 0.808122}},
-    {"Shape(x)", "i64[2]", {2, 3}},
-    {"Size(x)", "i64[]", {6}},
-    {"Transpose(x)", "f32[3,2]", {-1.5, 0.75, -0.5, 1.25, 0.25, 2}},
-    {"Trilu(x)", "f32[2,3]", {-1.5, -0.5, 0.25, 0, 1.25, 2}},
-    {"Dropout(x)", "f32[2,3]", {-1.5, -0.5, 0.25, 0.75, 1.25, 2}},
-    {"ArgMax(x)", "i64[1,3]", {1, 1, 1}},
-    {"ArgMin(x)", "i64[1,3]", {0, 0, 0}},
-    {"Acos(x / 4)", "f32[2,3]", {1.95519, 1.69612, 1.50826, 1.38218, 1.25297, 1.0472}},
-    {"Asin(x / 4)", "f32[2,3]", {-0.384397, -0.125328, 0.0625408, 0.188616, 0.317824, 0.523599}},
-    {"Atanh(x / 4)", "f32[2,3]", {-0.394229, -0.125657, 0.0625816, 0.189745, 0.323314, 0.549306}},
-    {"Acosh(x + 3)", "f32[2,3]", {0.962424, 1.5668, 1.84725, 1.99663, 2.12593, 2.29243}},
-    {"Log(Abs(x))", "f32[2,3]", {0.405465, -0.693147, -1.38629, -0.287682, 0.223144, 0.693147}},
-    {"Sqrt(Abs(x))", "f32[2,3]", {1.22474, 0.707107, 0.5, 0.866025, 1.11803, 1.41421}},
-    {"IsNaN(Sqrt(x))", "bool[2,3]", {1, 1, 0, 0, 0, 0}},
-    {"IsInf(1 / Relu(x))", "bool[2,3]", {1, 1, 0, 0, 0, 0}},
-    {"Add(x, 0.75)", "f32[2,3]", {-0.75, 0.25, 1, 1.5, 2, 2.75}},
-    {"Sub(x, 0.75)", "f32[2,3]", {-2.25, -1.25, -0.5, 0, 0.5, 1.25}},
-    {"Mul(x, 0.75)", "f32[2,3]", {-1.125, -0.375, 0.1875, 0.5625, 0.9375, 1.5}},
-    {"Div(x, 0.75)", "f32[2,3]", {-2, -0.666667, 0.333333, 1, 1.66667, 2.66667}},
-    {"Equal(x, 0.75)", "bool[2,3]", {0, 0, 0, 1, 0, 0}},
-    {"Greater(x, 0.75)", "bool[2,3]", {0, 0, 0, 0, 1, 1}},
-    {"GreaterOrEqual(x, 0.75)", "bool[2,3]", {0, 0, 0, 1, 1, 1}},
-    {"Less(x, 0.75)", "bool[2,3]", {1, 1, 1, 0, 0, 0}},
-    {"LessOrEqual(x, 0.75)", "bool[2,3]", {1, 1, 1, 1, 0, 0}},
-    {"Max(x, 0.75)", "f32[2,3]", {0.75, 0.75, 0.75, 0.75, 1.25, 2}},
-    {"Min(x, 0.75)", "f32[2,3]", {-1.5, -0.5, 0.25, 0.75, 0.75, 0.75}},
-    {"PRelu(x, 0.75)", "f32[2,3]", {-1.125, -0.375, 0.25, 0.75, 1.25, 2}},
-    {"Clip(x, 0.75)", "f32[2,3]", {0.75, 0.75, 0.75, 0.75, 1.25, 2}},
-    {"Sum(x, x, 1)", "f32[2,3]", {-2, 0, 1.5, 2.5, 3.5, 5}},
-    {"Mean(x, x, 1)", "f32[2,3]", {-0.666667, 0, 0.5, 0.833333, 1.16667, 1.66667}},
-    {"Pow(x, 3)", "f32[2,3]", {-3.375, -0.125, 0.015625, 0.421875, 1.95312, 8}},
-    {"Mod(i, 3)", "i64[2,3]", {2, 0, 1, 2, 2, 0}},
-    {"Mod(x, -1)", "f32[2,3]", {-0.5, -0.5, -0.75, -0.25, -0.75, 0}},
-    {"Not(Greater(x, 0))", "bool[2,3]", {1, 1, 0, 0, 0, 0}},
-    {"And(Greater(x, 0), Less(x, 1))", "bool[2,3]", {0, 0, 1, 1, 0, 0}},
-    {"Or(Greater(x, 0), Less(x, 1))", "bool[2,3]", {1, 1, 1, 1, 1, 1}},
-    {"Xor(Greater(x, 0), Less(x, 1))", "bool[2,3]", {1, 1, 0, 0, 1, 1}},
-    {"Where(Greater(x, 0), x, 7)", "f32[2,3]", {7, 7, 0.25, 0.75, 1.25, 2}},
-    {"BitwiseNot(i)", "i64[2,3]", {6, -1, -2, -3, -6, -13}},
-    {"BitwiseAnd(i, 6)", "i64[2,3]", {0, 0, 0, 2, 4, 4}},
-    {"BitwiseOr(i, 6)", "i64[2,3]", {-1, 6, 7, 6, 7, 14}},
-    {"BitwiseXor(i, 6)", "i64[2,3]", {-1, 6, 7, 4, 3, 10}},
-    {R"(BitShift(Cast(Abs(i), to=uint8), 6, direction="LEFT"))",
-     "u8[2,3]",
-     {192, 0, 64, 128, 64, 0}},
-    {R"(BitShift(i, [1, 64, -1], direction="RIGHT"))", "i64[2,3]", {-4, 0, 0, 1, 0, 0}},
-    {"Cast(x, to=int32)", "i32[2,3]", {-1, 0, 0, 0, 1, 2}},
-    {"CastLike(i, x)", "f32[2,3]", {-7, 0, 1, 2, 5, 12}},
-    {"ReduceL1(x, axes=[1])", "f32[2,1]", {2.25, 4}},
-    {"ReduceL2(x, axes=[1])", "f32[2,1]", {1.60078, 2.47487}},
-    {"ReduceLogSumExp(x, axes=[1])", "f32[2,1]", {0.748433, 2.56467}},
-    {"ReduceMax(x, axes=[1])", "f32[2,1]", {0.25, 2}},
-    {"ReduceMean(x, axes=[1])", "f32[2,1]", {-0.583333, 1.33333}},
-    {"ReduceMin(x, axes=[1])", "f32[2,1]", {-1.5, 0.75}},
-    {"ReduceProd(x, axes=[1])", "f32[2,1]", {0.1875, 1.875}},
-    {"ReduceSum(x, axes=[1])", "f32[2,1]", {-1.75, 4}},
-    {"ReduceSumSquare(x, axes=[1])", "f32[2,1]", {2.5625, 6.125}},
-    {"ReduceLogSum(Abs(x), axes=[1])", "f32[2,1]", {0.81093, 1.38629}},
-    {"CumSum(x, 1)", "f32[2,3]", {-1.5, -2, -1.75, 0.75, 2, 4}},
-    {"Reshape(x, [3, 2])", "f32[3,2]", {-1.5, -0.5, 0.25, 0.75, 1.25, 2}},
-    {"Flatten(Reshape(x, [1, 2, 3]), axis=2)", "f32[2,3]", {-1.5, -0.5, 0.25, 0.75, 1.25, 2}},
-    {"Squeeze(Reshape(x, [1, 2, 3]))", "f32[2,3]", {-1.5, -0.5, 0.25, 0.75, 1.25, 2}},
-    {"Unsqueeze(x, [1])", "f32[2,1,3]", {-1.5, -0.5, 0.25, 0.75, 1.25, 2}},
-    {"Expand(ReduceMax(x), [1, 2])", "f32[1,2]", {2, 2}},
-    {"ConstantOfShape([2])", "f32[2]", {0, 0}},
-    {"Range(ReduceMin(x, keepdims=0), 1, 1)", "f32[3]", {-1.5, -0.5, 0.5}},
-    {"Concat(x, x, axis=0)",
-     "f32[4,3]",
-     {-1.5, -0.5, 0.25, 0.75, 1.25, 2, -1.5, -0.5, 0.25, 0.75, 1.25, 2}},
-    {"Split(x, [2])", "f32[2,3]", {-1.5, -0.5, 0.25, 0.75, 1.25, 2}},
-    {"Slice(x, [2], [0], [1], [-1])", "f32[2,2]", {0.25, -0.5, 2, 1.25}},
-    {"Tile(x, [1, 2])",
-     "f32[2,6]",
-     {-1.5, -0.5, 0.25, -1.5, -0.5, 0.25, 0.75, 1.25, 2, 0.75, 1.25, 2}},
-    {R"(Pad(x, [0, 1, 0, 0], mode="wrap"))",
-     "f32[2,4]",
-     {0.25, -1.5, -0.5, 0.25, 2, 0.75, 1.25, 2}},
-    {"NonZero(Floor(x))", "i64[2,4]", {0, 0, 1, 1, 0, 1, 1, 2}},
-    {"Gather(x, [2, 0], axis=1)", "f32[2,2]", {0.25, -1.5, 2, 0.75}},
-    {"GatherElements(x, Mod(i, 2))", "f32[2,3]", {0.75, -0.5, 2, -1.5, 1.25, 0.25}},
-    {"GatherND(x, Reshape([1, 2, 0, 1], [2, 2]))", "f32[2]", {2, -0.5}},
-    {R"(ScatterElements(x, Mod(i, 3), x, axis=1, reduction="add"))",
-     "f32[2,3]",
-     {-2, -0.25, -1.25, 2.75, 1.25, 4}},
-    {R"(ScatterElements(i, Mod(i, 2), i, axis=1, reduction="mean"))",
-     "i64[2,3]",
-     {-4, -2, 1, 5, 5, 12}},
-    {R"(ScatterND(x, Reshape([1, 1], [2, 1]), x, reduction="mean"))",
-     "f32[2,3]",
-     {-1.5, -0.5, 0.25, 0, 0.666667, 1.41667}},
-    {"OneHot([2, 0], 3, Cast([0, 5], to=float32))", "f32[2,3]", {0, 0, 5, 5, 0, 0}},
-    {"MatMul(x, Transpose(x))", "f32[2,2]", {2.5625, -1.25, -1.25, 6.125}},
-    {"Gemm(x, x, transB=1, alpha=2.0)", "f32[2,2]", {5.125, -2.5, -2.5, 12.25}},
-    {"Gemm(Reshape(x, [1, 2, 3]), x, transA=1)",
-     "f32[1,3,3]",
-     {2.8125, 1.6875, 1.125, 1.6875, 1.8125, 2.375, 1.125, 2.375, 4.0625}},
-    {R"(Einsum(x, x, equation="ij,ik->k"))", "f32[3]", {5.625, 5.875, 7.5625}},
-    {"Conv(Reshape(x, [1, 2, 3]), Reshape(x, [1, 2, 3]), pads=[1, 0])",
-     "f32[1,1,2]",
-     {4.0625, 8.6875}},
-    {"ConvTranspose(Reshape(x, [1, 2, 3]), Reshape(x, [2, 1, 3]))",
-     "f32[1,1,5]",
-     {2.8125, 3.375, 4.0625, 4.75, 4.0625}},
-    {"MaxPool(Reshape(x, [1, 2, 3]), kernel_shape=[2])", "f32[1,2,2]", {-0.5, 0.25, 1.25, 2}},
-    {"AveragePool(Reshape(x, [1, 2, 3]), kernel_shape=[2])", "f32[1,2,2]", {-1, -0.125, 1, 1.625}},
-    {"GlobalAveragePool(Reshape(x, [1, 2, 3]))", "f32[1,2,1]", {-0.583333, 1.33333}},
-    {"GlobalMaxPool(Reshape(x, [1, 2, 3]))", "f32[1,2,1]", {0.25, 2}},
-    {R"(Resize(x, sizes=[1, 4], mode="linear"))", "f32[1,4]", {-0.375, 0.09375, 0.65625, 1.125}},
-    {"DepthToSpace(Reshape(Tile(x, [2, 1]), [1, 4, 3, 1]), blocksize=2)",
-     "f32[1,1,6,2]",
-     {-1.5, 0.75, -1.5, 0.75, -0.5, 1.25, -0.5, 1.25, 0.25, 2, 0.25, 2}},
-    {"SpaceToDepth(Reshape(Concat(x, x * 2, axis=1), [1, 3, 2, 2]), blocksize=2)",
-     "f32[1,12,1,1]",
-     {-1.5, -1, 2, -0.5, 0.5, 1.5, 0.25, 0.75, 2.5, -3, 1.25, 4}},
-    {R"(SpaceToDepth(Reshape(Concat(x, x * 2, axis=1), [1, 3, 2, 2]), blocksize=2, mode="CRD"))",
-     "f32[1,12,1,1]",
-     {-1.5, -0.5, 0.25, -3, -1, 0.5, 0.75, 1.25, 2, 1.5, 2.5, 4}},
-    {"LayerNormalization(x, [1, 2, 3])",
-     "f32[2,3]",
-     {-1.27871, 0.232493, 3.4874, -1.13553, -0.324437, 3.89324}},
-    {"RMSNormalization(x, [1, 2, 3])",
-     "f32[2,3]",
-     {-1.623, -1.082, 0.811498, 0.524889, 1.74963, 4.19911}},
-    {"BatchNormalization(Reshape(x, [1, 2, 3]), [1, 2], [0, 1], [1, 0], [4, 9])",
-     "f32[1,2,3]",
-     {-1.25, -0.749999, -0.375, 1.5, 1.83333, 2.33333}},
-    {"InstanceNormalization(Reshape(x, [1, 2, 3]), [1, 2], [0, 1])",
-     "f32[1,2,3]",
-     {-1.27871, 0.116246, 1.16246, -1.27106, 0.675563, 3.59549}},
-    {"GroupNormalization(Reshape(x, [1, 2, 3]), [1, 2], [0, 1], num_groups=1)",
-     "f32[1,2,3]",
-     {-1.63988, -0.76528, -0.109326, 1.65595, 2.53056, 3.84247}},
-    {"LRN(Reshape(Concat(x, x * 2, axis=1), [1, 3, 2, 2]), size=3, alpha=3.0)",
-     "f32[1,3,2,2]",
-     {-0.506757, -0.368894, 0.1737, -0.478445, -0.205428, 0.185544, 0.159541, 0.103913, 0.521695,
-      0.586192, 0.534992, 0.447283}},
-    {"Attention(Reshape(x, [1, 1, 3, 2]), Reshape(x, [1, 1, 3, 2]), Reshape(x, [1, 1, 3, 2]), "
-     "is_causal=1)",
-     "f32[1,1,3,2]",
-     {-1.5, -0.5, -0.230249, 0.406965, 1.1777, 1.91186}},
-    {"RotaryEmbedding(Reshape(x, [1, 1, 3, 2]), Cos(Reshape(ReduceMean(x, axes=[0]), [1, 3, 1])), "
-     "Sin(Reshape(ReduceMean(x, axes=[0]), [1, 3, 1])))",
-     "f32[1,1,3,2]",
-     {-1.5789, 0.084155, -0.0420775, 0.789449, -1.26556, 1.99019}},
-    {"NegativeLogLikelihoodLoss(x, [2, 0])", "f32[]", {-0.5}},
-    {"SoftmaxCrossEntropyLoss(x, [2, 0])", "f32[]", {1.15655}},
-    {"SequenceAt(SequenceConstruct(x, -x), -1)", "f32[2,3]", {1.5, 0.5, -0.25, -0.75, -1.25, -2}},
-    {"SequenceLength(SplitToSequence(x, axis=1))", "i64[]", {3}},
-    {"ConcatFromSequence(SequenceInsert(SequenceEmpty(), x), axis=0, new_axis=1)",
-     "f32[1,2,3]",
-     {-1.5, -0.5, 0.25, 0.75, 1.25, 2}},
-    {"TopK(x, [2])", "f32[2,2]", {0.25, -0.5, 2, 1.25}},
-};
-
-repr::NNModule moduleFor(const KnownValue& known) {
-  return moduleOf("x f32[2,3]; i i64[2,3]", known.expression, repr::kNewestOpset);
-}
-
 TEST_CASE("each operator gives its known values: plain, compiled, and after a round trip") {
-  const Feeds feeds{{"x", tensor("f32[2,3]", {-1.5, -0.5, 0.25, 0.75, 1.25, 2})},
-                    {"i", tensor("i64[2,3]", {-7, 0, 1, 2, 5, 12})}};
-  for (const KnownValue& known : kKnownValues) {
+  for (const KnownValue& known : knownValues()) {
     INFO(std::string(known.expression));
-    const repr::NNModule module = moduleFor(known);
+    const repr::NNModule module = known.module();
+    const Feeds feeds = known.feeds();
     const TensorData want = tensor(known.type, known.elements);
     CHECK(difference(evaluate(module, feeds).front(), want, 1e-5) == "");
     const repr::NNModule read = converters::parseOnnx(converters::serializeOnnx(module));
@@ -223,15 +23,100 @@ TEST_CASE("each operator gives its known values: plain, compiled, and after a ro
   }
 }
 
-TEST_CASE("no standard operator lacks a known value") {
-  // An expression cannot spell these; ControlFlowTest.cpp and OnnxTest.cpp have them.
-  std::set<std::string> covered{"Constant", "If", "Loop"};
-  for (const KnownValue& known : kKnownValues) {
-    for (const std::string& name : operatorNames(moduleFor(known))) covered.insert(name);
+TEST_CASE("no standard operator, and none of ONNX Runtime's, lacks a known value") {
+  // An expression cannot spell these, or not at the newest opset. Other tests have them.
+  std::set<std::string> covered{"Constant",    "If",      "Loop",    "Scan",
+                                "SequenceMap", "Scatter", "Upsample"};
+  for (const KnownValue& known : knownValues()) {
+    for (const std::string& name : operatorNames(known.module())) covered.insert(name);
   }
   for (const auto& def : repr::Registry::standard().operators()) {
-    if (def->isStandard()) CHECK_MESSAGE(covered.contains(def->name), def->name);
+    const bool isCurrentContrib = def->has(repr::Trait::Contrib) && !def->isOutdated();
+    if ((def->isStandard() || isCurrentContrib) && !def->has(repr::Trait::Random))
+      CHECK_MESSAGE(covered.contains(def->name), def->name);
   }
+}
+
+/// Operands of about the right shape, some with wild elements.
+Feeds spoiled(Feeds feeds, std::mt19937_64& random) {
+  const std::vector<double> floats{NAN, INFINITY, -INFINITY, 0, 1e30, -1e30, 7, -3},
+      integers{-1, -9, 0, 1, 2, 3, 100, 2147483647, -2147483648.0};
+  for (auto& [name, data] : feeds) {
+    Shape shape = data.shape();
+    if (random() % 12 == 0) shape.resize(random() % 5, 1);
+    if (!shape.empty() && random() % 5 == 0)
+      shape[random() % shape.size()] = static_cast<std::int64_t>(random() % 5);
+    if (shape != data.shape()) data = randomTensor(data.dtype(), shape, random());
+    if (sizeOf(data.dtype()) == 1 || random() % 3 != 0) continue;
+    std::vector<double> values = data.toDoubles();
+    const std::vector<double>& wild = isFloating(data.dtype()) ? floats : integers;
+    for (double& each : values) each = random() % 3 == 0 ? wild[random() % wild.size()] : each;
+    data = tensor(toString(data), values);
+  }
+  return feeds;
+}
+
+// The sanitizers watch this for reads out of bounds.
+TEST_CASE("random operands give the same result plain and compiled, or an error in both") {
+  std::mt19937_64 random(1);
+  int ran = 0, refused = 0;
+  for (const KnownValue& known : knownValues()) {
+    for (int round = 0; known.inputs && round < 8; ++round) {
+      const Feeds feeds = spoiled(known.feeds(), random);
+      const std::string inputs = join(
+          feeds, "; ", [](const auto& feed) { return feed.first + " " + toString(feed.second); });
+      INFO(std::string(known.expression), " on ", inputs);
+      const auto shapeBy = [&](bool compiles) {
+        try {
+          const repr::NNModule module = moduleOf(inputs, known.expression, repr::kNewestOpset);
+          return toString(
+              (compiles ? compile(module, {.threads = 1}).run(feeds) : evaluate(module, feeds))
+                  .front());
+        } catch (const Error&) {
+          return std::string();
+        }
+      };
+      const std::string plain = shapeBy(false);
+      CHECK(shapeBy(true) == plain);
+      ++(plain.empty() ? refused : ran);
+    }
+  }
+  CHECK(ran > 200);
+  CHECK(refused > 50);
+}
+
+TEST_CASE("the gradients through composites agree with finite differences") {
+  int checked = 0;
+  for (const KnownValue& known : knownValues()) {
+    const std::string_view text = known.expression;
+    // A quantiser has its straight-through gradient, and Round has jumps.
+    const bool isSmooth = text.find("Quantize") == text.npos && text.find("Round") == text.npos;
+    if (!known.inputs || known.type[0] != 'f' || !isSmooth ||
+        !std::string_view(known.inputs).substr(2).starts_with("f32"))
+      continue;
+    INFO(std::string(text));
+    const repr::NNModule joint =
+        withGradients(known.module(), {.wrt = {std::string(known.inputs, 1)}});
+    Feeds feeds = known.feeds();
+    const Shape shape = type(known.type).staticShape().value();
+    const TensorData weights = feeds["y0_grad"] = randomTensor(DType::Float32, shape, 1);
+    TensorData& x = feeds.at(std::string(known.inputs, 1));
+    const std::vector<double> start = x.toDoubles(),
+                              along = randomTensor(DType::Float32, x.shape(), 2).toDoubles();
+    const auto dot = [](const TensorData& a, const std::vector<double>& b) {
+      return std::inner_product(b.begin(), b.end(), a.toDoubles().begin(), 0.0);
+    };
+    const double slope = dot(evaluate(joint, feeds).back(), along);
+    const auto movedBy = [&](double step) {
+      std::vector<double> values = start;
+      for (std::size_t at = 0; at < values.size(); ++at) values[at] += step * along[at];
+      x = tensor(toString(x), values);
+      return dot(evaluate(joint, feeds).front(), weights.toDoubles());
+    };
+    CHECK(slope == doctest::Approx((movedBy(1e-3) - movedBy(-1e-3)) / 2e-3).epsilon(5e-3));
+    ++checked;
+  }
+  CHECK(checked > 45);
 }
 
 }  // namespace

@@ -1,1 +1,2 @@
-test_sources = files('EvaluatorTest.cpp', 'EveryOperatorTest.cpp', 'FoldingTest.cpp', 'OperatorsTest.cpp')
+test_sources = files('EvaluatorTest.cpp', 'EveryOperatorTest.cpp', 'FoldingTest.cpp', 'KnownValues.cpp',
+  'OperatorsTest.cpp', 'QuantizedTest.cpp', 'RandomTest.cpp', 'RecurrentTest.cpp')
