@@ -36,7 +36,8 @@ const Tensor::Preserved& Tensor::getPreserved() const {
 
 void Tensor::setPreserved(Preserved preserved) {
   if (!details_) {
-    if (preserved.declaredType.empty() && preserved.notes.empty() && preserved.dataNotes.empty()) {
+    if (preserved.declaredType.empty() && preserved.notes.empty() && preserved.dataNotes.empty() &&
+        !preserved.densify) {
       return;
     }
     details_ = std::make_unique<Details>();

@@ -36,10 +36,10 @@ TEST_CASE("grad, run and bench take --list, --skip, --trace and --verify") {
 }
 
 TEST_CASE("opt and info say which operators they do not understand, and why") {
-  const WithInput folder("-(-onnx::Hardmax(acme::Thing(x)))", 27);
+  const WithInput folder("-(-onnx::ImageDecoder(acme::Thing(x)))", 27);
   for (const char* command : {"nom opt in.onnx", "nom info in.onnx"}) {
     const Outcome done = folder.run(command);
-    CHECK_HAS(done.out, "1  Hardmax: nomnigraph lacks the meaning of its version 13");
+    CHECK_HAS(done.out, "1  ImageDecoder: nomnigraph lacks the meaning of its version 20");
     CHECK_HAS(done.out, "1  acme::Thing: nothing defines it");
   }
   CHECK_HAS(folder.run("nom opt in.onnx --json").out, "\"why_unknown\"");

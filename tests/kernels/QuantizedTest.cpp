@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "../../kernels/src/dense/IntegerLoops.h"
+#include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Runtime/Executable.h"
 #include "nomnigraph/Transformations/Autodiff.h"
 #include "nomnigraph/Transformations/Passes.h"
@@ -36,12 +37,11 @@ TEST_CASE("quantisation rounds to even, and stops at the ends of its type") {
            {DType::UInt4, {0, 2, 0, 15, 0}},
            {DType::Int2, {0, 1, -2, 1, -2}},
        }) {
-    const NNModule module = moduleOf(
-        "x f32[5]",
-        fmt::format(
-            "DequantizeLinear(QuantizeLinear(x, 1.0, output_dtype={}), Cast(1.0, to=float32))",
-            static_cast<int>(dtype)),
-        25);
+    const NNModule module =
+        moduleOf("x f32[5]",
+                 fmt::format("DequantizeLinear(QuantizeLinear(x, 1.0, output_dtype={}), 1.0)",
+                             static_cast<int>(dtype)),
+                 25);
     CHECK(evaluate(module, feeds).front().toDoubles() == want);
     CHECK(compile(module).run(feeds).front().toDoubles() == want);
   }
@@ -94,36 +94,35 @@ TEST_CASE("a large product of integers equals that of their wide copies") {
   CHECK(difference(results[0], results[1]) == "");
 }
 
-TEST_CASE("a zero point of the wrong shape is an error that names the operator") {
+TEST_CASE("a zero point of the wrong shape is an error that names the node") {
   const NNModule module = moduleOf("q u8[2,3]; s f32[N]; z u8[M]", "DequantizeLinear(q, s, z)");
   const Feeds feeds{{"q", randomTensor(DType::UInt8, {2, 3}, 1)},
                     {"s", tensor("f32[3]", {1, 2, 3})},
                     {"z", tensor("u8[2]", {0, 0})}};
   CHECK_FAILS(evaluate(module, feeds), "DequantizeLinear");
-  CHECK_FAILS(compile(module).run(feeds), "DequantizeLinear");
+  CHECK_FAILS(compile(module).run(feeds), "'y0'");
 }
 
 std::string paired(const std::string& value) {
-  return "DequantizeLinear(QuantizeLinear(" + value + ", 0.1), Cast(0.1, to=float32))";
+  return "DequantizeLinear(QuantizeLinear(" + value + ", 0.1), 0.1)";
 }
 
-Names optimizedNames(const std::string& outputs) {
+std::string optimizedNames(const std::string& outputs) {
   NNModule module = moduleOf("x f32[2,3]; b f32[2]", outputs);
   transforms::optimize(module);
-  return operatorNames(module);
+  return join(operatorNames(module), " ");
 }
 
 TEST_CASE(
     "the optimiser keeps weights quantised and their groups whole, and simplifies across them") {
   const std::string weights =
-      "DequantizeLinear(Reshape(Cast([1, 2, 3, 4, 5, 6], to=int8), [2, 3]), Cast(0.1, to=float32))";
+      "DequantizeLinear(Reshape(Cast([1, 2, 3, 4, 5, 6], to=int8), [2, 3]), 0.1)";
   CHECK(optimizedNames("MatMul(x, Transpose(" + weights + ")) + b") ==
-        Names{"DequantizeLinear", "MatMul", "Add"});
-  CHECK(optimizedNames("Reshape(x, Shape(" + paired("Transpose(x)") + "))") == Names{"Reshape"});
-  const std::string z = "Cast(3, to=uint8)", s = "Cast(0.1, to=float32)",
-                    both = ", " + s + ", " + z + ")";
+        "DequantizeLinear MatMul Add");
+  CHECK(optimizedNames("Reshape(x, Shape(" + paired("Transpose(x)") + "))") == "Reshape");
+  const std::string z = "Cast(3, to=uint8)", s = "0.1", both = ", " + s + ", " + z + ")";
   CHECK(optimizedNames("Transpose(DequantizeLinear(QuantizeLinear(Transpose(x)" + both + both +
-                       ")") == Names{"QuantizeLinear", "DequantizeLinear"});
+                       ")") == "QuantizeLinear DequantizeLinear");
 }
 
 TEST_CASE("verification allows a rounding that moves one step, and catches a dropped pair") {

@@ -96,10 +96,18 @@ TEST_CASE("a wrong gradient fails its check") {
 }
 
 TEST_CASE("every primitive on floats has a gradient") {
-  const Names withoutFloatResult{
-      "ArgMax", "ArgMin", "ConstantOfShape", "Equal",   "Greater",       "GreaterOrEqual",
-      "IsNaN",  "Less",   "LessOrEqual",     "NonZero", "SequenceEmpty", "SequenceLength",
-      "Shape",  "Size", "Multinomial", "NonMaxSuppression", "RandomNormal", "RandomUniform", "BitCast"};
+  const Names withoutFloatResult{"ArgMax",          "ArgMin",
+                                 "ConstantOfShape", "Equal",
+                                 "Greater",         "GreaterOrEqual",
+                                 "IsNaN",           "Less",
+                                 "LessOrEqual",     "NonZero",
+                                 "SequenceEmpty",   "SequenceLength",
+                                 "Shape",           "Size",
+                                 "Multinomial",     "NonMaxSuppression",
+                                 "RandomNormal",    "RandomUniform",
+                                 "BitCast",         "Pack",
+                                 "Unpack",          "DequantizePacked",
+                                 "MatMulInteger",   "ConvInteger"};
   std::string text;
   for (const rules::Verdict& verdict : rules::checkGradients(transforms::builtInGradients(), 0))
     text += verdict.statement.source.substr(0, verdict.statement.source.find("given"));
@@ -109,7 +117,7 @@ TEST_CASE("every primitive on floats has a gradient") {
     if (row.body || !row.blocks.empty() || row.types == OpDef::Types::Bool ||
         row.types == OpDef::Types::Integral || std::ranges::count(withoutFloatResult, row.name) > 0)
       continue;
-    CHECK_HAS(text, " " + row.name + "(");
+    CHECK_MESSAGE(text.find(" " + row.name + "(") != std::string::npos, row.name);
   }
 }
 

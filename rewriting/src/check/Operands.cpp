@@ -1,8 +1,8 @@
 #include "Operands.h"
 
 #include <algorithm>
-#include <numeric>
 #include <cctype>
+#include <numeric>
 
 #include "nomnigraph/Representations/Queries.h"
 
@@ -149,6 +149,8 @@ AttributeValue drawSetting(Dice& dice, const Site& site, std::string_view name,
     if (weights.size() > 1 && site.subject.size() > 1)
       return site.subject[1] / std::max<std::int64_t>(weights[1], 1);
   }
+  // A division in fewer bits would drown finite differences.
+  if (name == "precision") return {};
   if (known && hasValue(known->defaultValue) && dice.percent(30)) return known->defaultValue;
   const std::size_t rank = site.subject.size();
   switch (kind) {
@@ -219,19 +221,30 @@ std::optional<Shape> drawOperandShape(Dice& dice, const Site& site) {
 
 QuantizedPart quantizedPart(const OpDef& def, const OperandDef& operand) {
   using enum QuantizedPart;
-  const auto isZeroPoint = [](const OperandDef& each) { return each.name.ends_with("_zero_point"); };
+  const auto isZeroPoint = [](const OperandDef& each) {
+    return each.name.ends_with("_zero_point");
+  };
   if (std::ranges::none_of(def.operands, isZeroPoint)) return None;
   if (isZeroPoint(operand)) return ZeroPoint;
   if (operand.name.ends_with("_scale")) return Scale;
-  const auto isItsOwn = [&](const OperandDef& each) { return isZeroPoint(each) && std::tolower(each.name[0]) == std::tolower(operand.name[0]); };
-  return operand.name.size() == 1 && operand.role != OperandDef::Role::Index && std::ranges::any_of(def.operands, isItsOwn) ? Elements : None;
+  const auto isItsOwn = [&](const OperandDef& each) {
+    return isZeroPoint(each) && std::tolower(each.name[0]) == std::tolower(operand.name[0]);
+  };
+  return operand.name.size() == 1 && operand.role != OperandDef::Role::Index &&
+                 std::ranges::any_of(def.operands, isItsOwn)
+             ? Elements
+             : None;
 }
 
 TensorData drawQuantization(Dice& dice, const Site& site, DType dtype) {
-  Shape shape = site.def->findAttribute("axis") && site.subject.size() > 1 && dice.percent(20) ? Shape{site.subject[1]} : Shape();
+  Shape shape = site.def->findAttribute("axis") && site.subject.size() > 1 && dice.percent(20)
+                    ? Shape{site.subject[1]}
+                    : Shape();
   if (!isFloating(dtype) && site.def->findAttribute("axis")) shape = shapeOf(site, 1);
   std::vector<double> values(static_cast<std::size_t>(elementCount(shape)));
-  for (double& each : values) each = isFloating(dtype) ? dice.oneOf<double>({0.5, 0.1, 0.013, 1, 3}) : dice.oneOf<double>({0, 0, 1, 5, 127, -128});
+  for (double& each : values)
+    each = isFloating(dtype) ? dice.oneOf<double>({0.5, 0.1, 0.013, 1, 3})
+                             : dice.oneOf<double>({0, 0, 1, 5, 127, -128});
   return tensorOf(dtype, shape, values);
 }
 

@@ -136,7 +136,8 @@ class Maker {
   }
 
   DType dtypeAt(Position at) const {
-    if (partAt(at) == QuantizedPart::Scale) return DType::Float32;
+    if (partAt(at) == QuantizedPart::Scale)
+      return options_.dtype == DType::Float64 ? DType::Float64 : DType::Float32;
     if (partAt(at) != QuantizedPart::None) return areAlike_ ? DType::UInt8 : DType::Int8;
     const Role role = at.operand ? at.operand->role : Role::Shared;
     if (role == Role::Index) return DType::Int64;

@@ -93,10 +93,16 @@ class Instantiator {
         def.operandAt(index)->asAttribute == AttributeKind::FloatList) {
       return {.dtype = DType::Float32};
     }
+    // The scale of quantised elements is a float, whatever they are.
+    const bool isScale =
+        def.operandAt(index) && def.operandAt(index)->name.find("scale") != std::string::npos;
     for (const Role role : {Role::Shared, Role::Free}) {
       for (std::size_t at = 0; at < operands.size(); ++at) {
-        if (operands[at] && roleAt(at) == role && !nn::isAbsent(operands[at]))
-          return {operands[at]};
+        if (!operands[at] || roleAt(at) != role || nn::isAbsent(operands[at])) continue;
+        const DType dtype = nn::getType(operands[at]).dtype();
+        if (isScale && dtype != DType::Unknown && !(isFloating(dtype) && isComputable(dtype)))
+          return {.dtype = DType::Float32};
+        return {operands[at]};
       }
     }
     return outer;

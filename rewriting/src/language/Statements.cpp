@@ -207,7 +207,7 @@ void addDefinition(RuleSet& set, ParsedDefinition parsed, const Source& source) 
     if (anyTerm(each, isOpaque)) def.traits = Trait::Random;
   }
   def.body = std::move(body);
-  if (set.registry().find(def.name))
+  if (const OpDef* known = set.registry().find(def.name); known && !known->has(Trait::Contrib))
     resolver.failAt(head, fmt::format("the program has an operator {} already", def.name));
   const OpDef& added = Access::registry(set).add(std::move(def));
   Access::definitions(set).push_back(
