@@ -1,11 +1,12 @@
 simplifying = ''
-foreach name : ['activations.rules', 'normalizations.rules', 'attention.rules', 'products.rules', 'arithmetic.rules', 'movement.rules', 'quantization.rules']
+foreach name : ['activations.rules', 'normalizations.rules', 'attention.rules', 'rotary.rules', 'adapters.rules',
+  'products.rules', 'padding.rules', 'convolutions.rules', 'arithmetic.rules', 'movement.rules', 'quantization.rules']
   simplifying += '{"' + name + '", R"rules(' + fs.read('optimize' / name) + ')rules"},\n'
 endforeach
 configure_file(
   input: 'optimize/RuleFiles.h.in',
   output: 'RuleFiles.h',
-  configuration: {'NO_OPS': fs.read('optimize/no_ops.rules'), 'SIMPLIFYING': simplifying},
+  configuration: {'NO_OPS': fs.read('optimize/no_ops.rules'), 'PADDING': fs.read('optimize/padding.rules'), 'SIMPLIFYING': simplifying},
 )
 configure_file(
   input: 'autodiff/GradientRules.h.in',
@@ -16,10 +17,11 @@ configure_file(
 sources = files(
   'optimize/BuiltInRules.cpp',
   'optimize/Cleaning.cpp',
-  'optimize/Convolutions.cpp',
+  
   'optimize/FoldAsBuilt.cpp',
   'optimize/FoldConstants.cpp',
   'optimize/MergeDuplicates.cpp',
+  'optimize/NewerOpsets.cpp',
   'optimize/Optimize.cpp',
   'optimize/RunAhead.cpp',
   'optimize/Shapes.cpp',

@@ -68,7 +68,8 @@ TEST_CASE("an unknown operator has a reason") {
   CHECK(why("acme::Thing", 20) == "nothing defines it");
   CHECK(why("onnx::OptionalGetElement", 20) == "nomnigraph lacks the meaning of its version 18");
   CHECK(why("onnx::OptionalGetElement", 10) == "opset 10 has no such operator");
-  CHECK(why("com.microsoft::QuickGelu[beta=2]", 20) == "nomnigraph lacks the meaning of its beta=2");
+  CHECK(why("com.microsoft::QuickGelu[beta=2]", 20) ==
+        "nomnigraph lacks the meaning of its beta=2");
   CHECK_HAS(why("\"Relu\"", kNewestOpset + 1), "nomnigraph knows opsets 7 to 29");
   CHECK(why("\"Relu\"[slope=2]", 20) == "at opset 20 it has no attribute 'slope'");
 }
@@ -149,10 +150,14 @@ TEST_CASE("a registered operator is read with its types, and outlives its regist
 
 TEST_CASE("one of ONNX's operators that is not built in can be registered") {
   Registry registry;
-  const OpDef& decoder = registry.add({.name = "ImageDecoder", .types = OpDef::Types::Floating, .meta = likeFirst, .cpu = doubling().cpu});
+  const OpDef& decoder = registry.add({.name = "ImageDecoder",
+                                       .types = OpDef::Types::Floating,
+                                       .meta = likeFirst,
+                                       .cpu = doubling().cpu});
   CHECK(toString(decoder.findAttribute("pixel_format")->defaultValue) == "\"RGB\"");
   CHECK(decoder.since == 20);
-  const NNModule module = converters::parseIrText("graph(%x : Float(2)):\n  %y = onnx::ImageDecoder(%x)\n  return (%y)\n", "<text>", registry);
+  const NNModule module = converters::parseIrText(
+      "graph(%x : Float(2)):\n  %y = onnx::ImageDecoder(%x)\n  return (%y)\n", "<text>", registry);
   CHECK(&nn::getDef(module.opsInOrder().front()) == &decoder);
   CHECK(valuesOf(compile(module)) == valuesOf(compile(moduleOf("x f32[2]", "x * 2"))));
 }

@@ -3,11 +3,11 @@
 
 #include "nomnigraph/Converters/Onnx.h"
 #include "nomnigraph/Transformations/Opset.h"
+#include "nomnigraph/Transformations/Passes.h"
 #include "nomnigraph/Transformations/Samples.h"
 #include "nomnigraph/Transformations/Verify.h"
 #include "support/Modules.h"
 #include "support/Property.h"
-#include "nomnigraph/Transformations/Passes.h"
 
 namespace nom::test {
 namespace {
@@ -131,7 +131,8 @@ TEST_CASE("raising the opset keeps each operator's meaning, or names the one tha
   CHECK(difference(evaluate(read, feeds), evaluate(old, feeds)) == "");
 
   NNModule other = moduleOf("x f32[2]", "onnx::OptionalGetElement(x)", 15);
-  CHECK_FAILS(transforms::raiseOpset(other, 18), "OptionalGetElement (result 'y0'): it is not known");
+  CHECK_FAILS(transforms::raiseOpset(other, 18),
+              "OptionalGetElement (result 'y0'): it is not known");
   CHECK_FAILS(transforms::raiseOpset(other, 9), "not lowered");
   CHECK(other.opset == 15);
 }

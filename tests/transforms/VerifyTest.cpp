@@ -1,8 +1,8 @@
 #include "nomnigraph/Transformations/Verify.h"
 
+#include "nomnigraph/Transformations/Passes.h"
 #include "nomnigraph/Transformations/Samples.h"
 #include "support/Modules.h"
-#include "nomnigraph/Transformations/Passes.h"
 
 namespace nom::test {
 namespace {

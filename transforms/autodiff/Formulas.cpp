@@ -279,7 +279,9 @@ std::string Formulas::adviceFor(NodeRef op, const Activity& active) const {
   const auto lacksRank = [](NodeRef value) {
     return nn::getType(value).kind() == Type::Kind::Tensor && !nn::getType(value).hasRank();
   };
-  std::string why = data.getDef().body ? "its gradient needs a size of its operands that is not known" : "it has no gradient";
+  std::string why = data.getDef().body
+                        ? "its gradient needs a size of its operands that is not known"
+                        : "it has no gradient";
   const auto unranked = std::ranges::find_if(operands, lacksRank);
   if (unranked != operands.end() && !data.getDef().has(Trait::Unknown)) {
     why = fmt::format("its gradient needs the rank of {}, which is not known",

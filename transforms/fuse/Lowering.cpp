@@ -8,8 +8,8 @@
 #include "nomnigraph/Representations/Registry.h"
 #include "nomnigraph/Transformations/Legalize.h"
 #include "nomnigraph/Transformations/Passes.h"
+#include "optimize/BuiltInRules.h"
 #include "optimize/Cleaning.h"
-#include "optimize/Convolutions.h"
 #include "optimize/Shapes.h"
 #include "optimize/Structure.h"
 

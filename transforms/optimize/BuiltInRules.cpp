@@ -1,5 +1,5 @@
 #include "BuiltInRules.h"
-#include "Convolutions.h"
+
 #include "RuleFiles.h"
 #include "nomnigraph/Internal/Term.h"
 #include "nomnigraph/Transformations/Autodiff.h"
@@ -35,16 +35,24 @@ const rules::RuleSet& simplifyingRules() {
   static const rules::RuleSet kRules = [] {
     rules::RuleSet all;
     for (const auto& [name, text] : kSimplifyingFiles) {
-      if (name == std::string_view("attention.rules")) {
+      if (name == std::string_view("attention.rules") || name == std::string_view("rotary.rules")) {
         all.parse(text, name);
       } else {
         addWary(all, text, name);
       }
     }
-    addConvolutionRules(all);
     return all;
   }();
   return kRules;
+}
+
+const rules::RuleSet& paddingRule() {
+  static const rules::RuleSet kRule = [] {
+    rules::RuleSet one;
+    addWary(one, kPaddingText, "padding.rules");
+    return one;
+  }();
+  return kRule;
 }
 
 }  // namespace nom::transforms

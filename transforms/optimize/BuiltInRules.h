@@ -8,5 +8,7 @@ namespace nom::transforms {
 const rules::RuleSet& noOpRules();
 /// With those of Convolutions.h.
 const rules::RuleSet& simplifyingRules();
+/// The one of those that moves a Pad into a convolution.
+const rules::RuleSet& paddingRule();
 
 }  // namespace nom::transforms

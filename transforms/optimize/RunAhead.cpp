@@ -73,6 +73,15 @@ double costOf(const Shape& shape) {
 /// Charges for each step before the plain kernel takes it, and stops a run that costs too much.
 class Meter : public kernels::Backend {
  public:
+  /// New weights may take a few steps of their own size.
+  explicit Meter(NodeRef op) {
+    constexpr double kStepsOnWeights = 16;
+    for (const NodeRef operand : nn::getInputs(op)) {
+      if (const TensorData* data = nn::getConstant(operand))
+        spent_ -= kStepsOnWeights * sizeof(double) * static_cast<double>(data->size());
+    }
+  }
+
   Step prepare(NodeRef op) override {
     for (const auto& block : nn::get<NeuralNetOperator>(op)->getBlocks()) {
       for (const NodeRef result : block->results()) {
@@ -130,7 +139,7 @@ std::vector<TensorData> runOnTrial(NodeRef op, int opset, NodeTest isKnown, Node
   for (const NodeRef each : cone.ops()) cloner.cloneOperator(builder, each);
   for (const NodeRef result : nn::getOutputs(op)) builder.output(cloner.valueFor(builder, result));
 
-  Meter meter;
+  Meter meter(op);
   std::vector<TensorData> results;
   for (kernels::RunValue& value :
        kernels::Schedule(scratch, &meter).run(std::vector<kernels::RunValue>(), {})) {

@@ -40,6 +40,13 @@ void printCounts(Console& console, OperatorCounts before, OperatorCounts after) 
   console.print("{:<{}} {:>8} {:>8}", "total", width, totalOf(before), totalOf(after));
 }
 
+void suggestOpset(Console& console, const transforms::NewerOpset& newer) {
+  if (newer.opset == 0) return;
+  console.print("\nA newer opset would allow {}: add --opset {}.", join(newer.operators, ", "),
+                newer.opset);
+  console.json.set("newer_opset", static_cast<std::size_t>(newer.opset));
+}
+
 class Opt final : public Command {
  public:
   Description describe() override {
@@ -123,6 +130,8 @@ class Opt final : public Command {
         idle != own.end() && explained_.empty()) {
       console.print("\nTo see why a rule did not fire, add --explain {}.", idle->name);
     }
+    if (!exact_ && std::ranges::count(pipeline.passes, "simplify", &transforms::Pass::name) > 0)
+      suggestOpset(console, transforms::gainsOfNewerOpset(module, options.skip));
     reportUnknown(console, module);
     watch_.reportVerification(console);
     if (output_.empty())

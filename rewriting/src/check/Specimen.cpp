@@ -1,14 +1,17 @@
 #include "nomnigraph/Internal/Specimen.h"
 
 #include <algorithm>
+#include <deque>
 #include <set>
 
 #include "Operands.h"
 #include "language/Resolver.h"
+#include "meaning/Meaning.h"
 #include "nomnigraph/Internal/Bindings.h"
 #include "nomnigraph/Internal/Cloner.h"
 #include "nomnigraph/Internal/Expression.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Forwarding.h"
 #include "nomnigraph/Internal/Inference.h"
 
 namespace nom::rules::detail {
@@ -17,12 +20,6 @@ namespace {
 using namespace repr;
 using Kind = Term::Kind;
 using Role = OperandDef::Role;
-
-void forEachTerm(const Term& term, FunctionRef<void(const Term&)> visit) {
-  visit(term);
-  for (const Term& each : term.arguments) forEachTerm(each, visit);
-  for (const Term& each : term.attributes) forEachTerm(each, visit);
-}
 
 /// Where a term stands: as which operand, of an operator whose first one is `subject`.
 struct Position {
@@ -77,7 +74,8 @@ class Maker {
           const bool asksValue = term.kind == Kind::Function &&
                                  (term.text == "value" || term.text == "is_const" || term.isInfix);
           for (const Term& each : term.arguments) {
-            if (asksValue && each.kind == Kind::Name) constants_.insert(each.slot);
+            if (asksValue && (each.kind == Kind::Name || each.kind == Kind::Rest))
+              constants_.insert(each.slot);
           }
           if (term.kind == Kind::Name && !term.label.empty()) constants_.insert(term.slot);
         });
@@ -91,6 +89,7 @@ class Maker {
       for (const NodeRef result : nn::getOutputs(nn::getProducer(made))) builder_.output(result);
     }
     for (std::size_t index = 0; index < rule_.wheres.size(); ++index) makeWhere(index);
+    expandOwnOperators(specimen_.module, spelledOut_);
     if (options_.isDynamic) loosen();
   }
 
@@ -110,7 +109,7 @@ class Maker {
       cloner.map(input, builder.input(nn::getName(input), {nn::getType(input).dtype(), dims}));
     }
     for (const NodeRef setting : settings_) {
-      if (dice_.percent(50)) continue;
+      if (dice_.percent(50) || !specimen_.module.dataFlow.hasNode(setting)) continue;
       const std::string name = fmt::format("#{}", specimen_.feeds.size());
       const TensorData& data = specimen_.feeds[name] = *nn::getConstant(setting);
       cloner.map(setting, builder.input(name, Type::of(data)));
@@ -218,6 +217,8 @@ class Maker {
       case Kind::Absent: return builder_.absent();
       case Kind::Either: return value(term.arguments[dice_.below(term.arguments.size())], at);
       case Kind::Operator: return results(term, 1, at).front();
+      case Kind::AnyOperator: return results(callFor(term), 1, at).front();
+      case Kind::Like: return spelling(*term.meaning, at);
       case Kind::Chain: return chain(term);
       case Kind::Bind: return bound(term, at);
       case Kind::List:
@@ -231,8 +232,73 @@ class Maker {
     }
   }
 
+  /// Whether the parts of a guard that ask about operators alone are not known to fail.
+  bool mayHold(const Term& guard) const {
+    if (guard.kind == Kind::Function && guard.text == "and")
+      return mayHold(guard.arguments[0]) && mayHold(guard.arguments[1]);
+    bool isKnown = true;
+    forEachTerm(guard, [&](const Term& each) {
+      if (each.kind == Kind::Name || each.kind == Kind::Rest)
+        isKnown = isKnown && bindings_.kindOf(each.slot) == SlotKind::Operator &&
+                  bindings_[each.slot].isBound;
+    });
+    return !isKnown || evaluate(guard, bindings_) != Datum(false);
+  }
+
+  Term callFor(const Term& term) {
+    Binding& binding = bindings_[term.slot];
+    if (!std::exchange(binding.isBound, true)) {
+      const auto count = term.arguments.size() - static_cast<std::size_t>(std::ranges::count(
+                                                     term.arguments, Kind::Rest, &Term::kind));
+      const auto isNeeded = [](const OperandDef& each) {
+        return each.count != OperandDef::Count::Optional && each.asAttribute == AttributeKind::Any;
+      };
+      std::vector<const OpDef*> fitting;
+      for (const auto& def : Registry::standard().operators()) {
+        binding.def = def.get();
+        const bool takesThem =
+            (count == 0 || def->operandAt(count - 1)) &&
+            (count < term.arguments.size() ||
+             static_cast<std::size_t>(std::ranges::count_if(def->operands, isNeeded)) <= count);
+        if (def->isStandard() && !def->isOutdated() && def->blocks.empty() && takesThem &&
+            (rule_.guard.empty() || mayHold(rule_.guard[0])))
+          fitting.push_back(def.get());
+      }
+      if (fitting.empty()) fail("no standard operator fits `{}` and the guard", toString(term));
+      binding.def = dice_.oneOf(fitting);
+      specimen_.facts.push_back(fmt::format("{} = {}", term.text, binding.def->name));
+    }
+    std::optional<Term> call = callOf(*binding.def, term);
+    if (!call) fail("the operator that was drawn does not fit `{}`", toString(term));
+    return std::move(*call);
+  }
+
+  /// The pattern itself, as a region of more than one standard operator.
+  NodeRef spelling(const Meaning& meaning, Position at) {
+    if (!isFloating(options_.dtype)) fail("`like` matches floats alone");
+    const NodeRef data = named(
+        {.kind = Kind::Name, .text = rule_.variables[meaning.data].name, .slot = meaning.data}, at);
+    const Shape shape = shapeOf(data);
+    for (const Slot slot : meaning.unknowns) {
+      Binding& binding = bindings_[slot];
+      if (bindings_.kindOf(slot) != SlotKind::Value || std::exchange(binding.isBound, true))
+        continue;
+      const TensorData weights = dice_.tensor(
+          options_.dtype, shape.empty() || dice_.percent(20) ? Shape() : Shape{shape.back()});
+      specimen_.facts.push_back(fmt::format("{} = {} {}", rule_.variables[slot].name,
+                                            nom::toString(weights), elementsToString(weights, 16)));
+      binding.value = builder_.constant(weights);
+    }
+    isSpelling_ = true;
+    const NodeRef made = value(meaning.term, at);
+    isSpelling_ = false;
+    return builder_.op("Identity", {made});
+  }
+
   NodeRef bound(const Term& term, Position at) {
     const std::span names = std::span(term.arguments).subspan(1);
+    if (names[0].text.starts_with('#') && bindings_[names[0].slot].isBound)
+      return bindings_[names[0].slot].value;
     const Term* inner = term.arguments.data();
     while (names.size() > 1 && inner->kind == Kind::Either)
       inner = &inner->arguments[dice_.below(inner->arguments.size())];
@@ -312,9 +378,16 @@ class Maker {
     std::vector<NodeRef> made;
     for (auto left = dice_.oneOf<int>({0, 1, 1, 1, 2, 2, 3});
          left > 0 && site.def->operandAt(site.operands.size()); --left)
-      site.operands.push_back(
-          made.emplace_back(fresh(term.text + "...", next(site, SIZE_MAX), false)));
+      site.operands.push_back(made.emplace_back(fresh(term.text + "...", next(site, SIZE_MAX),
+                                                      isNamed && constants_.contains(term.slot))));
     if (isNamed) lists_[term.slot] = std::move(made);
+  }
+
+  /// What the call's `**a` stands for, if another call has it too.
+  const Binding* capturedBefore(const Term& call) const {
+    return !call.others.empty() && bindings_[call.others[0].slot].isBound
+               ? &bindings_[call.others[0].slot]
+               : nullptr;
   }
 
   void addOperands(const Term& term, Site& site) {
@@ -337,7 +410,14 @@ class Maker {
             attribute(each, site, at.operand->name, at.operand->asAttribute), dtypeAt(at)));
       }
     }
-    while (term.isOpen && operands.size() < def.operands.size() &&
+    if (const Binding* same = capturedBefore(term)) {
+      for (const Setting& each : otherSettings(same->value, *same->call)) {
+        const std::size_t index = def.findOperand(each.attribute.name).value_or(0);
+        while (each.operand && operands.size() <= index)
+          operands.push_back(operands.size() == index ? each.operand : builder_.absent());
+      }
+    }
+    while (term.isOpen && !capturedBefore(term) && operands.size() < def.operands.size() &&
            def.operands[operands.size()].asAttribute != AttributeKind::Any) {
       if (def.operands[operands.size()].count == OperandDef::Count::Optional && dice_.percent(40))
         break;
@@ -358,6 +438,10 @@ class Maker {
       AttributeValue chosen;
       if (given != term.attributes.end()) {
         chosen = attribute(*given, site, known.name, known.kind);
+      } else if (const Binding* same = capturedBefore(term)) {
+        for (const Setting& each : otherSettings(same->value, *same->call)) {
+          if (each.attribute.name == known.name && each.isGiven) chosen = each.attribute.value;
+        }
       } else if (term.isOpen && !known.isRedundant &&
                  (known.required || known.name == "group" ||
                   dice_.percent(def.attributes.size() > 2 ? 30 : 60))) {
@@ -369,6 +453,11 @@ class Maker {
       if (hasValue(chosen)) attributes.push_back({known.name, std::move(chosen)});
     }
     std::vector<NodeRef> made = builder_.ops(count, def, site.operands, std::move(attributes));
+    if (!term.others.empty() && !capturedBefore(term))
+      bindings_[term.others[0].slot] = {.isBound = true,
+                                        .value = nn::getProducer(made.front()),
+                                        .call = &captors_.emplace_back(term)};
+    if (isSpelling_) spelledOut_.push_back(nn::getProducer(made.front()));
     constexpr std::int64_t kLargest = 1 << 22;
     if (elementCount(earlier_.emplace_back(shapeOf(made.front()))) > kLargest)
       fail("a result is too large");
@@ -385,6 +474,10 @@ class Maker {
   bool areAlike_;
   /// Whether all but the first operand of each operator are constants.
   bool hasWeights_;
+  /// The operators of a `like` are being made, and those that were.
+  bool isSpelling_ = false;
+  std::vector<NodeRef> spelledOut_;
+  std::deque<Term> captors_;
   std::vector<bool> isMade_;
   std::set<Slot> constants_;
   /// The constants that need not be ones for the pattern to match.

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "Resolver.h"
 #include "nomnigraph/Internal/Expression.h"
+#include "nomnigraph/Internal/Forwarding.h"
 #include "nomnigraph/Internal/Helpers.h"
 #include "nomnigraph/Internal/Inference.h"
 
@@ -18,7 +20,7 @@ using Kind = Term::Kind;
 using Role = OperandDef::Role;
 
 /// The element type that a constant is to have: that of a value, or else a fixed one.
-struct Like {
+struct Typing {
   NodeRef value;
   DType dtype = DType::Unknown;
 };
@@ -28,17 +30,31 @@ class Instantiator {
   Instantiator(const Bindings& bindings, Builder& builder)
       : bindings_(bindings), builder_(builder) {}
 
-  NodeRef value(const Term& term, Like like, AttributeKind kind = AttributeKind::Any) {
+  NodeRef value(const Term& term, Typing like, AttributeKind kind = AttributeKind::Any) {
     if (term.kind == Kind::Absent) return builder_.absent();
-    if (term.kind == Kind::Operator) return results(term, like, 1).front();
-    if (namesValue(term)) return bindings_[term.slot].value;
+    if (const Term& chosen = chosenBy(term, bindings_); &chosen != &term)
+      return value(chosen, like, kind);
+    if (isCall(term) && term.sharing != 0 && hasOwnType(term)) {
+      if (!shared_.contains(term.sharing))
+        shared_.emplace(term.sharing, results(term, like, 1).front());
+      return shared_.at(term.sharing);
+    }
+    if (isCall(term)) return results(term, like, 1).front();
+    if (namesValue(term)) return bound(term).value;
     const bool isNegativeZero =
         term.kind == Kind::Number && term.number.value == 0 && std::signbit(term.number.value);
     return constant(
         isNegativeZero ? AttributeValue(-0.0) : evaluateAttribute(term, kind, bindings_), like);
   }
 
-  std::vector<NodeRef> results(const Term& term, Like like, std::size_t count) {
+  std::vector<NodeRef> results(const Term& term, Typing like, std::size_t count) {
+    if (term.kind == Kind::AnyOperator) {
+      const std::optional<Term> call = callOf(*bound(term).def, term);
+      if (!call)
+        throw Refusal(Refusal::Cause::Type,
+                      fmt::format("{} does not fit `{}`", bound(term).def->name, toString(term)));
+      return results(*call, like, count);
+    }
     const OpDef& def = *term.def;
     // Operands with a type of their own come first, as the numbers among the others follow them.
     std::vector<NodeRef> operands;
@@ -46,7 +62,7 @@ class Instantiator {
     std::vector<std::pair<std::size_t, const Term*>> numbers;
     for (const Term& each : term.arguments) {
       if (each.kind == Kind::Rest) {
-        std::ranges::copy(bindings_[each.slot].values(), std::back_inserter(operands));
+        std::ranges::copy(bound(each).values(), std::back_inserter(operands));
       } else if (hasOwnType(each)) {
         operands.push_back(value(each, like));
       } else {
@@ -58,32 +74,84 @@ class Instantiator {
       const AttributeKind kind = each->label.empty() ? AttributeKind::Any : kindOfLabel(def, *each);
       operands[index] = value(*each, typeFor(def, operands, index, like), kind);
     }
-    while (!operands.empty() && nn::isAbsent(operands.back())) operands.pop_back();
 
     Attributes attributes;
     for (const Term& each : term.attributes) {
       AttributeValue given = evaluateAttribute(each, kindOfLabel(def, each), bindings_);
       if (hasValue(given)) attributes.push_back({each.label, std::move(given)});
     }
+    if (!term.others.empty()) passOn(term, operands, attributes, like);
+    while (!operands.empty() && nn::isAbsent(operands.back())) operands.pop_back();
     if (def.domain() == autodiff::kHelperDomain) {
       return def.body(
           {builder_, *NeuralNetOperator::create(def, std::move(attributes)), operands, count});
     }
-    return builder_.ops(count, def, operands, std::move(attributes));
+    if (term.others.empty()) return builder_.ops(count, def, operands, std::move(attributes));
+    try {
+      return builder_.ops(count, def, operands, attributes);
+    } catch (const Refusal&) {
+      // What only repeats the old operands, as `kernel_shape` does, may not fit the new ones.
+      const auto isStale = [&](const Attribute& each) {
+        const AttributeDef* known = def.findAttribute(each.name);
+        return known && known->isRedundant &&
+               std::ranges::count(term.attributes, each.name, &Term::label) == 0;
+      };
+      if (std::erase_if(attributes, isStale) == 0) throw;
+      return builder_.ops(count, def, operands, std::move(attributes));
+    }
   }
 
  private:
+  static bool isCall(const Term& term) {
+    return term.kind == Kind::Operator || term.kind == Kind::AnyOperator;
+  }
+
+  const Binding& bound(const Term& name) const {
+    bindings_.require(name.slot);
+    return bindings_[name.slot];
+  }
+
+  /// Adds what `**a` has captured, but for what the call states itself.
+  void passOn(const Term& call, std::vector<NodeRef>& operands, Attributes& attributes,
+              Typing like) {
+    const OpDef& def = *call.def;
+    const Binding& source = bound(call.others[0]);
+    for (const Setting& each : otherSettings(source.value, *source.call)) {
+      const auto& [name, given, preserved] = each.attribute;
+      const AttributeDef* known = def.findAttribute(name);
+      const std::size_t index = def.findOperand(name).value_or(SIZE_MAX);
+      if (std::ranges::count(call.attributes, name, &Term::label) +
+              std::ranges::count(call.arguments, name, &Term::label) >
+          0)
+        continue;
+      if ((known || def.has(Trait::Unknown)) && (!each.operand || hasValue(given))) {
+        // Another operator may have another default.
+        if (each.isGiven || (hasValue(given) && (!known || given != known->defaultValue)))
+          attributes.push_back(each.attribute);
+      } else if (index != SIZE_MAX && def.operands[index].asAttribute != AttributeKind::Any) {
+        while (operands.size() <= index) operands.push_back(builder_.absent());
+        if (nn::isAbsent(operands[index]))
+          operands[index] =
+              each.operand ? each.operand : constant(given, typeFor(def, operands, index, like));
+      } else if (!each.isDefault && !each.isRedundant) {
+        throw Refusal(Refusal::Cause::Type, fmt::format("{} cannot take the '{}' of {}", def.name,
+                                                        name, nn::describe(source.value)));
+      }
+    }
+  }
+
   bool namesValue(const Term& term) const {
     return term.kind == Kind::Name && bindings_.kindOf(term.slot) == SlotKind::Value;
   }
 
   bool hasOwnType(const Term& term) const {
-    if (term.kind != Kind::Operator) return namesValue(term) || term.kind == Kind::Rest;
+    if (const Term& chosen = chosenBy(term, bindings_); &chosen != &term) return hasOwnType(chosen);
+    if (!isCall(term)) return namesValue(term) || term.kind == Kind::Rest;
     return std::ranges::any_of(term.arguments, [&](const Term& each) { return hasOwnType(each); });
   }
 
-  static Like typeFor(const OpDef& def, const std::vector<NodeRef>& operands, std::size_t index,
-                      Like outer) {
+  static Typing typeFor(const OpDef& def, const std::vector<NodeRef>& operands, std::size_t index,
+                        Typing outer) {
     const auto roleAt = [&](std::size_t at) {
       return def.operandAt(at) ? def.operandAt(at)->role : Role::Free;
     };
@@ -108,7 +176,7 @@ class Instantiator {
     return outer;
   }
 
-  NodeRef constant(const AttributeValue& given, Like like) {
+  NodeRef constant(const AttributeValue& given, Typing like) {
     if (!hasValue(given)) return builder_.absent();
     if (const auto* data = std::get_if<TensorData>(&given)) return builder_.constant(*data);
     const DType dtype = like.value ? nn::getType(like.value).dtype() : like.dtype;
@@ -147,13 +215,14 @@ class Instantiator {
     return dtype == DType::Unknown ? converted(made, like, dtype) : made;
   }
 
-  NodeRef converted(NodeRef made, Like like, DType dtype) {
+  NodeRef converted(NodeRef made, Typing like, DType dtype) {
     if (dtype != DType::Unknown) return builder_.cast(made, dtype);
     return like.value ? builder_.castLike(made, like.value) : made;
   }
 
   const Bindings& bindings_;
   Builder& builder_;
+  std::map<std::size_t, NodeRef> shared_;
 };
 
 }  // namespace

@@ -70,14 +70,18 @@ class Lexer {
 
   Token::Kind scan() {
     if (isLetter(peek())) return scanName();
+    if (peek() == '$' && isLetter(peek(1)) && take("$")) {
+      skipWord();
+      return Token::Kind::Name;
+    }
     if (isDigit(peek()) || (peek() == '.' && isDigit(peek(1)))) return scanNumber();
     if (peek() == '"' || peek() == '\'') return scanString();
-    for (const std::string_view sign : {"...", "=>", "==", "!=", "<=", ">="}) {
+    for (const std::string_view sign : {"...", "**", "=>", "==", "!=", "<=", ">="}) {
       if (take(sign)) return Token::Kind::Sign;
     }
-    static constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kSlips{{
+    static constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kSlips{{
         {"->", "write '=>' between a pattern and its result"},
-        {"**", "write a power as Pow(x, y)"},
+
         {"//", "a comment starts with '#'"},
         {"&&", "write 'and'"},
         {"||", "write 'or' in a guard, and '|' between patterns"},

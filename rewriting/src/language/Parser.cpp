@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <charconv>
 #include <limits>
-#include <ranges>
+#include <set>
 
 #include "Lexer.h"
+#include "Macros.h"
 #include "nomnigraph/Internal/Text.h"
 
 namespace nom::rules::detail {
@@ -15,7 +16,6 @@ using Kind = Term::Kind;
 using Signs = std::initializer_list<std::pair<std::string_view, const char*>>;
 
 constexpr int kDeepestBrackets = 64;
-constexpr std::size_t kMostTerms = 1000;
 
 bool isKeyword(std::string_view word) {
   return word == "if" || word == "where" || word == "given" || word == "and" || word == "or" ||
@@ -37,22 +37,6 @@ std::vector<Term> pairOf(Term a, Term b) {
   return both;
 }
 
-std::size_t sizeOf(const Term& term) {
-  std::size_t size = 1;
-  for (const Term& each : term.arguments) size += sizeOf(each);
-  return size;
-}
-
-void substitute(Term& term, const std::string& name, const Term& meaning) {
-  if (term.kind != Kind::Name || term.text != name) {
-    for (Term& each : term.arguments) substitute(each, name, meaning);
-    return;
-  }
-  std::string label = std::move(term.label);
-  term = meaning;
-  term.label = std::move(label);
-}
-
 /// Parses one statement.
 class Parser {
  public:
@@ -68,14 +52,16 @@ class Parser {
       expected("'rule' after 'approx'");
     } else if (take("op")) {
       statements.definitions.push_back(definition());
+    } else if (take("pattern")) {
+      statements.patterns.push_back(namedPattern());
     } else if (take("grad")) {
       statements.gradients.push_back(gradient());
     } else {
-      const std::string hint =
-          didYouMean(peek().text, std::vector<std::string>{"rule", "approx", "op", "grad"});
+      const std::string hint = didYouMean(
+          peek().text, std::vector<std::string>{"rule", "approx", "pattern", "op", "grad"});
       source_.failAt(
           peek().offset,
-          "expected 'rule', 'approx rule', 'op' or 'grad'" +
+          "expected 'rule', 'approx rule', 'pattern', 'op' or 'grad'" +
               (hint.empty() ? "; indent this line if it continues the one above" : hint));
     }
     if (peek().kind != Token::Kind::End) expected("the end of the statement");
@@ -124,9 +110,52 @@ class Parser {
     result.roots = list();
     need("=>", "'=>' and the result");
     result.results = list();
+    std::vector<Shorthand> lets;
+    takeLets(lets);
     while (take("where")) std::ranges::move(list(), std::back_inserter(result.wheres));
+    takeLets(lets);
     if (take("if")) result.guard.push_back(expression());
+    takeLets(lets);
     if (peek().text == "where") source_.failAt(peek().offset, "'where' goes before 'if'");
+    refuseNamedTwice(lets, partsOf({&result.roots, &result.wheres}));
+    expandShorthands(std::move(lets), partsOf({&result.results, &result.guard}), true, source_);
+    return parsed;
+  }
+
+  static std::vector<Term*> partsOf(std::initializer_list<std::vector<Term>*> lists) {
+    std::vector<Term*> parts;
+    for (std::vector<Term>* each : lists) {
+      for (Term& term : *each) parts.push_back(&term);
+    }
+    return parts;
+  }
+
+  void takeLets(std::vector<Shorthand>& lets) {
+    while (take("let")) std::ranges::move(shorthands("let m = Abs(x)"), std::back_inserter(lets));
+  }
+
+  void refuseNamedTwice(const std::vector<Shorthand>& lets,
+                        const std::vector<Term*>& patterns) const {
+    std::set<std::string> taken;
+    for (const Term* pattern : patterns) {
+      forEachTerm(*pattern, [&](const Term& each) {
+        if (each.kind != Kind::Call && each.kind != Kind::String) taken.insert(each.text);
+      });
+    }
+    for (const Shorthand& each : lets) {
+      if (!taken.insert(each.name.text).second)
+        source_.failAt(each.name.offset,
+                       fmt::format("'{}' names something else already", each.name.text));
+    }
+  }
+
+  ParsedPattern namedPattern() {
+    if (peek().kind != Token::Kind::Name || peek(1).text != "(")
+      expected("a name and parameters, as in `pattern square(v) = v * v | Pow(v, 2)`");
+    ParsedPattern parsed{.head = primary()};
+    parsed.info = infoFor(parsed.head.text);
+    need("=", "'=' and the pattern");
+    parsed.body = expression();
     return parsed;
   }
 
@@ -138,6 +167,10 @@ class Parser {
     parsed.info = infoFor(parsed.head.text);
     need("=", "'=' and the operator's body");
     parsed.results = list();
+    std::vector<Shorthand> lets;
+    takeLets(lets);
+    refuseNamedTwice(lets, {&parsed.head});
+    expandShorthands(std::move(lets), partsOf({&parsed.results}), true, source_);
     return parsed;
   }
 
@@ -160,30 +193,20 @@ class Parser {
       parsed.entries.push_back(expression());
       parsed.entries.back().label = operand.text;
     }
-    if (take("where")) shorthands(parsed.entries);
+    if (take("where"))
+      expandShorthands(shorthands("where n = x * x"), partsOf({&parsed.entries}), false, source_);
     if (take("if")) parsed.guard.push_back(expression());
     return parsed;
   }
 
-  /// `n = term, ...`: each is written out in the entries and in the shorthands after it.
-  void shorthands(std::vector<Term>& entries) {
-    std::vector<std::pair<Term, Term>> all;
+  std::vector<Shorthand> shorthands(std::string_view example) {
+    std::vector<Shorthand> all;
     for (bool more = true; more; more = take(",")) {
-      Term shorthand = name("a name, as in `where n = x * x`");
+      Term shorthand = name(fmt::format("a name, as in `{}`", example));
       need("=", "'=' and what the name stands for");
-      all.emplace_back(std::move(shorthand), expression());
+      all.push_back({std::move(shorthand), expression()});
     }
-    for (const auto& [shorthand, meaning] : all | std::views::reverse) {
-      std::size_t size = 0;
-      for (Term& entry : entries) {
-        substitute(entry, shorthand.text, meaning);
-        size += sizeOf(entry);
-      }
-      if (size > kMostTerms) {
-        source_.failAt(shorthand.offset,
-                       fmt::format("written out, the entries have over {} parts", kMostTerms));
-      }
-    }
+    return all;
   }
 
   std::vector<Term> namesOrList(std::string_view what) {
@@ -225,6 +248,7 @@ class Parser {
     Term term = (this->*operand)();
     while (true) {
       const auto* const sign = std::ranges::find(signs, peek().text, &Signs::value_type::first);
+      if (peek().text == "**") source_.failAt(peek().offset, "write a power as Pow(x, y)");
       if (sign == signs.end()) return term;
       const std::size_t offset = tokens_[at_++].offset;
       Term right = (this->*operand)();
@@ -309,6 +333,11 @@ class Parser {
       if (take("...")) {
         call.isOpen = true;
         return need(")", "')', as '...' comes last");
+      }
+      if (take("**")) {
+        call.arguments.push_back(name("a name for the other attributes, as in `**a`"));
+        call.arguments.back().kind = Kind::Others;
+        continue;
       }
       const std::size_t offset = peek().offset;
       const bool isLabelled = peek(1).text == "=";

@@ -21,7 +21,13 @@ struct ParsedDefinition {
   std::vector<Term> results;
 };
 
+struct ParsedPattern {
+  StatementInfo info;
+  Term head, body;
+};
+
 struct Statements {
+  std::vector<ParsedPattern> patterns;
   std::vector<ParsedRule> rules;
   std::vector<ParsedDefinition> definitions;
   std::vector<Gradient> gradients;

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "Macros.h"
 #include "Statements.h"
 #include "nomnigraph/Internal/Bindings.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Forwarding.h"
 #include "nomnigraph/Internal/Text.h"
 
 namespace nom::rules {
@@ -72,6 +74,18 @@ Pattern attr(std::string name, const Pattern& value) {
 
 Pattern anyAttributes() { return patternOf({.kind = Kind::Absent, .isOpen = true}); }
 
+Pattern otherAttributes(std::string name) {
+  return patternOf({.kind = Kind::Others, .text = std::move(name)});
+}
+
+Pattern like(const Pattern& pattern) { return call("like", {pattern}); }
+
+Pattern once(const Pattern& pattern) {
+  Term term = Access::term(pattern);
+  term.sharing = detail::newSharing();
+  return patternOf(std::move(term));
+}
+
 Pattern results(const std::vector<Pattern>& names, const Pattern& pattern) {
   std::vector<Term> parts = termsOf(names);
   const auto isName = [](const Term& each) {
@@ -109,6 +123,27 @@ std::vector<repr::NodeRef> Match::values(const Pattern& name) const {
 
 const repr::AttributeValue& Match::attribute(const Pattern& name) const {
   return lookUp(bindings_, name, SlotKind::Attribute, "an attribute").attribute;
+}
+
+const repr::OpDef& Match::operator[](const Op& name) const {
+  return *lookUp(bindings_, var(name.name()), SlotKind::Operator, "an operator").def;
+}
+
+repr::Attributes Match::attributes(const Pattern& name) const {
+  const detail::Binding& source =
+      lookUp(bindings_, name, SlotKind::Attributes, "the other attributes");
+  repr::Attributes given;
+  for (const detail::Setting& each : detail::otherSettings(source.value, *source.call)) {
+    if (each.isGiven && (!each.operand || repr::hasValue(each.attribute.value)))
+      given.push_back(each.attribute);
+  }
+  return given;
+}
+
+bool Match::has(const Pattern& name) const {
+  const std::vector<detail::Variable>& all = *bindings_.variables;
+  const auto found = std::ranges::find(all, Access::term(name).text, &detail::Variable::name);
+  return found != all.end() && bindings_[static_cast<detail::Slot>(found - all.begin())].isBound;
 }
 
 Rule& Rule::approx() {

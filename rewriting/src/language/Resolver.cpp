@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "meaning/Meaning.h"
 #include "nomnigraph/Internal/Expression.h"
 #include "nomnigraph/Internal/Helpers.h"
 #include "nomnigraph/Internal/Text.h"
@@ -21,16 +22,19 @@ std::string_view wordsFor(SlotKind kind) {
   switch (kind) {
     case SlotKind::Value: return "a value";
     case SlotKind::Values: return "a list of operands (written with '...')";
+    case SlotKind::Attributes: return "the other attributes (written with '**')";
+    case SlotKind::Operator: return "an operator";
     default: return "an attribute";
   }
 }
 
 void collectChain(const Term& term, const Term& top, std::vector<Term>& terms) {
-  const bool continues = term.kind == Kind::Call && term.text == top.text &&
-                         term.arguments.size() == 2 &&
-                         std::ranges::all_of(term.arguments, [](const Term& each) {
-                           return each.label.empty() && each.kind != Kind::Rest;
-                         });
+  const bool continues =
+      term.kind == Kind::Call && term.text == top.text && term.arguments.size() == 2 &&
+      (&term == &top || term.sharing == 0) &&
+      std::ranges::all_of(term.arguments, [](const Term& each) {
+        return each.label.empty() && each.kind != Kind::Rest && each.kind != Kind::Others;
+      });
   if (!continues) return terms.push_back(term);
   for (const Term& each : term.arguments) collectChain(each, top, terms);
 }
@@ -63,6 +67,9 @@ void Resolver::declare(Term& name, SlotKind kind) {
   if (name.text.find("::") != std::string::npos || repr::findOperator(name.text)) {
     failAt(name, fmt::format("{0} is an operator, and needs its operands: {0}(x)", name.text));
   }
+  if (name.text.starts_with('$') && kind != SlotKind::Operator)
+    failAt(name,
+           fmt::format("{0} stands for an operator, and needs its operands: {0}(x)", name.text));
   auto found = std::ranges::find(variables_, name.text, &Variable::name);
   if (found == variables_.end()) found = variables_.insert(found, {name.text, kind});
   if (found->kind != kind) {
@@ -73,12 +80,23 @@ void Resolver::declare(Term& name, SlotKind kind) {
   bound_.insert(name.slot);
 }
 
-void Resolver::use(Term& name) {
+void Resolver::noteOptional(const Term& term) {
+  forEachTerm(term, [&](const Term& each) {
+    const Function* function = each.kind == Kind::Call ? functionNamed(each.text) : nullptr;
+    if (!function || function->takes != Function::Takes::Optional || each.arguments.empty()) return;
+    const auto found = std::ranges::find(variables_, each.arguments[0].text, &Variable::name);
+    if (found != variables_.end()) found->isOptional = true;
+  });
+}
+
+void Resolver::use(Term& name, std::optional<SlotKind> kind) {
   const auto found = std::ranges::find(variables_, name.text, &Variable::name);
   if (found == variables_.end()) {
     std::vector<std::string> names;
     names.reserve(variables_.size());
-    for (const Variable& variable : variables_) names.push_back(variable.name);
+    for (const Variable& variable : variables_) {
+      if (!isHidden(variable.name)) names.push_back(variable.name);
+    }
     const std::string hint = didYouMean(name.text, names);
     failAt(name,
            fmt::format(
@@ -86,9 +104,12 @@ void Resolver::use(Term& name) {
                hint.empty() && !names.empty() ? "; there are: " + join(names, ", ") : hint));
   }
   name.slot = static_cast<Slot>(found - variables_.begin());
-  if (!bound_.contains(name.slot))
-    failAt(name, fmt::format("'{}' is not named on every side of a '|'", name.text));
-  if ((found->kind == SlotKind::Values) != (name.kind == Kind::Rest)) {
+  if (!bound_.contains(name.slot) && !found->isOptional)
+    failAt(name,
+           fmt::format("'{0}' is not named on every side of a '|'; ask with has({0})", name.text));
+  if (kind ? found->kind != *kind
+           : (found->kind == SlotKind::Values) != (name.kind == Kind::Rest) ||
+                 found->kind == SlotKind::Attributes) {
     failAt(name, fmt::format("'{}' is {}", name.text, wordsFor(found->kind)));
   }
 }
@@ -125,7 +146,12 @@ void Resolver::findOperator(Term& call) const {
     failAt(call, fmt::format("an operator's name includes its domain: write {}", names.front()));
   if (functionNamed(call.text))
     failAt(call, fmt::format("{} belongs in a guard, after 'if'", call.text));
+  if (call.text == "like" ||
+      std::ranges::count(Access::patterns(known_), call.text,
+                         [](const auto& each) { return each->info.name; }) > 0)
+    failAt(call, fmt::format("{}(...) belongs in a pattern, before '=>'", call.text));
   for (const auto& def : repr::Registry::standard().operators()) names.push_back(def->name);
+  for (const auto& each : Access::patterns(known_)) names.push_back(each->info.name);
   const std::string hint = didYouMean(call.text, names);
   failAt(call,
          fmt::format(
@@ -135,6 +161,34 @@ void Resolver::findOperator(Term& call) const {
                                "or my.domain::{0} for your own",
                                call.text)
                  : hint));
+}
+
+void Resolver::takeOthers(Term& call, bool isPattern) {
+  if (call.isOpen && !isPattern)
+    failAt(call,
+           "'...' accepts any attributes in a pattern; a result must state its own, or pass on "
+           "those of `**a`");
+  const auto found = std::ranges::find(call.arguments, Kind::Others, &Term::kind);
+  if (found == call.arguments.end()) return;
+  Term& others = call.others.emplace_back(*found);
+  call.arguments.erase(found);
+  if (call.isOpen || others.text == "_" ||
+      std::ranges::count(call.arguments, Kind::Others, &Term::kind) > 0)
+    failAt(others, "an operator takes either '...' or one name with '**'");
+  isPattern ? declare(others, SlotKind::Attributes) : use(others, SlotKind::Attributes);
+  call.isOpen = isPattern;
+}
+
+void Resolver::anyOperator(Term& call, bool isPattern) {
+  call.kind = Kind::AnyOperator;
+  isPattern ? declare(call, SlotKind::Operator) : use(call, SlotKind::Operator);
+  for (Term& each : std::exchange(call.arguments, {})) {
+    if (each.label.empty() && !call.attributes.empty())
+      failAt(each, "operands come before attributes");
+    if (std::ranges::count(call.attributes, each.label, &Term::label) > 0)
+      failAt(each, fmt::format("'{}' is given twice", each.label));
+    (each.label.empty() ? call.arguments : call.attributes).push_back(std::move(each));
+  }
 }
 
 void Resolver::arrange(Term& call, bool isPattern) const {
@@ -172,11 +226,11 @@ void Resolver::arrange(Term& call, bool isPattern) const {
     operands[*index] = std::move(argument);
   }
   call.arguments = std::move(operands);
-  if (call.isOpen && !isPattern)
-    failAt(call, "'...' accepts any attributes in a pattern; a result must state its own");
+
   checkOperandCount(call);
   for (const auto& attribute : def.attributes) {
-    if (!attribute.required || call.isOpen || seen.contains(attribute.name)) continue;
+    if (!attribute.required || call.isOpen || !call.others.empty() || seen.contains(attribute.name))
+      continue;
     failAt(call, fmt::format(
                      "{0} always has the attribute '{1}'; write {1}={2}", def.name, attribute.name,
                      isPattern ? "some_name, or end with '...' to accept any" : "and its value"));
@@ -195,7 +249,8 @@ void Resolver::checkOperandCount(const Term& call) const {
   }
   for (std::size_t index = 0; const OperandDef& operand : def.operands) {
     const bool isGiven = index < given.size() && given[index].kind != Kind::Absent;
-    const bool isCovered = call.isOpen && operand.asAttribute != AttributeKind::Any;
+    const bool isCovered =
+        (call.isOpen || !call.others.empty()) && operand.asAttribute != AttributeKind::Any;
     if (!isGiven && !isCovered && operand.count != OperandDef::Count::Optional) {
       failAt(call, fmt::format("the operand '{}' of {} is missing", operand.name, signature));
     }
@@ -258,11 +313,18 @@ void Resolver::topPattern(Term& term, bool regroups, bool mayNameSeveral) {
 }
 
 void Resolver::pattern(Term& term, bool regroups) {
+  const bool hasParts =
+      term.kind == Kind::Call || term.kind == Kind::Either || term.kind == Kind::Bind;
+  if (const std::size_t mark = std::exchange(term.sharing, 0); mark != 0 && hasParts) {
+    const Term name{.kind = Kind::Name, .text = fmt::format("#{}", mark), .offset = term.offset};
+    term = {.kind = Kind::Bind, .arguments = {term, name}, .offset = term.offset};
+  }
   switch (term.kind) {
     case Kind::Name: return declare(term, SlotKind::Value);
     case Kind::Either: return alternatives(term, [&](Term& each) { pattern(each, regroups); });
     case Kind::Bind: return bindPattern(term, regroups);
-    case Kind::Call: return operatorPattern(term, regroups);
+    case Kind::Call:
+      return term.text == "like" ? likePattern(term, regroups) : operatorPattern(term, regroups);
     case Kind::Rest: failAt(term, "a list with '...' stands among an operator's operands");
     case Kind::String: failAt(term, "a string is the value of an attribute, as in mode=\"linear\"");
     case Kind::List: return attributePattern(term, AttributeKind::Any);
@@ -276,21 +338,37 @@ void Resolver::bindPattern(Term& term, bool regroups) {
   pattern(term.arguments[0], regroups);
 }
 
+void Resolver::likePattern(Term& term, bool isApprox) {
+  if (!isApprox)
+    failAt(term, "`like` matches what agrees to rounding, so it needs an `approx rule`");
+  if (term.isOpen || term.arguments.size() != 1 || term.arguments[0].kind != Kind::Call ||
+      !term.arguments[0].label.empty())
+    failAt(term, "`like` takes one pattern that starts with an operator, as in like(Gelu(x))");
+  term.kind = Kind::Like;
+  pattern(term.arguments[0], false);
+  try {
+    term.meaning = std::make_shared<const Meaning>(term.arguments[0], variables_);
+  } catch (const Error& error) {
+    failAt(term, fmt::format("`like` cannot take this pattern: {}", error.what()));
+  }
+}
+
 void Resolver::operatorPattern(Term& term, bool regroups) {
   std::vector<Term> terms;
   if (regroups) collectChain(term, term, terms);
-  findOperator(term);
-  if (term.def->has(repr::Trait::Associative) && terms.size() > 2 &&
+  takeOthers(term, true);
+  term.text.starts_with('$') ? anyOperator(term, true) : findOperator(term);
+  if (term.def && term.def->has(repr::Trait::Associative) && terms.size() > 2 &&
       terms.size() <= kLongestChain) {
     term.kind = Kind::Chain;
     term.arguments = std::move(terms);
-  } else {
+  } else if (term.def) {
     arrange(term, true);
   }
   for (auto* list : {&term.arguments, &term.attributes}) {
     for (Term& each : *list) {
       if (!each.label.empty()) {
-        attributePattern(each, kindOfLabel(*term.def, each));
+        attributePattern(each, term.def ? kindOfLabel(*term.def, each) : AttributeKind::Any);
       } else if (each.kind == Kind::Rest) {
         declare(each, SlotKind::Values);
       } else {
@@ -320,7 +398,9 @@ void Resolver::attributePattern(Term& term, AttributeKind kind) {
 
 void Resolver::result(Term& term) {
   switch (term.kind) {
-    case Kind::Name: return use(term);
+    case Kind::Name:
+      if (term.text.starts_with('$')) declare(term, SlotKind::Value);
+      return use(term);
     case Kind::Number:
     case Kind::Absent: return;
     case Kind::List: return expression(term);
@@ -329,13 +409,21 @@ void Resolver::result(Term& term) {
     case Kind::Rest: failAt(term, "a list with '...' stands among an operator's operands");
     default: failAt(term, "a result is made of operators, names and numbers");
   }
+  if ((term.text == "default" || term.text == "when") && term.arguments.size() == 2 &&
+      mayCompute_) {
+    term.kind = Kind::Function;
+    expression(term.arguments[0]);
+    checkFirstArgument(term, *functionNamed(term.text));
+    return result(term.arguments[1]);
+  }
   if (!repr::findOperator(term.text) && functionNamed(term.text)) return expression(term);
-  findOperator(term);
-  arrange(term, false);
+  takeOthers(term, false);
+  term.text.starts_with('$') ? anyOperator(term, false) : findOperator(term);
+  if (term.def) arrange(term, false);
   for (auto* list : {&term.arguments, &term.attributes}) {
     for (Term& each : *list) {
       if (!each.label.empty()) {
-        attributeResult(each, kindOfLabel(*term.def, each));
+        attributeResult(each, term.def ? kindOfLabel(*term.def, each) : AttributeKind::Any);
       } else if (each.kind == Kind::Rest) {
         use(each);
       } else {
@@ -348,6 +436,22 @@ void Resolver::result(Term& term) {
 void Resolver::attributeResult(Term& term, AttributeKind kind) {
   if (std::ranges::count(variables_, term.text, &Variable::name) == 0) checkLiteral(term, kind);
   expression(term);
+}
+
+void Resolver::checkFirstArgument(const Term& call, const Function& function) const {
+  using Takes = Function::Takes;
+  const Term& first = call.arguments.front();
+  const auto names = [&](SlotKind kind) {
+    return first.kind == Kind::Name && variables_[first.slot].kind == kind;
+  };
+  const bool isValue =
+      names(SlotKind::Value) || (function.takes == Takes::Values && first.kind == Kind::Rest);
+  if ((function.takes == Takes::Value || function.takes == Takes::Values) && !isValue)
+    failAt(first, fmt::format("{} takes the name of a value", call.text));
+  if (function.takes == Takes::Operator && !names(SlotKind::Operator))
+    failAt(first, fmt::format("{0} takes an operator of the pattern, as in {0}($f)", call.text));
+  if (function.takes == Takes::Optional && first.kind != Kind::Name && first.kind != Kind::Rest)
+    failAt(first, fmt::format("{} takes a name of the pattern", call.text));
 }
 
 void Resolver::expression(Term& term) {
@@ -387,10 +491,8 @@ void Resolver::expression(Term& term) {
   for (Term& each : term.arguments) expression(each);
   if (term.arguments.empty()) return;
   const Term& first = term.arguments.front();
-  if (function->takesValue &&
-      (first.kind != Kind::Name || variables_[first.slot].kind != SlotKind::Value)) {
-    failAt(first, fmt::format("{} takes the name of a value", term.text));
-  }
+  checkFirstArgument(term, *function);
+
   if (function->isComparison && first.kind == Kind::Function &&
       functionNamed(first.text)->isComparison) {
     failAt(term, "comparisons do not chain; join them with 'and'");

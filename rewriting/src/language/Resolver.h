@@ -5,7 +5,7 @@
 #include <span>
 
 #include "Source.h"
-#include "nomnigraph/Internal/Term.h"
+#include "nomnigraph/Internal/Expression.h"
 
 namespace nom::rules::detail {
 
@@ -22,6 +22,8 @@ class Resolver {
   /// A guard, or the value of an attribute in a result.
   void expression(Term& term);
   void declare(Term& name, SlotKind kind);
+  /// The names that this term asks `has` or `default` about may be on one side of a `|` alone.
+  void noteOptional(const Term& term);
 
   /// The names that every match so far binds.
   const std::set<Slot>& bound() const { return bound_; }
@@ -34,10 +36,16 @@ class Resolver {
  private:
   void alternatives(Term& term, FunctionRef<void(Term&)> resolve);
   void bindPattern(Term& term, bool regroups);
+  void likePattern(Term& term, bool isApprox);
+  void checkFirstArgument(const Term& call, const Function& function) const;
+  /// Moves a call's `**a` out of its arguments.
+  void takeOthers(Term& call, bool isPattern);
+  /// `$f(...)`, whose arguments are sorted only once its operator is known.
+  void anyOperator(Term& call, bool isPattern);
   void operatorPattern(Term& term, bool regroups);
   void attributePattern(Term& term, repr::AttributeKind kind);
   void attributeResult(Term& term, repr::AttributeKind kind);
-  void use(Term& name);
+  void use(Term& name, std::optional<SlotKind> kind = {});
   void findOperator(Term& call) const;
   /// Sorts a call's arguments into operands, each in its position, and attributes.
   void arrange(Term& call, bool isPattern) const;

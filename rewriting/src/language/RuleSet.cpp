@@ -35,6 +35,7 @@ void RuleSet::parse(std::string_view text, const std::string& fileName) {
   RuleSet grown = *this;
   // Operators first, so that a rule may stand above the operator that it makes.
   for (auto& each : statements.definitions) detail::addDefinition(grown, std::move(each), source);
+  for (auto& each : statements.patterns) detail::addPattern(grown, std::move(each), source);
   for (auto& each : statements.rules) detail::addRule(grown, std::move(each), source);
   for (auto& each : statements.gradients) detail::addGradient(grown, std::move(each), source);
   *this = std::move(grown);

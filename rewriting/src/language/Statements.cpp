@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "Macros.h"
 #include "Resolver.h"
 #include "nomnigraph/Internal/Expression.h"
 #include "nomnigraph/Internal/Instantiate.h"
@@ -14,6 +15,8 @@ using namespace repr;
 using Kind = Term::Kind;
 
 bool anyTerm(const Term& term, FunctionRef<bool(const Term&)> test) {
+  // What `like` names is found from its result, and anchors nothing.
+  if (term.kind == Kind::Call && term.text == "like") return test(term);
   const auto within = [&](const Term& each) { return anyTerm(each, test); };
   return test(term) || std::ranges::any_of(term.arguments, within) ||
          std::ranges::any_of(term.attributes, within);
@@ -24,7 +27,7 @@ int depthOf(const Term& term) {
   int deepest = 0;
   for (const Term& each : term.arguments) deepest = std::max(deepest, depthOf(each));
   if (term.kind == Kind::Chain) return deepest + static_cast<int>(term.arguments.size()) - 1;
-  return deepest + (term.kind == Kind::Operator ? 1 : 0);
+  return deepest + (term.kind == Kind::Operator || term.kind == Kind::AnyOperator ? 1 : 0);
 }
 
 /// Resolves the further roots and `where` patterns, each once it shares a value with those before.
@@ -57,9 +60,9 @@ void resolveGuard(std::vector<Term>& guard, Resolver& resolver) {
   for (Term& each : guard) {
     resolver.expression(each);
     const Function* function = each.kind == Kind::Function ? functionNamed(each.text) : nullptr;
-    const bool isTruth =
-        function && (function->isComparison || each.text.starts_with("is_") || each.text == "and" ||
-                     each.text == "or" || each.text == "not");
+    const bool isTruth = function && (function->isComparison || each.text.starts_with("is_") ||
+                                      each.text.starts_with("has") || each.text == "and" ||
+                                      each.text == "or" || each.text == "not");
     if (!isTruth)
       resolver.failAt(each, "a guard is true or false, as in `rank(x) == 2` or `is_const(w)`");
   }
@@ -92,27 +95,6 @@ AttributeDef attributeParameter(Term& parameter, const Resolver& resolver) {
   return attribute;
 }
 
-/// An `op`'s parameters take the first slots: the operands, and then the attributes.
-struct Body {
-  std::vector<Variable> variables;
-  std::vector<Term> results;
-  /// With the `op` statements that it uses written out, as finding its types does.
-  std::size_t operatorCount = 0, callDepth = 1;
-
-  std::vector<NodeRef> operator()(const BodyCall& call) const {
-    Bindings bindings(variables);
-    for (Slot slot = 0; slot < variables.size(); ++slot) {
-      if (variables[slot].kind == SlotKind::Value) {
-        bindings[slot].value = call.operands[slot];
-      } else {
-        bindings[slot].attribute = call.op.getAttribute(variables[slot].name);
-      }
-    }
-    return instantiate(results, bindings, call.builder,
-                       std::vector(results.size(), call.operands.front()));
-  }
-};
-
 /// Operators that each use the one before twice grow exponentially.
 void measure(Body& body, const Term& term, const Resolver& resolver) {
   constexpr std::size_t kMostOperators = 10'000, kDeepestCalls = 32;
@@ -133,14 +115,68 @@ void measure(Body& body, const Term& term, const Resolver& resolver) {
 
 }  // namespace
 
+std::vector<NodeRef> Body::operator()(const BodyCall& call) const {
+  Bindings bindings(variables);
+  for (Slot slot = 0; slot < variables.size(); ++slot) {
+    if (variables[slot].kind == SlotKind::Value) {
+      bindings[slot].value = call.operands[slot];
+    } else {
+      bindings[slot].attribute = call.op.getAttribute(variables[slot].name);
+    }
+  }
+  return instantiate(results, bindings, call.builder,
+                     std::vector(results.size(), call.operands.front()));
+}
+
+void addPattern(RuleSet& set, ParsedPattern parsed, const Source& source) {
+  const Term& head = parsed.head;
+  refuseSecond(Access::patterns(set), head.text, source, head.offset);
+  if (set.registry().find(head.text) || functionNamed(head.text) || head.text == "like" ||
+      head.text.find_first_of(":$") != std::string::npos)
+    source.failAt(
+        head.offset,
+        fmt::format("'{}' is the name of an operator or a function; give the pattern another",
+                    head.text));
+  NamedPattern pattern{parsed.info, {}, std::move(parsed.body)};
+  expandPatterns(pattern.body, set, source);
+  for (const Term& parameter : head.arguments) {
+    if (parameter.kind != Kind::Name || !parameter.label.empty() ||
+        std::ranges::count(pattern.parameters, parameter.text) > 0)
+      source.failAt(parameter.offset,
+                    "the parameters of a pattern are different names, as in (a, b)");
+    bool isUsed = false;
+    forEachTerm(pattern.body, [&](const Term& each) {
+      isUsed = isUsed || (each.kind == Kind::Name && each.text == parameter.text);
+    });
+    if (!isUsed) source.failAt(parameter.offset, fmt::format("'{}' is never used", parameter.text));
+    pattern.parameters.push_back(parameter.text);
+  }
+  // Its mistakes are reported here, and not where it is used.
+  std::vector<Variable> variables;
+  Term trial = pattern.body;
+  Resolver(source, set, variables).pattern(trial, true);
+  Access::patterns(set).push_back(std::make_shared<NamedPattern>(std::move(pattern)));
+}
+
 void addRule(RuleSet& set, ParsedRule parsed, const Source& source) {
   const auto rule = std::make_shared<RuleDef>(std::move(parsed.rule));
   refuseSecond(Access::rules(set), rule->info.name, source, parsed.offset);
   Resolver resolver(source, set, rule->variables);
+  for (auto* terms : {&rule->roots, &rule->wheres}) {
+    for (Term& each : *terms) {
+      expandPatterns(each, set, source);
+      forEachTerm(each, [&](const Term& part) {
+        rule->isByMeaning |= part.kind == Kind::Call && part.text == "like";
+      });
+    }
+  }
   resolver.topPattern(rule->roots.front(), rule->info.isApprox, false);
   const auto unresolved = static_cast<std::ptrdiff_t>(rule->wheres.size());
   resolveSides(*rule, resolver);
   rule->wheres.erase(rule->wheres.begin(), rule->wheres.begin() + unresolved);
+  for (const auto* terms : {&rule->results, &rule->guard}) {
+    for (const Term& each : *terms) resolver.noteOptional(each);
+  }
   for (Term& each : rule->results) resolver.result(each);
   resolveGuard(rule->guard, resolver);
 
@@ -153,10 +189,11 @@ void addRule(RuleSet& set, ParsedRule parsed, const Source& source) {
                                                 plural(results.size(), "result")));
   }
   const auto countsUses = [](const Term& each) {
-    return each.kind == Kind::Function && each.text == "uses";
+    return each.kind == Kind::Function && (each.text == "uses" || each.text == "has_equal_halves");
   };
   rule->depth = depthOf(rule->roots.front());
-  rule->isLocal = rule->sides.empty() && rule->customGuards.empty() && !rule->customResult &&
+  rule->isLocal = rule->sides.empty() && !rule->isByMeaning && rule->customGuards.empty() &&
+                  !rule->customResult &&
                   (rule->guard.empty() || !anyTerm(rule->guard.front(), countsUses));
   Access::rules(set).push_back(rule);
 }
@@ -220,7 +257,10 @@ void addGradient(RuleSet& set, Gradient parsed, const Source& source) {
   std::vector<Variable>& variables = gradient->rule.variables;
   Resolver resolver(source, set, variables);
   Term& call = gradient->pattern.arguments.front();
+  expandPatterns(call, set, source);
   resolver.topPattern(call, false, false);
+  if (std::ranges::count(variables, SlotKind::Operator, &Variable::kind) > 0)
+    resolver.failAt(call, "a `grad` statement names its operators");
   gradient->rule.info = gradient->info;
   gradient->rule.roots = {call};
   gradient->isNested = depthOf(call) > 1;
@@ -228,7 +268,7 @@ void addGradient(RuleSet& set, Gradient parsed, const Source& source) {
     const auto namesInner = [&](const Term& term) {
       return term.kind == Kind::Bind && term.arguments[1].text == variables[slot].name;
     };
-    if (variables[slot].kind != SlotKind::Attribute && !anyTerm(call, namesInner))
+    if (variables[slot].kind < SlotKind::Attribute && !anyTerm(call, namesInner))
       gradient->operands.push_back(slot);
   }
 

@@ -10,6 +10,8 @@ namespace {
 
 using Kind = Term::Kind;
 
+std::string asWritten(const std::string& name) { return name.substr(0, name.find('#')); }
+
 std::string asOperand(const Term& term) {
   const bool needsBrackets = term.isInfix || term.kind == Kind::Either;
   return needsBrackets ? "(" + toString(term) + ")" : toString(term);
@@ -32,18 +34,26 @@ std::string call(const Term& term) {
       shown.push_back((each.label.empty() ? "" : each.label + "=") + toString(each));
     }
   }
-  if (term.isOpen) shown.emplace_back("...");
-  return term.text + "(" + join(shown, ", ") + ")";
+  if (!term.others.empty() || term.isOpen)
+    shown.push_back(term.others.empty() ? "..." : toString(term.others[0]));
+  return asWritten(term.text) + "(" + join(shown, ", ") + ")";
 }
 
 }  // namespace
 
+void forEachTerm(const Term& term, FunctionRef<void(const Term&)> visit) {
+  visit(term);
+  for (const Term& each : term.arguments) forEachTerm(each, visit);
+  for (const Term& each : term.attributes) forEachTerm(each, visit);
+}
+
 std::string toString(const Term& term) {
   const auto show = [](const Term& each) { return toString(each); };
   switch (term.kind) {
-    case Kind::Name: return term.text;
+    case Kind::Name: return asWritten(term.text);
+    case Kind::Others: return "**" + asWritten(term.text);
     case Kind::Wildcard: return "_";
-    case Kind::Rest: return term.text + "...";
+    case Kind::Rest: return asWritten(term.text) + "...";
     case Kind::String: return '"' + term.text + '"';
     case Kind::List: return "[" + join(term.arguments, ", ", show) + "]";
     case Kind::Either: return join(term.arguments, " | ", show);
@@ -55,6 +65,7 @@ std::string toString(const Term& term) {
              (isWhole ? std::to_string(number.integer) : fmt::format("{}", number.value));
     }
     case Kind::Bind: {
+      if (term.arguments[1].text.starts_with('#')) return asOperand(term.arguments[0]);
       const std::string names = join(std::span(term.arguments).subspan(1), ", ", show);
       return (term.arguments.size() > 2 ? "(" + names + ")" : names) + " @ " +
              asOperand(term.arguments[0]);

@@ -188,6 +188,7 @@ bool Matcher::matchAttribute(const Term& term, const Actual& actual) {
       Binding& binding = bind(term.slot);
       binding.attribute = value;
       binding.rank = actual.rank;
+      binding.defaultElement = actual.defaultElement;
       return true;
     }
     case Kind::Number:
@@ -285,7 +286,7 @@ bool Matcher::matchAttributes(const Term& term, NodeId id) {
     if (!term.isOpen && !labelled(term.attributes, each.name) && !check(each.name, nullptr))
       return false;
   }
-  return matchOperandAttributes(term, op);
+  return matchOperandAttributes(term, op) && (term.others.empty() || matchOthers(term, op));
 }
 
 }  // namespace nom::rules::detail

@@ -49,6 +49,7 @@ class Driver final : public Listener {
     for (bool again = true; again;) {
       const std::size_t before = steps_;
       states_.assign(topology_.nodeIdBound(), {});
+      for (Matcher& matcher : matchers_) matcher.forgetRegions();
       enqueueAll(rw_.module().body());
       while (!busyRules_.empty()) {
         workOff(busyRules_.extract(busyRules_.begin()).value());
@@ -153,7 +154,14 @@ class Driver final : public Listener {
 
   void workOff(std::uint32_t rule) {
     Matcher& matcher = matchers_[rule];
-    const std::vector<Waiting> queue = std::exchange(queues_[rule], {});
+    std::vector<Waiting> queue = std::exchange(queues_[rule], {});
+    // A norm without its weights is a norm too, so the last operator of a region has the first
+    // turn.
+    if (rules_[rule]->isByMeaning) {
+      std::ranges::stable_sort(queue, std::greater(), [&](Waiting each) {
+        return isLive(each) ? operatorAt(graph_, each.op)->getOrderKey() : 0;
+      });
+    }
     for (std::size_t at = 0; const Waiting waiting : queue) {
       prefetch(queue[std::min(++at + 2, queue.size() - 1)].op - 4, 8);
       if (!isLive(waiting) || states_[waiting.op].rule != rule) continue;

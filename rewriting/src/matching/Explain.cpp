@@ -20,6 +20,8 @@ using Cause = Miss::Cause;
 
 constexpr std::size_t kMostMisses = 2;
 constexpr int kMostAttempts = 50'000;
+/// What a `like` that matches counts as, which is more than any that misses.
+constexpr int kWholeLike = 16;
 
 struct Candidate {
   /// Twice the parts of the pattern that match, less a price for each miss.
@@ -87,10 +89,15 @@ class Explainer {
 
     const bool isRepeat = term.kind == Kind::Name && matcher_.bindings()[term.slot].isBound;
     Matcher::Attempt result = matcher_.attempt(goal, choice, search);
+    // Any operator at all is no part of a near miss.
+    if (result.succeeded && goal.kind == Goal::Kind::Value && term.kind == Kind::AnyOperator)
+      --matched_;
     if (result.succeeded) {
       if (wantsOperator || isRepeat || term.kind == Kind::Number) ++matched_;
+      if (term.kind == Kind::Like) matched_ += kWholeLike;
       if (wantsOperator) operators_.push_back(nn::getProducer(graph_.node(goal.node)));
     } else {
+      if (term.kind == Kind::Like) matched_ += last_.nearness;
       // A further pattern may have lost its anchor to an earlier miss, which is no miss of its own.
       result.succeeded = (goal.kind == Goal::Kind::Side && !misses_.empty()) || note();
     }
@@ -230,9 +237,9 @@ const RuleDef& ruleNamed(const RuleSet& rules, std::string_view name) {
 }  // namespace
 
 std::vector<NearMiss> explain(NNModule& module, const RuleSet& rules, std::string_view name) {
-  static constexpr std::array kCauses{"operator",  "operands", "value",  "constant",
-                                      "attribute", "guard",    "shape",  "cycle",
-                                      "scope",     "opset",    "result", "none"};
+  static constexpr std::array kCauses{"operator", "operands", "value", "constant", "attribute",
+                                      "guard",    "shape",    "cycle", "scope",    "opset",
+                                      "result",   "meaning",  "none"};
   Explainer explainer(module, ruleNamed(rules, name));
   std::vector<std::pair<NodeRef, Candidate>> found;
   for (const NodeRef op : module.opsInOrder()) {

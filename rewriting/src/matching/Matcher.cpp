@@ -39,11 +39,12 @@ struct Anchor {
 
 void collectAnchors(const Term& term, const Bindings& bindings, Anchor at,
                     std::vector<Anchor>& anchors) {
+  if (term.kind == Kind::Like) return;
   if (term.kind == Kind::Name && bindings.kindOf(term.slot) == SlotKind::Value &&
-      bindings[term.slot].isBound) {
+      bindings[term.slot].isBound && !bindings[term.slot].isSolved) {
     anchors.push_back({bindings[term.slot].value.id(), at.nearest, at.farthest});
   }
-  if (term.kind == Kind::Operator || term.kind == Kind::Chain) {
+  if (term.kind == Kind::Operator || term.kind == Kind::AnyOperator || term.kind == Kind::Chain) {
     at.nearest += 1;
     at.farthest += term.kind == Kind::Chain ? static_cast<int>(term.arguments.size()) - 1 : 1;
   }
@@ -58,6 +59,7 @@ bool hasAlternatives(const Term& term) {
 
 Matcher::Matcher(const RuleDef& rule, const NNModule& module)
     : rule_(rule),
+      module_(module),
       graph_(module.dataFlow),
       topology_(graph_.topology()),
       bindings_(rule.variables),
@@ -103,6 +105,7 @@ void Matcher::undo(std::size_t mark) {
 Binding& Matcher::bind(Slot slot) {
   trail_.push_back(slot);
   bindings_[slot].isBound = true;
+  bindings_[slot].isSolved = false;
   return bindings_[slot];
 }
 
@@ -125,6 +128,8 @@ Matcher::Attempt Matcher::matchValue(const Goal& goal, std::uint32_t choice, Sea
     case Kind::Number: return {matchNumber(goal)};
     case Kind::List: return {matchList(goal)};
     case Kind::Operator: return matchOperator(goal, choice, search);
+    case Kind::AnyOperator: return matchAnyOperator(goal, search);
+    case Kind::Like: return {matchLike(term, goal.node)};
     case Kind::Either:
       inner.term = &term.arguments[choice];
       search.push(inner);
@@ -149,13 +154,15 @@ bool Matcher::bindValue(const Term& name, NodeId value) {
     bind(name.slot).value = graph_.node(value);
     return true;
   }
-  if (known.value.id() == value) return true;
+  if (known.value.id() == value && !known.isSolved) return true;
   // Exporters write a constant out again at each use.
   const TensorData *a = nn::getConstant(known.value), *b = tensorAt(graph_, value).getConstant();
   return (a && b && *a == *b) || miss(Cause::Value, value, [&] {
-           return Texts{
-               fmt::format("`{}` to be one value", name.text),
-               fmt::format("{} and {}", describeValue(known.value.id()), describeValue(value))};
+           return Texts{fmt::format("`{}` to be one value", name.text),
+                        fmt::format("{} and {}",
+                                    known.isSolved ? "a constant that `like` worked out"
+                                                   : describeValue(known.value.id()),
+                                    describeValue(value))};
          });
 }
 
@@ -207,7 +214,7 @@ Matcher::Attempt Matcher::matchOperator(const Goal& goal, std::uint32_t choice, 
   const NodeId op = producerFor(term, goal.node);
   if (op == kNoId) return {};
   const OpDef& def = *term.def;
-  if (!def.attributes.empty() || term.defOwner || def.has(Trait::Contrib) ||
+  if (!def.attributes.empty() || !term.others.empty() || term.defOwner || def.has(Trait::Contrib) ||
       std::ranges::any_of(def.operands, isLikeAttribute)) {
     search.push({.kind = Goal::Kind::Attributes, .term = &term, .node = op});
   }

@@ -32,6 +32,7 @@ RuleIndex::RuleIndex(std::span<const RuleDef* const> rules) {
 
 void RuleIndex::addRoot(const Term& term, std::uint32_t rule, std::vector<Entry>& entries) {
   if (term.kind == Kind::Bind) return addRoot(term.arguments[0], rule, entries);
+  if (term.kind == Kind::AnyOperator || term.kind == Kind::Like) return anywhere_.push_back(rule);
   if (term.kind != Kind::Either)
     return addPaths(term, 0, 0, entries.emplace_back(Entry{rule}).paths);
   for (const Term& each : term.arguments) addRoot(each, rule, entries);
@@ -73,7 +74,8 @@ std::uint32_t RuleIndex::firstCandidate(const repr::NNGraph& graph, NodeId op, s
   ++query_;
   reached_.clear();
   walk(graph, op, 0);
-  std::uint32_t first = kNone;
+  const auto open = std::ranges::lower_bound(anywhere_, from);
+  std::uint32_t first = open == anywhere_.end() ? kNone : *open;
   const auto isThere = [&](std::uint32_t path) { return paths_[path].seenIn == query_; };
   for (const std::uint32_t path : reached_) {
     for (const Entry& entry : paths_[path].entries) {

@@ -40,6 +40,8 @@ class RuleIndex {
   void walk(const repr::NNGraph& graph, NodeId op, std::uint32_t from);
 
   std::vector<Path> paths_{1};
+  /// The rules whose root is no particular operator, in order.
+  std::vector<std::uint32_t> anywhere_;
   std::vector<std::uint32_t> reached_;
   std::uint64_t query_ = 0;
 };

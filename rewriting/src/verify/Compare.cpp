@@ -67,7 +67,9 @@ bool anyElement(const TensorData& data, auto test) {
   return false;
 }
 
-
+bool drowns(const std::vector<double>& noise, const TensorData& result) {
+  return typicalSize(noise, 1) > typicalSize(result.toDoubles(), 1);
+}
 
 /// For each element of each result, a few times what it moves by when the inputs are jittered.
 std::vector<std::vector<double>> noiseOf(const Values& inputs, Computation before,
@@ -94,6 +96,11 @@ std::vector<std::vector<double>> noiseOf(const Values& inputs, Computation befor
         ++index;
       }
     }
+    // A run of a whole model is dear, and more of them cannot make these results comparable.
+    const auto isDrowned = [](const std::vector<double>& own, const TensorData& each) {
+      return isFloating(each.dtype()) && drowns(own, each);
+    };
+    if (isWhole && std::ranges::equal(noise, want, isDrowned)) break;
   }
   for (std::size_t result = 0; result < want.size(); ++result) {
     std::vector<double>& own = noise[result];
@@ -172,8 +179,7 @@ Finding compare(const Values& inputs, Computation before, Computation after,
     if (difference && !tolerance.isExact) {
       if (noise.empty()) noise = noiseOf(inputs, before, want, tolerance.isWhole);
       difference = firstDifference(got[index], want[index], tolerance, noise[index]);
-      if (!difference && tolerance.isWhole &&
-          typicalSize(noise[index], 1) > typicalSize(want[index].toDoubles(), 1)) {
+      if (!difference && tolerance.isWhole && drowns(noise[index], want[index])) {
         finding.detail = "on these inputs the original's results hang on how it rounds";
         continue;
       }

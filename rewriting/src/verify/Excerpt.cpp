@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "nomnigraph/Internal/Cloner.h"
 #include "Nudge.h"
+#include "nomnigraph/Internal/Cloner.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
 #include "nomnigraph/Internal/Quantization.h"

@@ -57,12 +57,20 @@ Pattern list(const std::vector<Pattern>& items);
 /// `axis=value` and `...`, among an operator's arguments.
 Pattern attr(std::string name, const Pattern& value);
 Pattern anyAttributes();
+/// `**name`, among an operator's arguments.
+Pattern otherAttributes(std::string name);
+/// `like(pattern)`.
+Pattern like(const Pattern& pattern);
+/// One value, however often the result of this call is used. In a result it is built once, as after
+/// `let`. In a pattern it matches one value, as the parameter of a `pattern` does.
+Pattern once(const Pattern& pattern);
 /// `(a, b) @ pattern`, for `Rule::where`.
 Pattern results(const std::vector<Pattern>& names, const Pattern& pattern);
 /// An operator with its arguments, or a function such as `compose`.
 Pattern call(std::string name, const std::vector<Pattern>& arguments);
 Pattern operator|(const Pattern& a, const Pattern& b);
 
+/// A name that starts with `$` stands for any operator.
 class Op {
  public:
   explicit Op(std::string name) : name_(std::move(name)) {}
@@ -70,6 +78,8 @@ class Op {
   Pattern operator()(const Arguments&... arguments) const {
     return call(name_, {Pattern(arguments)...});
   }
+
+  const std::string& name() const { return name_; }
 
  private:
   std::string name_;
@@ -88,6 +98,12 @@ class Match {
   repr::NodeRef operator[](const Pattern& name) const;
   std::vector<repr::NodeRef> values(const Pattern& name) const;
   const repr::AttributeValue& attribute(const Pattern& name) const;
+  /// The operator that `$f` stands for.
+  const repr::OpDef& operator[](const Op& name) const;
+  /// What `**name` has captured, but for operands that are no small constants.
+  repr::Attributes attributes(const Pattern& name) const;
+  /// Whether the match binds a name, which may be on one side of a `|` alone.
+  bool has(const Pattern& name) const;
   /// The value that a root of the pattern matched.
   repr::NodeRef root(std::size_t index = 0) const { return roots_.at(index); }
 

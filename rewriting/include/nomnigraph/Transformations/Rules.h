@@ -17,6 +17,7 @@ namespace detail {
 struct RuleDef;
 struct Gradient;
 struct Definition;
+struct NamedPattern;
 }  // namespace detail
 
 /// An error that some rules are to blame for: they loop, or one changes a model's results.
@@ -74,6 +75,7 @@ class RuleSet {
   std::vector<std::shared_ptr<const detail::RuleDef>> rules_;
   std::vector<std::shared_ptr<const detail::Definition>> definitions_;
   std::vector<std::shared_ptr<const detail::Gradient>> gradients_;
+  std::vector<std::shared_ptr<const detail::NamedPattern>> patterns_;
 };
 
 /// A new set, as by `RuleSet::parse`.

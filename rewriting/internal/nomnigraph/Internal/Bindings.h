@@ -11,6 +11,8 @@ namespace nom::rules::detail {
 
 struct Binding {
   bool isBound = false;
+  /// `value` is a constant that `like` worked out, and lies in another module.
+  bool isSolved = false;
   repr::NodeRef value;
   /// A list of operands: `count` in-edges of the operator `value`, from this one.
   EdgeId firstEdge = kNoId;
@@ -20,6 +22,12 @@ struct Binding {
   repr::AttributeValue attribute;
   /// The rank of the operand whose attribute it is, where that is known.
   std::optional<std::size_t> rank;
+  /// What each element of a list that is left out counts as.
+  std::optional<std::int64_t> defaultElement;
+  /// Of `$f`.
+  const repr::OpDef* def = nullptr;
+  /// Of `**a`: the pattern that matched the operator `value`.
+  const Term* call = nullptr;
 
   std::vector<repr::NodeRef> values() const {
     if (list) return *list;
@@ -35,6 +43,20 @@ struct Bindings {
   explicit Bindings(const std::vector<Variable>& names) : variables(&names), slots(names.size()) {}
 
   SlotKind kindOf(Slot slot) const { return (*variables)[slot].kind; }
+  /// Whether the name is on the side of a `|` that did not match, or is that of an attribute which
+  /// is left out and has no default.
+  bool lacks(Slot slot) const {
+    const Binding& each = slots[slot];
+    return (*variables)[slot].isOptional &&
+           (!each.isBound ||
+            (kindOf(slot) == SlotKind::Attribute && !repr::hasValue(each.attribute)));
+  }
+  void require(Slot slot) const {
+    if (lacks(slot) && !slots[slot].isBound)
+      throw repr::Refusal(
+          repr::Refusal::Cause::Type,
+          "the result needs '" + (*variables)[slot].name + "', which this match lacks");
+  }
   const Binding& operator[](Slot slot) const { return slots[slot]; }
   Binding& operator[](Slot slot) { return slots[slot]; }
 

@@ -19,8 +19,9 @@ struct Function {
   std::string_view name;
   std::size_t arity;
   Datum (*evaluate)(const Term& call, const Bindings& bindings);
-  /// Its first argument is the name of a value.
-  bool takesValue = false;
+  /// What its first argument must name. `Values` is one value or a list of them, and `Optional` is
+  /// anything that a match may leave without a meaning.
+  enum class Takes : std::uint8_t { Any, Value, Values, Operator, Optional } takes = Takes::Any;
   bool isComparison = false;
 };
 
@@ -28,6 +29,8 @@ const Function* functionNamed(std::string_view name);
 std::vector<std::string> functionNames();
 
 Datum evaluate(const Term& term, const Bindings& bindings);
+/// What `default(a, b)` or `when(a, b)` stands for. Any other term is itself.
+const Term& chosenBy(const Term& term, const Bindings& bindings);
 /// Whether a guard is known to hold.
 bool holds(const Term& guard, const Bindings& bindings);
 /// The part of a guard that does not hold, and the values in it.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -42,13 +43,18 @@ struct Miss {
     Scope,
     Opset,
     Result,
+    Meaning,
     None
   };
   Cause cause = Cause::Operator;
   repr::NodeRef node;
   /// What the rule asks for, which is the same wherever it fails in this way, and what is there.
   std::string wanted, found;
+  /// Of a `like`: how many parts of a pattern its nearest region is worth.
+  int nearness = 0;
 };
+
+class Like;
 
 class Matcher {
  public:
@@ -61,6 +67,10 @@ class Matcher {
   /// returns true. The guard is not looked at. `accept` may change the graph if it returns true.
   bool match(NodeId op, FunctionRef<bool()> accept);
 
+  /// Has each `like` look at the module afresh.
+  void forgetRegions() { likes_.clear(); }
+  /// Guards see this opset, and not the module's.
+  void assumeOpset(int opset) { bindings_.opset = opset; }
   /// From now on it also matches an operator whose first result nothing uses.
   void acceptUnusedRoot() { needsUsedRoot_ = false; }
 
@@ -85,6 +95,9 @@ class Matcher {
  private:
   Attempt matchValue(const Goal& goal, std::uint32_t choice, Search& search);
   Attempt matchOperator(const Goal& goal, std::uint32_t choice, Search& search);
+  Attempt matchAnyOperator(const Goal& goal, Search& search);
+  bool matchLike(const Term& term, NodeId value);
+  bool matchOthers(const Term& term, repr::NodeRef op);
   Attempt matchOperands(const Goal& goal, std::uint32_t choice, Search& search);
   Attempt matchRest(const Goal& goal, std::uint32_t choice, Search& search);
   Attempt matchChain(const Goal& goal, std::uint32_t choice, Search& search);
@@ -118,6 +131,7 @@ class Matcher {
   std::string describeValue(NodeId value) const;
 
   const RuleDef& rule_;
+  const repr::NNModule& module_;
   const repr::NNGraph& graph_;
   const Topology& topology_;
   Bindings bindings_;
@@ -125,6 +139,9 @@ class Matcher {
   std::vector<repr::NodeRef> roots_;
   /// For each side, the values where it might match.
   std::vector<std::vector<NodeId>> candidates_;
+  /// Each `$f(...)` as a call of each operator that it has met.
+  std::map<std::pair<const Term*, const repr::OpDef*>, std::optional<Term>> calls_;
+  std::map<const Meaning*, std::shared_ptr<Like>> likes_;
   Search search_;
   Miss* miss_ = nullptr;
   bool needsUsedRoot_ = true;

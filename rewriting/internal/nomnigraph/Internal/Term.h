@@ -25,6 +25,7 @@ struct Number {
 };
 
 using Slot = std::size_t;
+struct Meaning;
 
 struct Term {
   enum class Kind : std::uint8_t {
@@ -38,9 +39,12 @@ struct Term {
     Bind,    // y @ p, (a, b) @ p: the pattern is the first argument, and the names follow
     Call,    // as parsed; resolving makes it one of the next three
     Operator,
-    Chain,     // terms under + or *, in any order and grouping
-    Function,  // rank(x), a < b, and arithmetic on attributes
-    Absent,    // an optional operand that is left out
+    Chain,        // terms under + or *, in any order and grouping
+    Function,     // rank(x), a < b, and arithmetic on attributes
+    Absent,       // an optional operand that is left out
+    Others,       // **a
+    AnyOperator,  // $f(...), once it is resolved
+    Like,         // like(p), once it is resolved
   };
 
   Kind kind = Kind::Wildcard;
@@ -56,21 +60,34 @@ struct Term {
   /// Where it starts in its file, or where its sign is.
   std::size_t offset = 0;
 
+  /// Not 0 for the copies of one term that all stand for one value.
+  std::size_t sharing = 0;
+
   // Set by resolving, which leaves an operator's operands in `arguments`, each in its position.
   Slot slot = 0;
   const repr::OpDef* def = nullptr;
   std::shared_ptr<const repr::OpDef> defOwner;
   std::vector<Term> attributes;
+  /// Its `**a`, if it has one.
+  std::vector<Term> others;
+  std::shared_ptr<const Meaning> meaning;
 };
+
+/// Whether a name was made up for one use of a `pattern`.
+inline bool isHidden(const std::string& name) { return name.find('#') != std::string::npos; }
+/// Calls `visit` for the term and all its parts.
+void forEachTerm(const Term& term, FunctionRef<void(const Term&)> visit);
 
 /// As it would be written.
 std::string toString(const Term& term);
 
-enum class SlotKind : std::uint8_t { Value, Values, Attribute };
+enum class SlotKind : std::uint8_t { Value, Values, Attribute, Attributes, Operator };
 
 struct Variable {
   std::string name;
   SlotKind kind;
+  /// A match may leave it without a meaning, and the statement asks with `has` or `default`.
+  bool isOptional = false;
 };
 
 /// A pattern beyond the first root, which is found from the values that are bound already.
@@ -99,6 +116,26 @@ struct RuleDef {
   /// Whether it looks only at its root and the operators that feed it, `depth` levels deep.
   bool isLocal = true;
   int depth = 0;
+  /// Whether it has a `like`.
+  bool isByMeaning = false;
+};
+
+/// A `pattern` statement. Its body is not resolved, and has the patterns that it uses written out.
+struct NamedPattern {
+  StatementInfo info;
+  std::vector<std::string> parameters;
+  Term body;
+};
+
+/// What an `op` statement builds. Its parameters take the first slots: the operands, and then the
+/// attributes.
+struct Body {
+  std::vector<repr::NodeRef> operator()(const repr::BodyCall& call) const;
+
+  std::vector<Variable> variables;
+  std::vector<Term> results;
+  /// With the `op` statements that it uses written out, as finding its types does.
+  std::size_t operatorCount = 0, callDepth = 1;
 };
 
 /// An `op` statement.
@@ -141,6 +178,7 @@ struct Access {
   static auto& rules(auto& set) { return set.rules_; }
   static auto& registry(auto& set) { return set.registry_; }
   static auto& definitions(auto& set) { return set.definitions_; }
+  static auto& patterns(auto& set) { return set.patterns_; }
   static auto& gradients(auto& set) { return set.gradients_; }
 };
 

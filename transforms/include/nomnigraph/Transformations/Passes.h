@@ -38,6 +38,15 @@ Pass userRules(const rules::RuleSet& rules, bool exact = false);
 /// program.
 std::vector<const rules::RuleSet*> builtInRuleSets();
 
+/// What the built-in rules could still form in a module, if it had a newer opset.
+struct NewerOpset {
+  /// The least that has them all; 0 if there is nothing to gain.
+  int opset = 0;
+  std::vector<std::string> operators;
+};
+NewerOpset gainsOfNewerOpset(const repr::NNModule& module,
+                             const std::vector<std::string>& skip = {});
+
 /// Erases operators that have no effect and no live result, and constants that nothing uses.
 void eraseDeadOps(repr::Rewriter& rw);
 
