@@ -44,7 +44,20 @@ sources = files(
   'src/verify/Trials.cpp',
   'src/verify/Verify.cpp',
 )
+# Only Z3's header is needed here. Its library is opened when a proof is asked for.
+has_z3 = cpp.has_header('z3.h', required: get_option('z3'))
+prover = static_library(
+  'nom_prover',
+  files('src/prove/Arithmetic.cpp', 'src/prove/Case.cpp', 'src/prove/Operators.cpp', 'src/prove/Prove.cpp',
+    'src/prove/Script.cpp', 'src/prove/Settings.cpp', 'src/prove/Solver.cpp'),
+  include_directories: include_directories('include', 'internal', 'src'),
+  implicit_include_directories: false,
+  dependencies: [fmt, layers['kernels'].partial_dependency(includes: true)],
+  cpp_args: has_z3 ? ['-DNOM_HAS_Z3'] : [],
+  override_options: batches + lightly,
+)
 layer = {
+  'parts': [prover],
   'headers': include_directories('include', 'internal'),
   'own_headers': include_directories('src'),
   'uses': ['kernels'],

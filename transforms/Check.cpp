@@ -32,6 +32,13 @@ Verdict checkOperator(const OpDef& def, const StatementInfo& info, std::size_t c
 
 }  // namespace
 
+std::vector<Verdict> prove(const RuleSet& rules, std::chrono::duration<double> limit) {
+  constexpr std::chrono::hours kLongest(24);
+  if (!(limit.count() > 0 && limit <= kLongest))
+    fail("prove: the time limit must be over 0, and at most a day");
+  return proveRules(rules, limit);
+}
+
 std::vector<Verdict> check(const RuleSet& rules, std::size_t cases) {
   if (cases == 0) fail("check: a statement needs at least one case");
   std::vector<Verdict> verdicts;

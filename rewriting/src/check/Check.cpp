@@ -76,9 +76,8 @@ Tolerance toleranceFor(const SpecimenOptions& options, bool isExact) {
 }
 
 /// A counter-example, if this specimen is one. Throws if it shows nothing.
-std::optional<std::string> tryCase(const RuleDef& rule, const SpecimenOptions& options,
-                                   bool isExact, Dice& dice, Change change) {
-  const Specimen specimen = makeSpecimen(rule, options, dice);
+std::optional<std::string> tryCase(const Specimen& specimen, const SpecimenOptions& options,
+                                   bool isExact, Change change) {
   requireRepeatable(specimen.module);
   NNModule changed = specimen.module.copy();
   const std::unique_ptr<kernels::Backend> backend = change(changed);
@@ -102,6 +101,21 @@ std::optional<std::string> tryCase(const RuleDef& rule, const SpecimenOptions& o
                      finding.want.size() > 4 ? "\n" + finding.detail : "");
 }
 
+std::unique_ptr<kernels::Backend> fireOnce(const RuleDef& rule, NNModule& module) {
+  Rewriter rw(module);
+  Matcher matcher(rule, module);
+  std::string why = "the pattern did not match what was made for it";
+  const bool fired = matcher.match(nn::getProducer(module.outputs().front()).id(), [&] {
+    why = "its guard did not hold";
+    if (!guardHolds(matcher)) return false;
+    const bool isReplaced = replaceMatch(rw, matcher);
+    why = rw.lastRefusal() ? rw.lastRefusal()->what() : "its result declined";
+    return isReplaced;
+  });
+  if (!fired) throw Error(why);
+  return nullptr;
+}
+
 }  // namespace
 
 Verdict checkChange(const RuleDef& rule, bool isExact, std::size_t wanted, Change change) {
@@ -120,8 +134,8 @@ Verdict checkChange(const RuleDef& rule, bool isExact, std::size_t wanted, Chang
     const bool isNeighbour = trial >= 300 && trial % 2 == 0 && !cases.empty();
     dice.startCase(isNeighbour ? cases[random() % cases.size()] : Dice::Choices());
     try {
-      if (auto example =
-              tryCase(rule, optionsFor(trial, isExact, hints, dice), isExact, dice, change))
+      const SpecimenOptions options = optionsFor(trial, isExact, hints, dice);
+      if (auto example = tryCase(makeSpecimen(rule, options, dice), options, isExact, change))
         return {rule.info, Outcome::Failed, std::move(*example)};
       cases.push_back(dice.choices());
     } catch (const Error& error) {
@@ -138,20 +152,14 @@ Verdict checkChange(const RuleDef& rule, bool isExact, std::size_t wanted, Chang
 }
 
 Verdict checkRule(const RuleDef& rule, std::size_t cases) {
-  return checkChange(rule, !rule.info.isApprox, cases, [&](NNModule& module) {
-    Rewriter rw(module);
-    Matcher matcher(rule, module);
-    std::string why = "the pattern did not match what was made for it";
-    const bool fired = matcher.match(nn::getProducer(module.outputs().front()).id(), [&] {
-      why = "its guard did not hold";
-      if (!guardHolds(matcher)) return false;
-      const bool isReplaced = replaceMatch(rw, matcher);
-      why = rw.lastRefusal() ? rw.lastRefusal()->what() : "its result declined";
-      return isReplaced;
-    });
-    if (!fired) throw Error(why);
-    return std::unique_ptr<kernels::Backend>();
-  });
+  return checkChange(rule, !rule.info.isApprox, cases,
+                     [&](NNModule& module) { return fireOnce(rule, module); });
+}
+
+std::optional<std::string> counterExample(const RuleDef& rule, const Specimen& specimen) {
+  const SpecimenOptions options{.dtype = nn::getType(specimen.module.outputs().front()).dtype()};
+  return tryCase(specimen, options, !rule.info.isApprox,
+                 [&](NNModule& module) { return fireOnce(rule, module); });
 }
 
 }  // namespace nom::rules::detail

@@ -9,7 +9,7 @@
 namespace nom::rules {
 
 struct Verdict {
-  enum class Outcome : std::uint8_t { Passed, Failed, Untested };
+  enum class Outcome : std::uint8_t { Passed, Failed, Untested, Proved };
 
   StatementInfo statement;
   Outcome outcome = Outcome::Untested;

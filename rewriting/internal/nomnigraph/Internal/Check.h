@@ -1,9 +1,11 @@
 // The search for a counter-example among made-up cases.
 #pragma once
 
+#include <chrono>
 #include <memory>
 
 #include "nomnigraph/Internal/Schedule.h"
+#include "nomnigraph/Internal/Specimen.h"
 #include "nomnigraph/Internal/Term.h"
 #include "nomnigraph/Transformations/Verdict.h"
 
@@ -16,5 +18,10 @@ using Change = FunctionRef<std::unique_ptr<kernels::Backend>(repr::NNModule&)>;
 Verdict checkChange(const RuleDef& rule, bool isExact, std::size_t cases, Change change);
 
 Verdict checkRule(const RuleDef& rule, std::size_t cases);
+/// What the rule does wrong at a specimen's first output, if anything. Throws if it does not fire.
+std::optional<std::string> counterExample(const RuleDef& rule, const Specimen& specimen);
+
+/// As `prove` does.
+std::vector<Verdict> proveRules(const RuleSet& rules, std::chrono::duration<double> limit);
 
 }  // namespace nom::rules::detail
