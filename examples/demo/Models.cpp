@@ -76,4 +76,24 @@ NNModule transformerBlock(const Dim& tokens, std::int64_t width, std::int64_t he
   return module;
 }
 
+NNModule normedLayer(NormSpelling spelling) {
+  constexpr std::int64_t kWidth = 64;
+  const DType dtype = spelling == NormSpelling::Gemma ? DType::Float16 : DType::Float32;
+  NNModule module;
+  Builder b(module);
+  const Val x = cast(b.input("x", {dtype, {Dim::named("tokens"), kWidth}}), DType::Float32);
+  const Val w = weight(b, "norm", {kWidth}, spelling == NormSpelling::Gemma ? 0 : 1),
+            last = b.ints({-1});
+  const auto normed = [&] {
+    if (spelling == NormSpelling::Llama)
+      return w * (x * (1 / make("Sqrt",
+                                make("ReduceMean", make("Pow", x, {x.number(2)}), {last}) + 1e-5)));
+    if (spelling == NormSpelling::Gemma)
+      return x * make("Pow", make("ReduceMean", x * x, {last}) + 1e-6, {x.number(-0.5)}) * (1 + w);
+    return x * 8 / make("Sqrt", make("ReduceSumSquare", x, {last}) + 64e-5) * w;
+  };
+  b.output(make("Tanh", cast(normed(), dtype)), "y");
+  return module;
+}
+
 }  // namespace demo

@@ -15,4 +15,8 @@ nom::repr::NNModule lstmCell(const nom::Dim& batch, std::int64_t inputSize,
 nom::repr::NNModule transformerBlock(const nom::Dim& tokens, std::int64_t width,
                                      std::int64_t heads);
 
+/// An RMS norm and an activation. Gemma's is in float16, and keeps its weights less 1.
+enum class NormSpelling : std::uint8_t { Llama, Gemma, BySum };
+nom::repr::NNModule normedLayer(NormSpelling spelling);
+
 }  // namespace demo

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cfenv>
 #include <cmath>
 #include <limits>
 
@@ -71,6 +72,8 @@ std::uint16_t narrow(double value) {
   // The leading bit of `rounded` adds the last 1 to the exponent, and a carry one more.
   const std::uint64_t magnitude =
       (static_cast<std::uint64_t>(std::max(exponent, 1) - 1) << kFractionBits) + rounded;
+  // As the processor does for its own floats. The checks of rewrites read this flag.
+  if (magnitude >= kInfinity && std::isfinite(value)) std::feraiseexcept(FE_OVERFLOW);
   return static_cast<std::uint16_t>(sign | std::min(magnitude, kInfinity));
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "Shapes.h"
 #include "nomnigraph/Internal/HashIndex.h"
@@ -136,6 +137,44 @@ void shortenExpand(Edit& edit, NodeRef op) {
   edit.replace(nn::getOutput(op), edit.op("Expand", {source, edit.ints(target)}));
 }
 
+/// Whether anything needs more of a value than its shape, but for the operator `user`.
+bool isReadWhole(NodeRef value, NodeRef user) {
+  const std::vector<NodeRef> users = nn::getConsumers(value);
+  return users.size() < value->getOutDegree() ||
+         std::ranges::any_of(
+             users,
+             [&](NodeRef each) { return each != user && !nn::hasTrait(each, Trait::ReadsShape); });
+}
+
+/// A value that is computed for its sizes alone can go, if one before it has those sizes too.
+void askEarlier(Edit& edit, NodeRef op) {
+  constexpr int kFarthest = 8;
+  const Dims* sizes = nn::getType(nn::getOutput(op)).elements();
+  NodeRef source = nn::getInput(op, 0), user = op;
+  std::int64_t start = 0;
+  const auto hasSizes = [&](NodeRef value) {
+    if (!nn::getType(value).hasRank()) return false;
+    const Dims& dims = nn::getType(value).dims();
+    const auto found = std::ranges::search(dims, *sizes);
+    if (!found.empty()) start = found.begin() - dims.begin();
+    return !found.empty();
+  };
+  for (int step = 0; sizes && step < kFarthest && source->getOutDegree() <= kFarthest &&
+                     nn::hasProducer(source) && !isReadWhole(source, user);
+       ++step) {
+    const std::vector<NodeRef> operands = nn::getInputs(nn::getProducer(source));
+    const auto earlier = std::ranges::find_if(operands, hasSizes);
+    if (earlier == operands.end()) break;
+    user = nn::getProducer(std::exchange(source, *earlier));
+  }
+  if (user == op) return;
+  const bool isAll = nn::getType(source).rank() == sizes->size();
+  edit.replace(nn::getOutput(op),
+               edit.op("Shape", {source},
+                       isAll ? Attributes()
+                             : Attributes{{"start", start}, {"end", start + std::ssize(*sizes)}}));
+}
+
 void collapseAll(Rewriter& rw) {
   const OpDef& expand = operatorNamed("Expand");
   KnownSizes sizes(rw);
@@ -145,6 +184,8 @@ void collapseAll(Rewriter& rw) {
     if (sizes.reuseEarlier(nn::getOutput(op))) continue;
     if (isView(op)) {
       rw.apply(op, [&](Edit& edit) { shortenView(edit, op); });
+    } else if (nn::isOperator(op, "Shape")) {
+      rw.apply(op, [&](Edit& edit) { askEarlier(edit, op); });
     } else if (nn::isOperator(op, expand)) {
       rw.apply(op, [&](Edit& edit) { shortenExpand(edit, op); });
     }

@@ -75,6 +75,17 @@ Tolerance toleranceFor(const SpecimenOptions& options, bool isExact) {
           .magnitude = scale == 1 && options.texture.hasEdges ? 2 : scale};
 }
 
+/// Where terms cancel, moving the inputs alone does not show how much of a result is rounding.
+NNModule withWeightsJittered(const NNModule& original, std::mt19937_64& random) {
+  NNModule module = original.copy();
+  for (const NodeRef op : module.opsInOrder()) {
+    const NodeRef weights = nn::hasTrait(op, Trait::Multiplies) ? nn::getInput(op, 1) : nullptr;
+    if (const TensorData* data = weights ? nn::getConstant(weights) : nullptr)
+      nn::get<Tensor>(weights)->setData(transforms::jittered({{*data}}, random).front().tensor);
+  }
+  return module;
+}
+
 /// A counter-example, if this specimen is one. Throws if it shows nothing.
 std::optional<std::string> tryCase(const Specimen& specimen, const SpecimenOptions& options,
                                    bool isExact, Change change) {
@@ -82,11 +93,15 @@ std::optional<std::string> tryCase(const Specimen& specimen, const SpecimenOptio
   NNModule changed = specimen.module.copy();
   const std::unique_ptr<kernels::Backend> backend = change(changed);
   requireRepeatable(changed);
+  const transforms::Values given = kernels::bindFeeds(specimen.module, specimen.feeds);
+  std::mt19937_64 random(1);
   const transforms::Finding finding = transforms::compare(
-      kernels::bindFeeds(specimen.module, specimen.feeds),
+      given,
       [&](const transforms::Values& inputs) {
         transforms::NudgedBackend nudged;
-        return kernels::Schedule(specimen.module, &nudged).run(inputs, {});
+        if (&inputs == &given) return kernels::Schedule(specimen.module, &nudged).run(inputs, {});
+        return kernels::Schedule(withWeightsJittered(specimen.module, random), &nudged)
+            .run(inputs, {});
       },
       [&](const transforms::Values& inputs) {
         return kernels::Schedule(changed, backend.get()).run(inputs, {});

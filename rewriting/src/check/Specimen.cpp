@@ -21,6 +21,8 @@ using namespace repr;
 using Kind = Term::Kind;
 using Role = OperandDef::Role;
 
+constexpr std::int64_t kMostElements = 1 << 22;
+
 /// Where a term stands: as which operand, of an operator whose first one is `subject`.
 struct Position {
   const OperandDef* operand = nullptr;
@@ -71,8 +73,10 @@ class Maker {
     for (const auto* terms : {&rule.guard, &rule.results}) {
       for (const Term& top : *terms) {
         forEachTerm(top, [&](const Term& term) {
-          const bool asksValue = term.kind == Kind::Function &&
-                                 (term.text == "value" || term.text == "is_const" || term.isInfix);
+          const bool asksValue =
+              term.kind == Kind::Function &&
+              (term.text == "value" || term.text == "is_const" || term.text.ends_with("_mask") ||
+               term.text == "has_equal_halves" || term.isInfix);
           for (const Term& each : term.arguments) {
             if (asksValue && (each.kind == Kind::Name || each.kind == Kind::Rest))
               constants_.insert(each.slot);
@@ -177,7 +181,8 @@ class Maker {
       }
       if (at.site) shape = drawOperandShape(dice_, *at.site).value_or(shape);
       if (at.rank && shape.size() != *at.rank) shape = dice_.shape(options_.limit, at.rank);
-      earlier_.push_back(shape);
+      if (elementCount(earlier_.emplace_back(shape)) > kMostElements)
+        fail("an operand is too large");
       data = isConstant && dice_.percent(shape.empty() ? 70 : 40)
                  ? dice_.uniform(dtype, shape)
                  : dice_.tensor(dtype, shape, options_.texture);
@@ -458,8 +463,8 @@ class Maker {
                                         .value = nn::getProducer(made.front()),
                                         .call = &captors_.emplace_back(term)};
     if (isSpelling_) spelledOut_.push_back(nn::getProducer(made.front()));
-    constexpr std::int64_t kLargest = 1 << 22;
-    if (elementCount(earlier_.emplace_back(shapeOf(made.front()))) > kLargest)
+
+    if (elementCount(earlier_.emplace_back(shapeOf(made.front()))) > kMostElements)
       fail("a result is too large");
     return made;
   }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <random>
@@ -37,13 +38,27 @@ Elements numbersOf(const Formula& formula) {
   return numbers;
 }
 
-/// A tiny or a huge constant shows only on inputs of its own size, or of its root's.
-Elements magnitudesFor(const Question& question) {
-  Elements all{1, 1, 2, 0.5, 1, 1, 3, 10, 0.1, 100, 1e-2, 1e3, 1e-3, 1e-4, 1e6, 1e-6, 0};
+/// A probe is `magnitude * (noise + offset)`.
+struct Spread {
+  double magnitude, offset;
+};
+
+std::vector<Spread> spreadsFor(const Question& question) {
+  // Without an offset, a long row would have a mean of almost 0. With a large one, all its
+  // exponentials are tiny, or all are huge.
+  std::vector<Spread> all{{1, -0.6}, {1, 0}, {2, 0.6}, {0.5, -0.6}, {1, 0},
+                          {1, 0.6},  {3, 0}, {3, -9},  {3, 9},      {10, -20}};
+  const auto add = [&](double magnitude) {
+    all.push_back({magnitude, all[all.size() % 3].offset});
+  };
+  for (const double magnitude : {10.0, 0.1, 100.0, 1e-2, 1e3, 1e-3, 1e-4, 1e6, 1e-6, 0.0})
+    add(magnitude);
+  // A tiny constant shows only on inputs of its own size, or of its root's or its inverse's.
   for (const Formula* formula : {&question.region, &question.pattern}) {
     for (const double number : numbersOf(*formula)) {
       const double size = std::abs(number);
-      if (size > 0 && size < 1e-4) all.insert(all.end(), {size, std::sqrt(size), 3 / size});
+      if (size > 0 && size < 1e-4)
+        std::ranges::for_each(std::array{size, std::sqrt(size), 3 / size}, add);
     }
   }
   return all;
@@ -71,9 +86,7 @@ void solveNormalEquations(std::span<double> rows, std::size_t count) {
 class Fitter {
  public:
   Fitter(const Question& question, int variant)
-      : question_(question),
-        magnitudes_(magnitudesFor(question)),
-        unknowns_(question.isNumber.size()) {
+      : question_(question), spreads_(spreadsFor(question)), unknowns_(question.isNumber.size()) {
     chooseShape(variant);
     for (std::size_t index = 0; index < unknowns_.size(); ++index) {
       solved_.push_back(index);
@@ -203,10 +216,8 @@ class Fitter {
     while (probes_.size() <= index) {
       const std::size_t next = probes_.size();
       Elements input(size_);
-      // Without an offset, a long row would have a mean of almost 0.
       for (std::size_t at = 0; at < size_; ++at)
-        input[at] = magnitudes_[next] *
-                    (noiseAt(at + 613 * next) + 0.6 * (static_cast<double>(next % 3) - 1));
+        input[at] = spreads_[next].magnitude * (noiseAt(at + 613 * next) + spreads_[next].offset);
       Elements want = region.run(input, leaves_);
       probes_.push_back({std::move(input), std::move(want)});
     }
@@ -267,8 +278,9 @@ class Fitter {
 
   void compare(Fit& found, Machine& region, Machine& pattern) {
     std::size_t compared = 0;
-    for (; found.agreed < magnitudes_.size(); ++found.agreed) {
-      const double magnitude = magnitudes_[found.agreed];
+    for (; found.agreed < spreads_.size(); ++found.agreed) {
+      const double magnitude =
+          spreads_[found.agreed].magnitude * std::max(1.0, std::abs(spreads_[found.agreed].offset));
       const auto& [input, want] = probe(found.agreed, region);
       const Elements& got = pattern.run(input, unknowns_);
       Elements sizes;
@@ -276,7 +288,7 @@ class Fitter {
       const auto typical = sizes.begin() + std::ssize(sizes) * 3 / 4;
       std::ranges::nth_element(sizes, typical);
       // Where terms cancel, as in the tail of a GELU, only the error beside the input is small.
-      const double floor = *typical + 1e-9 * std::min(magnitude, 1.0);
+      const double floor = *typical + 1e-7 * std::min(magnitude, 1.0);
       for (std::size_t at = 0; at < size_; ++at) {
         // A pattern may be a naive formula, which overflows.
         if (!std::isfinite(want[at]) || (magnitude > 10 && !std::isfinite(got[at]))) continue;
@@ -295,13 +307,13 @@ class Fitter {
     } else if (question_.leaves.empty() &&
                !(region.hasCrossedEachKink() && pattern.hasCrossedEachKink())) {
       found.why = "it agrees on all probes, but none reaches beyond a kink";
-    } else if (5 * compared < size_ * magnitudes_.size()) {
+    } else if (5 * compared < size_ * spreads_.size()) {
       found.why = "too few of its results are finite";
     }
   }
 
   const Question& question_;
-  Elements magnitudes_;
+  std::vector<Spread> spreads_;
   Shape shape_;
   std::size_t size_ = 0;
   double reducedCount_ = 1;

@@ -53,8 +53,16 @@ Like::Outcome Like::match(NodeRef root, bool explains) {
   if (!isPossible_ || !isFloatTensor(root)) return {};
   Outcome best;
   solved_.reset();
-  // A larger region is better if it only adds what cancels, as taking off the maximum before a
-  // softmax does.
+  const auto isSameConstant = [](const std::pair<Slot, Binding>& a,
+                                 const std::pair<Slot, Binding>& b) {
+    const auto dataOf = [](NodeRef value) {
+      return value && nn::getConstant(value) ? *nn::getConstant(value) : TensorData();
+    };
+    return a.second.attribute == b.second.attribute &&
+           dataOf(a.second.value) == dataOf(b.second.value);
+  };
+  // A larger region is better if what it adds cancels, as taking off the maximum before a softmax
+  // does, or goes into the pattern's names. A constant that made no difference is left where it is.
   std::size_t constantsOfBest = SIZE_MAX;
   const auto visit = [&](NodeRef input, const std::vector<NodeRef>& ops) {
     if (!isFloatTensor(input) || dtypeOf(input) != dtypeOf(root)) return true;
@@ -63,13 +71,17 @@ Like::Outcome Like::match(NodeRef root, bool explains) {
       const meaning::Translation region = meaning::translate(
           root, input, [&](NodeRef op) { return std::ranges::count(ops, op) > 0; });
       const std::size_t constants = region.leaves.size() + region.uniforms.size();
-      if (constants > constantsOfBest) return false;
+      if (constants > constantsOfBest && (pattern_.unknowns.empty() || best.names.empty()))
+        return false;
       if (ops.size() == 1 && &nn::getDef(ops[0]) == result_ && result_->body) {
         best = {.why = "the very operator that the rule makes", .nearness = 1};
         constantsOfBest = constants;
         return true;
       }
       found = matchRegion(input, region);
+      if (constants > constantsOfBest &&
+          std::ranges::equal(found.names, best.names, isSameConstant))
+        return false;
       if (!found.names.empty()) constantsOfBest = constants;
     } catch (const Error& error) {
       found = {.why = error.what(), .nearness = 2};

@@ -37,7 +37,8 @@ class Walk {
       if (!isWeight(value)) break;
     }
     ends_.insert(ends_.end(), open_.begin(), open_.end());
-    return couldMatch() ? ends_ : std::vector<NodeRef>();
+    return ends_.size() > 1 && (pattern_.families & ~families_) == 0 ? ends_
+                                                                     : std::vector<NodeRef>();
   }
 
  private:

@@ -10,8 +10,8 @@ namespace nom::rules::meaning {
 using RegionVisitor = FunctionRef<bool(repr::NodeRef input, const std::vector<repr::NodeRef>& ops)>;
 
 /// Visits the regions that end in `root` and could mean the pattern, the smallest first. It takes
-/// a bounded number of steps. Returns the values at which it had to stop, if the operators up to
-/// them were of the right families.
+/// a bounded number of steps. Returns the values at which it had to stop, if they are several and
+/// the operators up to them were of the right families.
 std::vector<repr::NodeRef> forEachRegion(repr::NodeRef root, const detail::Meaning& pattern,
                                          RegionVisitor visit);
 

@@ -120,7 +120,8 @@ Smt Case::smallness() const {
 
 detail::Specimen Case::example(Solver& solver, bool knowsSizes) const {
   detail::Specimen specimen;
-  Example example{solver, specimen, Builder(specimen.module), knowsSizes};
+  Example example{solver, specimen, Builder(specimen.module), knowsSizes, DType::Float32};
+  for (const DType each : hintsIn(rule_).dtypes) example.dtype = each;
   for (const Tensor& root : roots_) example.builder.output(built(root, example));
   return specimen;
 }
@@ -155,8 +156,9 @@ Tensor Case::input(const std::string& name, Wish wish, bool isConstant) {
           arithmetic_.scalarFrom(dtype, example.solver.valueOf(smt(function, index)));
       std::ranges::copy(element.bytes(), std::back_inserter(bytes));
     }
-    const TensorData data =
+    TensorData data =
         TensorData::copyOf(dtype == DType::Unknown ? DType::Float32 : dtype, shape, bytes);
+    if (dtype == DType::Unknown) data = detail::tensorOf(example.dtype, shape, data.toDoubles());
     example.specimen.facts.push_back(
         fmt::format("{} = {} {}", name, toString(data), elementsToString(data, 16)));
     if (isConstant) return example.builder.constant(data);
@@ -184,7 +186,12 @@ Tensor Case::constant(const detail::Number& number, DType dtype) {
       .dtype = dtype,
       .at = [this, data,
              number](const Index& /*index*/) { return arithmetic_.literal(data, number.value); },
-      .build = [data](Example& example) { return example.builder.constant(data); },
+      .build =
+          [data, dtype](Example& example) {
+            return example.builder.constant(
+                dtype == DType::Unknown ? TensorData::scalar(example.dtype, data.doubleAt(0))
+                                        : data);
+          },
       .number = data.doubleAt(0)});
 }
 

@@ -43,6 +43,8 @@ struct Example {
   detail::Specimen& specimen;
   repr::Builder builder;
   bool knowsSizes;
+  /// For the elements whose type the case leaves open.
+  DType dtype;
   std::map<const void*, repr::NodeRef> made;
 };
 
