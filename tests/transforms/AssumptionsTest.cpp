@@ -45,9 +45,9 @@ TEST_CASE("two axes of a file that share a name may differ") {
 }
 
 TEST_CASE("a user's guard and --shape still take a name at its word") {
-  const auto rules = rules::parseRules("rule r: a + b => Sum(a, b) if dim(a, 0) == dim(b, 0)");
+  const auto rules = rules::parseRules("rule r: a + b => Max(a, b) if dim(a, 0) == dim(b, 0)");
   NNModule module = fromFile("a f32[N]; b f32[N]", "a + b");
-  CHECK(show(optimized(module.copy(), {.rules = rules})) == "Sum(a, b)");
+  CHECK(show(optimized(module.copy(), {.rules = rules})) == "Max(a, b)");
   module.fixInputShape("a", {4});
   CHECK(toString(nn::getType(module.inputs()[1])) == "f32[4]");
 }

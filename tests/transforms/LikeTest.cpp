@@ -92,6 +92,18 @@ TEST_CASE("a norm in float16 takes in its casts, and one with weights from outsi
         "RMSNormalization(x, w, epsilon=0.5)");
 }
 
+TEST_CASE("the casts around a norm stay unless the result computes in float32 itself") {
+  const auto with = [](const std::string& body) {
+    return sequenceOf(afterOwnRules(
+        "op a::Rms(x) = " + body + "\napprox rule r: like(a::Rms(x)) => a::Rms(x)", "x f16[B,8]",
+        "Cast(f * Pow(ReduceMean(f * f, [-1]) + 0.5, -0.5), to=float16) let f = Cast(x, "
+        "to=float32)"));
+  };
+  CHECK(with("x / Sqrt(ReduceMean(x * x, [-1]) + 0.5)") == "Cast a::Rms Cast");
+  CHECK(with("CastLike(f / Sqrt(ReduceMean(f * f, [-1]) + 0.5), x) let f = Cast(x, to=float32)") ==
+        "a::Rms");
+}
+
 TEST_CASE("a norm that others read too is not computed twice") {
   CHECK(builtInOn("n * 2, n let n = x / Sqrt(ReduceMean(x * x, [-1]) + 1e-6)") ==
         "RMSNormalization Mul");

@@ -98,6 +98,17 @@ TEST_CASE("verification forgives what rounding and overflow do to the original")
   }
 }
 
+TEST_CASE(
+    "a model that magnifies its roundings is checked rewrite by rewrite, and not as a whole") {
+  const NNModule module =
+      moduleOf("x f32[N,64]", "Sin(Exp(x * 3 * 0.7 + 14)) * Cast(Greater(x, 1), to=float32) + x");
+  const auto result = verified(module, "approx rule r: x * 3 * 0.7 => x * 2.1");
+  CHECK(result.verifiedSteps == 1);
+  CHECK(result.wholeRuns == 0);
+  CHECK_HAS(result.whyNotWhole, "hang on how it rounds");
+  CHECK_FAILS(verified(module, "approx rule r: x * 3 * 0.7 => x * 2.2"), "'r' changes");
+}
+
 TEST_CASE("with data, a rule has to be right for that data, and the model has to run on it") {
   const NNModule module = moduleOf("x f32[N]", "Gather(Abs(x), 1)");
   const auto on = [&](const TensorData& x) {

@@ -51,7 +51,7 @@ bool Matcher::matchOthers(const Term& term, NodeRef op) {
 bool Matcher::matchLike(const Term& term, NodeId value) {
   std::shared_ptr<Like>& like = likes_[term.meaning.get()];
   if (!like) {
-    const OpDef* result = rule_.results.empty() ? term.meaning->term.def : rule_.results[0].def;
+    const Term* result = rule_.results.empty() ? &term.meaning->term : rule_.results.data();
     like =
         std::make_shared<Like>(*term.meaning, module_, value == roots_[0].id() ? result : nullptr);
   }

@@ -34,14 +34,30 @@ Shape withoutLeadingOnes(const Shape& shape) {
   return {std::ranges::find_if(shape, [](std::int64_t size) { return size != 1; }), shape.end()};
 }
 
+/// Exporters cast around a norm because its squares overflow in 16 bits. One standard operator
+/// widens what it needs to itself, and so does a formula that has a Cast.
+bool seesToPrecision(const Term& result) {
+  if (!result.def) return false;
+  if (const Body* body = result.def->body.target<Body>())
+    return seesToPrecision(body->results.front());
+  bool hasCast = false;
+  forEachTerm(result, [&](const Term& each) {
+    hasCast = hasCast || (each.def && each.def->name == "Cast");
+  });
+  return hasCast || (result.def->isStandard() && result.def->body &&
+                     std::ranges::none_of(result.arguments, &Term::def));
+}
+
 bool isFloatTensor(NodeRef value) {
   return nn::getType(value).hasRank() && isFloating(dtypeOf(value)) && isComputable(dtypeOf(value));
 }
 
 }  // namespace
 
-Like::Like(const Meaning& pattern, const NNModule& module, const OpDef* result)
-    : pattern_(pattern), result_(result) {
+Like::Like(const Meaning& pattern, const NNModule& module, const Term* result)
+    : pattern_(pattern),
+      result_(result ? result->def : nullptr),
+      mayDropCasts_(result && seesToPrecision(*result)) {
   meaning::Families missing = pattern.families;
   for (const NodeRef op : missing == 0 ? std::vector<NodeRef>() : module.opsInOrder()) {
     if (const meaning::Admitted* known = meaning::admitted(op)) missing &= ~known->families;
@@ -78,6 +94,8 @@ Like::Outcome Like::match(NodeRef root, bool explains) {
         constantsOfBest = constants;
         return true;
       }
+      if (region.widens && !mayDropCasts_)
+        fail("it computes in a wider type than the result would");
       found = matchRegion(input, region);
       if (constants > constantsOfBest &&
           std::ranges::equal(found.names, best.names, isSameConstant))

@@ -21,8 +21,9 @@ class Like {
     int nearness = 0;
   };
 
-  /// A region that is nothing but the operator `result`, which the rule makes, does not match.
-  Like(const Meaning& pattern, const repr::NNModule& module, const repr::OpDef* result);
+  /// `result` is what the rule puts in the region's place, or null. A region that is that one
+  /// operator already does not match, nor one that computes in a wider type than it would.
+  Like(const Meaning& pattern, const repr::NNModule& module, const Term* result);
 
   Outcome match(repr::NodeRef root, bool explains);
 
@@ -44,6 +45,7 @@ class Like {
 
   const Meaning& pattern_;
   const repr::OpDef* result_;
+  bool mayDropCasts_;
   /// Whether the module has operators of all the families that the pattern needs.
   bool isPossible_;
   std::map<std::string, std::optional<meaning::Formula>> formulas_;

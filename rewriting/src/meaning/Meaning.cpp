@@ -142,10 +142,10 @@ meaning::Formula Meaning::formula(std::size_t rank,
   Dims dims;
   while (dims.size() < rank) dims.push_back(Dim::named(fmt::format("n{}", dims.size())));
   const NodeRef input = bindings[data].value =
-      builder.input(variables[data].name, {DType::Float64, dims});
+      builder.input(variables[data].name, {DType::Float32, dims});
   for (std::size_t index = 0; const Slot slot : unknowns) {
     bindings[slot].attribute = markerFor(index++);
-    bindings[slot].value = builder.input(variables[slot].name, {DType::Float64, {}});
+    bindings[slot].value = builder.input(variables[slot].name, {DType::Float32, {}});
   }
   for (std::size_t index = 0; const Choice& choice : choices)
     bindings[choice.slot].attribute = chosen[index++];

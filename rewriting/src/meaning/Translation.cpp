@@ -375,6 +375,7 @@ class Translator {
     const DType dtype = dtypeOf(result);
     if (!isFloating(dtype) || (dtype != dtype_ && sizeOf(dtype) <= sizeOf(dtype_)))
       fail("{} rounds to {}", nn::describe(op), toString(dtype));
+    made_.widens = made_.widens || (dtype != dtype_ && isInside_(op));
     Use use{*nn::get<NeuralNetOperator>(op)};
     Layout layout;
     for (std::size_t index = 0; index < std::min(row->dataOperands, op->getInDegree()); ++index) {

@@ -30,6 +30,8 @@ struct Translation {
   std::vector<repr::NodeRef> uniforms;
   /// The coarsest element type of those.
   DType precision = DType::Float32;
+  /// Whether some part of it is computed in a wider type than its input has.
+  bool widens = false;
 };
 
 /// `root` as a function of `input`. Whatever is read and is neither fixed nor made by an operator

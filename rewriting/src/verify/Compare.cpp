@@ -7,6 +7,7 @@
 
 #include "Nudge.h"
 #include "nomnigraph/Internal/Dice.h"
+#include "nomnigraph/Internal/Dispatch.h"
 #include "nomnigraph/Internal/Fail.h"
 
 namespace nom::transforms {
@@ -67,8 +68,10 @@ bool anyElement(const TensorData& data, auto test) {
   return false;
 }
 
-bool drowns(const std::vector<double>& noise, const TensorData& result) {
-  return typicalSize(noise, 1) > typicalSize(result.toDoubles(), 1);
+/// Whether a few roundings move some element by about as much as a typical one is large.
+bool isErratic(const std::vector<double>& noise, const TensorData& result) {
+  return isFloating(result.dtype()) && !noise.empty() &&
+         std::ranges::max(noise) > typicalSize(result.toDoubles(), 1);
 }
 
 /// For each element of each result, a few times what it moves by when the inputs are jittered.
@@ -97,10 +100,7 @@ std::vector<std::vector<double>> noiseOf(const Values& inputs, Computation befor
       }
     }
     // A run of a whole model is dear, and more of them cannot make these results comparable.
-    const auto isDrowned = [](const std::vector<double>& own, const TensorData& each) {
-      return isFloating(each.dtype()) && drowns(own, each);
-    };
-    if (isWhole && std::ranges::equal(noise, want, isDrowned)) break;
+    if (isWhole && !quantizes && std::ranges::equal(noise, want, isErratic)) break;
   }
   for (std::size_t result = 0; result < want.size(); ++result) {
     std::vector<double>& own = noise[result];
@@ -179,7 +179,8 @@ Finding compare(const Values& inputs, Computation before, Computation after,
     if (difference && !tolerance.isExact) {
       if (noise.empty()) noise = noiseOf(inputs, before, want, tolerance.isWhole);
       difference = firstDifference(got[index], want[index], tolerance, noise[index]);
-      if (!difference && tolerance.isWhole && drowns(noise[index], want[index])) {
+      const bool isDrowned = typicalSize(noise[index], 1) > typicalSize(want[index].toDoubles(), 1);
+      if (tolerance.isWhole && (difference ? isErratic(noise[index], want[index]) : isDrowned)) {
         finding.detail = "on these inputs the original's results hang on how it rounds";
         continue;
       }
@@ -205,13 +206,26 @@ Values jittered(Values values, std::mt19937_64& random, bool keepsWholeNumbers) 
                          : dtype == DType::Float16 ? 0x1p-10
                          : dtype == DType::Float32 ? (keepsWholeNumbers ? 0x1p-22 : 0x1p-20)
                                                    : 0x1p-48;
-    std::vector<double> elements = value.tensor.toDoubles();
-    for (double& each : elements) {
-      // The lowest float of a mask has to stay finite.
-      if (std::abs(each) < 1e38 && !(keepsWholeNumbers && each == std::trunc(each)))
-        each *= 1 + std::uniform_real_distribution(-width, width)(random);
-    }
-    value.tensor = rules::detail::tensorOf(dtype, value.tensor.shape(), elements);
+    const TensorData given = value.tensor.aligned();
+    value.tensor = TensorData::allocate(dtype, given.shape());
+    // This runs on every element of every value of a model, so its generator is the cheapest.
+    std::uint64_t state = random();
+    dispatch(dtype, [&]<typename T>() {
+      std::ranges::transform(
+          given.values<T>(), value.tensor.mutableValues<T>().begin(), [&](T element) {
+            const auto each = static_cast<double>(static_cast<ComputeType<T>>(element));
+            state = state * 6364136223846793005U + 1442695040888963407U;
+            // The lowest float of a mask has to stay finite.
+            if (!(std::abs(each) < 1e38) ||
+                (keepsWholeNumbers && std::abs(each) < 0x1p62 &&
+                 each == static_cast<double>(static_cast<std::int64_t>(each))))
+              return element;
+            const double moved =
+                each *
+                (1 + width * 0x1p-63 * static_cast<double>(static_cast<std::int64_t>(state)));
+            return static_cast<T>(moved);
+          });
+    });
   }
   return values;
 }
