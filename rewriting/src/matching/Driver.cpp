@@ -7,6 +7,7 @@
 
 #include "Fire.h"
 #include "RuleIndex.h"
+#include "meaning/Translation.h"
 #include "nomnigraph/Internal/Editor.h"
 #include "nomnigraph/Internal/Text.h"
 
@@ -36,6 +37,7 @@ class Driver final : public Listener {
     for (const RuleDef* rule : rules_) {
       matchers_.emplace_back(*rule, rw.module());
       depth_ = std::max(depth_, rule->depth);
+      isByMeaning_ = isByMeaning_ || rule->isByMeaning;
     }
     rw_.addListener(*this);
   }
@@ -49,7 +51,7 @@ class Driver final : public Listener {
     for (bool again = true; again;) {
       const std::size_t before = steps_;
       states_.assign(topology_.nodeIdBound(), {});
-      for (Matcher& matcher : matchers_) matcher.forgetRegions();
+
       enqueueAll(rw_.module().body());
       while (!busyRules_.empty()) {
         workOff(busyRules_.extract(busyRules_.begin()).value());
@@ -82,6 +84,8 @@ class Driver final : public Listener {
     std::uint32_t rule = RuleIndex::kNone;
     /// If it has changed: how many levels of operators, from it upwards, may match differently.
     int reach = 0;
+    /// Of the operators that a `like` could walk back to from it.
+    meaning::Families families = 0;
   };
 
   bool isLive(Waiting waiting) const {
@@ -110,8 +114,20 @@ class Driver final : public Listener {
     }
   }
 
+  /// After a change this may lag behind, until the next sweep.
+  void noteFamilies(NodeId op) {
+    const meaning::Admitted* known = meaning::admitted(graph_.node(op));
+    if (!known) return;
+    meaning::Families& families = states_[op].families = known->families | meaning::kAnyFunction;
+    for (const EdgeId edge : topology_.inEdges(op)) {
+      const NodeId producer = repr::detail::producerAt(topology_, topology_.tail(edge));
+      if (producer != kNoId) families |= states_[producer].families;
+    }
+  }
+
   void enqueue(NodeId op, std::uint32_t fromRule) {
-    const std::uint32_t rule = index_.firstCandidate(graph_, op, fromRule);
+    if (isByMeaning_ && fromRule == 0) noteFamilies(op);
+    const std::uint32_t rule = index_.firstCandidate(graph_, op, fromRule, states_[op].families);
     if (std::exchange(states_[op].rule, rule) == rule || rule == RuleIndex::kNone) return;
     if (queues_[rule].empty()) busyRules_.insert(rule);
     queues_[rule].push_back({op, topology_.nodeGeneration(op)});
@@ -168,7 +184,7 @@ class Driver final : public Listener {
       states_[waiting.op].rule = RuleIndex::kNone;
       // One that has changed is queued again anyway, and an earlier rule may want it now.
       if (rule > 0 && states_[waiting.op].reach > 0 &&
-          index_.firstCandidate(graph_, waiting.op, 0) < rule)
+          index_.firstCandidate(graph_, waiting.op, 0, states_[waiting.op].families) < rule)
         continue;
       if (matcher.match(waiting.op,
                         [&] { return guardHolds(matcher) && replaceMatch(rw_, matcher); })) {
@@ -208,6 +224,7 @@ class Driver final : public Listener {
   std::vector<Waiting> changed_, wide_;
   std::vector<std::size_t> lastFired_;
   int depth_ = 1;
+  bool isByMeaning_ = false;
   std::size_t steps_ = 0;
   std::size_t stepLimit_, sizeLimit_;
 };
@@ -217,6 +234,10 @@ class Driver final : public Listener {
 void applyRules(Rewriter& rw, const RuleSet& rules, bool exact) {
   std::vector<const RuleDef*> active;
   for (const auto& rule : Access::rules(rules)) {
+    // Searching by meaning is dear, and of no use for an operator that the opset lacks.
+    const OpDef* made =
+        rule->isByMeaning && !rule->results.empty() ? rule->results[0].def : nullptr;
+    if (made && made->isStandard() && made->since > rw.module().opset) continue;
     if (!(exact && rule->info.isApprox) && !rw.isSkipped(rule->info.name))
       active.push_back(rule.get());
   }

@@ -59,7 +59,7 @@ bool hasAlternatives(const Term& term) {
 
 Matcher::Matcher(const RuleDef& rule, const NNModule& module)
     : rule_(rule),
-      module_(module),
+
       graph_(module.dataFlow),
       topology_(graph_.topology()),
       bindings_(rule.variables),

@@ -52,8 +52,7 @@ bool Matcher::matchLike(const Term& term, NodeId value) {
   std::shared_ptr<Like>& like = likes_[term.meaning.get()];
   if (!like) {
     const Term* result = rule_.results.empty() ? &term.meaning->term : rule_.results.data();
-    like =
-        std::make_shared<Like>(*term.meaning, module_, value == roots_[0].id() ? result : nullptr);
+    like = std::make_shared<Like>(*term.meaning, value == roots_[0].id() ? result : nullptr);
   }
   const Like::Outcome outcome = like->match(graph_.node(value), miss_ != nullptr);
   const NodeId op = repr::detail::producerAt(topology_, value);

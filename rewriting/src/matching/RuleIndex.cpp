@@ -32,7 +32,9 @@ RuleIndex::RuleIndex(std::span<const RuleDef* const> rules) {
 
 void RuleIndex::addRoot(const Term& term, std::uint32_t rule, std::vector<Entry>& entries) {
   if (term.kind == Kind::Bind) return addRoot(term.arguments[0], rule, entries);
-  if (term.kind == Kind::AnyOperator || term.kind == Kind::Like) return anywhere_.push_back(rule);
+  if (term.kind == Kind::AnyOperator || term.kind == Kind::Like)
+    return void(anywhere_.emplace_back(
+        rule, term.meaning ? term.meaning->families | meaning::kAnyFunction : 0));
   if (term.kind != Kind::Either)
     return addPaths(term, 0, 0, entries.emplace_back(Entry{rule}).paths);
   for (const Term& each : term.arguments) addRoot(each, rule, entries);
@@ -70,12 +72,15 @@ void RuleIndex::walk(const repr::NNGraph& graph, NodeId op, std::uint32_t from) 
   }
 }
 
-std::uint32_t RuleIndex::firstCandidate(const repr::NNGraph& graph, NodeId op, std::uint32_t from) {
+std::uint32_t RuleIndex::firstCandidate(const repr::NNGraph& graph, NodeId op, std::uint32_t from,
+                                        meaning::Families families) {
   ++query_;
   reached_.clear();
   walk(graph, op, 0);
-  const auto open = std::ranges::lower_bound(anywhere_, from);
-  std::uint32_t first = open == anywhere_.end() ? kNone : *open;
+  const auto open = std::ranges::find_if(anywhere_, [&](const auto& each) {
+    return each.first >= from && (each.second & ~families) == 0;
+  });
+  std::uint32_t first = open == anywhere_.end() ? kNone : open->first;
   const auto isThere = [&](std::uint32_t path) { return paths_[path].seenIn == query_; };
   for (const std::uint32_t path : reached_) {
     for (const Entry& entry : paths_[path].entries) {

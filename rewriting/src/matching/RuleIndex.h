@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "meaning/Meaning.h"
 #include "nomnigraph/Internal/Term.h"
 
 namespace nom::rules::detail {
@@ -19,7 +20,9 @@ class RuleIndex {
   explicit RuleIndex(std::span<const RuleDef* const> rules);
 
   /// The first candidate at an operator whose number is at least `from`, or kNone.
-  std::uint32_t firstCandidate(const repr::NNGraph& graph, NodeId op, std::uint32_t from);
+  /// `families` are those that a region which ends there can have, and 0 if none can end there.
+  std::uint32_t firstCandidate(const repr::NNGraph& graph, NodeId op, std::uint32_t from,
+                               meaning::Families families);
 
  private:
   struct Entry {
@@ -40,8 +43,8 @@ class RuleIndex {
   void walk(const repr::NNGraph& graph, NodeId op, std::uint32_t from);
 
   std::vector<Path> paths_{1};
-  /// The rules whose root is no particular operator, in order.
-  std::vector<std::uint32_t> anywhere_;
+  /// The rules whose root is no particular operator, in order, with the families that each needs.
+  std::vector<std::pair<std::uint32_t, meaning::Families>> anywhere_;
   std::vector<std::uint32_t> reached_;
   std::uint64_t query_ = 0;
 };

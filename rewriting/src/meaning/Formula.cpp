@@ -53,6 +53,7 @@ Families Formula::familiesOf(const Step& step) const {
     case Cos:
     case Atan: return kCircular;
     case Sqrt: return kRoot;
+    case Larger: return kKink;
     case Pow: return steps[step.b].number != std::trunc(steps[step.b].number) ? kRoot : 0;
     default: return step.isReduction() ? kReduction : 0;
   }
@@ -83,6 +84,18 @@ bool Formula::isGated() const {
     below.push_back(step.kind == Input ? kVaries : (a | b) == 0 ? 0 : a | b | familiesOf(step));
   }
   return false;
+}
+
+double Formula::at(double input) const {
+  Elements values(steps.size());
+  for (std::size_t index = 0; const Step& step : steps) {
+    if (step.isReduction() || (step.kind > Number && !step.readsA())) return NAN;
+    values[index++] = step.kind == Input ? input
+                      : step.kind == Number
+                          ? step.number
+                          : valueOfStep(step.kind, values[step.a], values[step.b]);
+  }
+  return values[result];
 }
 
 Machine::Machine(const Formula& formula, Shape shape)

@@ -18,7 +18,7 @@ using AxisSet = std::uint32_t;
 /// What a function cannot do without, however it is spelled.
 using Families = unsigned;
 inline constexpr Families kExponential = 1, kErrorFunction = 2, kCircular = 4, kRoot = 8,
-                          kReduction = 16;
+                          kReduction = 16, kKink = 32, kAnyFunction = 64;
 inline constexpr Families kTranscendental = kExponential | kErrorFunction | kCircular;
 
 struct Step {
@@ -71,6 +71,9 @@ struct Formula {
   /// Whether it multiplies its input by a transcendental function of that. No chain of functions
   /// of one operand does the same.
   bool isGated() const;
+
+  /// Its value on a tensor of one element. NaN if that takes more than numbers.
+  double at(double input) const;
 
   std::vector<Step> steps;
   std::size_t result = 0;

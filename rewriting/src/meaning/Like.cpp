@@ -54,19 +54,20 @@ bool isFloatTensor(NodeRef value) {
 
 }  // namespace
 
-Like::Like(const Meaning& pattern, const NNModule& module, const Term* result)
+Like::Like(const Meaning& pattern, const Term* result)
     : pattern_(pattern),
       result_(result ? result->def : nullptr),
-      mayDropCasts_(result && seesToPrecision(*result)) {
-  meaning::Families missing = pattern.families;
-  for (const NodeRef op : missing == 0 ? std::vector<NodeRef>() : module.opsInOrder()) {
-    if (const meaning::Admitted* known = meaning::admitted(op)) missing &= ~known->families;
-  }
-  isPossible_ = missing == 0;
+      mayDropCasts_(result && seesToPrecision(*result)) {}
+
+bool Like::differsAtOnce(const meaning::Formula& region, std::size_t rank) {
+  constexpr double kInput = 0.83;
+  const meaning::Formula* formula = pattern_.choices.empty() ? patternFor(rank, {}) : nullptr;
+  const double wanted = formula ? formula->at(kInput) : NAN;
+  return std::abs(region.at(kInput) - wanted) > 0.05 * (1 + std::abs(wanted));
 }
 
 Like::Outcome Like::match(NodeRef root, bool explains) {
-  if (!isPossible_ || !isFloatTensor(root)) return {};
+  if (!isFloatTensor(root)) return {};
   Outcome best;
   solved_.reset();
   const auto isSameConstant = [](const std::pair<Slot, Binding>& a,
@@ -96,6 +97,7 @@ Like::Outcome Like::match(NodeRef root, bool explains) {
       }
       if (region.widens && !mayDropCasts_)
         fail("it computes in a wider type than the result would");
+      if (!explains && differsAtOnce(region.formula, nn::getType(input).rank())) return true;
       found = matchRegion(input, region);
       if (constants > constantsOfBest &&
           std::ranges::equal(found.names, best.names, isSameConstant))

@@ -23,7 +23,7 @@ class Like {
 
   /// `result` is what the rule puts in the region's place, or null. A region that is that one
   /// operator already does not match, nor one that computes in a wider type than it would.
-  Like(const Meaning& pattern, const repr::NNModule& module, const Term* result);
+  Like(const Meaning& pattern, const Term* result);
 
   Outcome match(repr::NodeRef root, bool explains);
 
@@ -39,6 +39,8 @@ class Like {
                                      const std::vector<repr::AttributeValue>& chosen);
   meaning::Question questionFor(const meaning::Translation& region, const meaning::Formula& formula,
                                 const Shape& sizes) const;
+  /// Most regions that differ do so at the first number.
+  bool differsAtOnce(const meaning::Formula& region, std::size_t rank);
   Outcome matchRegion(repr::NodeRef input, const meaning::Translation& region);
   Binding operandFor(const meaning::Solution& solution, const meaning::Translation& region,
                      DType dtype, const Shape& shape);
@@ -46,8 +48,7 @@ class Like {
   const Meaning& pattern_;
   const repr::OpDef* result_;
   bool mayDropCasts_;
-  /// Whether the module has operators of all the families that the pattern needs.
-  bool isPossible_;
+
   std::map<std::string, std::optional<meaning::Formula>> formulas_;
   std::unordered_map<std::string, Answer> answers_;
   std::unique_ptr<repr::NNModule> solved_;

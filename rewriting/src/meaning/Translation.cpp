@@ -133,10 +133,11 @@ std::unordered_map<const OpDef*, Row> makeRows() {
   add("Sub", 0, folded<Sub>);
   add("Mul", 0, folded<Mul>);
   add("Div", 0, folded<Div>);
-  add("Pow", kRoot, folded<Pow>);
+  // The root of a square has a kink.
+  add("Pow", kRoot | kKink, folded<Pow>);
   add("Neg", 0, [](const Use& u) { return -u.x(); });
   add("Reciprocal", 0, [](const Use& u) { return u.x().number(1) / u.x(); });
-  add("Sqrt", kRoot, mapped<Sqrt>);
+  add("Sqrt", kRoot | kKink, mapped<Sqrt>);
   add("Exp", kExponential, mapped<Exp>);
   add("Expm1", kExponential, [](const Use& u) { return u.x().map(Exp) + -1; });
   add("Log", kExponential | kRoot, mapped<Log>);
@@ -155,21 +156,21 @@ std::unordered_map<const OpDef*, Row> makeRows() {
   add(
       "Mish", kExponential, [](const Use& u) { return u.x() * u.x().map(Softplus).map(Tanh); },
       true);
-  add("Max", 0, folded<Larger>);
-  add("Min", 0, [](const Use& u) {
+  add("Max", kKink, folded<Larger>);
+  add("Min", kKink, [](const Use& u) {
     Expr least = u.x();
     for (const Expr each : std::span(u.operands).subspan(1)) least = least.smaller(each);
     return least;
   });
-  add("Abs", 0, [](const Use& u) { return u.x().with(Larger, -u.x()); });
-  add("Relu", 0, [](const Use& u) { return u.x().positive(); });
-  add("Clip", 0, clipOf);
-  add("LeakyRelu", 0, [](const Use& u) { return leaky(u.x(), u.setting("alpha")); });
-  add("PRelu", 0, [](const Use& u) { return leaky(u.x(), u.operands[1]); });
-  add("Elu", kExponential, eluOf);
-  add("HardSigmoid", 0,
+  add("Abs", kKink, [](const Use& u) { return u.x().with(Larger, -u.x()); });
+  add("Relu", kKink, [](const Use& u) { return u.x().positive(); });
+  add("Clip", kKink, clipOf);
+  add("LeakyRelu", kKink, [](const Use& u) { return leaky(u.x(), u.setting("alpha")); });
+  add("PRelu", kKink, [](const Use& u) { return leaky(u.x(), u.operands[1]); });
+  add("Elu", kExponential | kKink, eluOf);
+  add("HardSigmoid", kKink,
       [](const Use& u) { return (u.x() * u.setting("alpha") + u.setting("beta")).ramp(1, 0); });
-  add("HardSwish", 0, [](const Use& u) { return u.x() * u.x().ramp(1.0 / 6, 0.5); });
+  add("HardSwish", kKink, [](const Use& u) { return u.x() * u.x().ramp(1.0 / 6, 0.5); });
   form = Form::FromAxis;
   add("RMSNormalization", kReduction | kRoot, [](const Use& u) { return normalized(u.x(), u); });
   add("LayerNormalization", kReduction | kRoot,

@@ -67,8 +67,6 @@ class Matcher {
   /// returns true. The guard is not looked at. `accept` may change the graph if it returns true.
   bool match(NodeId op, FunctionRef<bool()> accept);
 
-  /// Has each `like` look at the module afresh.
-  void forgetRegions() { likes_.clear(); }
   /// Guards see this opset, and not the module's.
   void assumeOpset(int opset) { bindings_.opset = opset; }
   /// From now on it also matches an operator whose first result nothing uses.
@@ -131,7 +129,7 @@ class Matcher {
   std::string describeValue(NodeId value) const;
 
   const RuleDef& rule_;
-  const repr::NNModule& module_;
+
   const repr::NNGraph& graph_;
   const Topology& topology_;
   Bindings bindings_;
