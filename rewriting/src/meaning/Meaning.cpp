@@ -71,6 +71,7 @@ Meaning::Meaning(Term resolved, std::vector<Variable> names)
           count += (made.familiesOf(step) & meaning::kTranscendental) != 0 ? 1 : 0;
         }
         families &= own;
+        kinks = std::max(kinks, made.count(meaning::Step::Kind::Larger));
         isGated = isGated && made.isGated();
         // A tanh may be spelled with two Exps, and a softmax with two and a Log.
         mostTranscendental =

@@ -34,7 +34,7 @@ struct Meaning {
 
   // What rules a region out before it is evaluated.
   meaning::Families families = 0;
-  std::size_t weights = 0, mostTranscendental = 0;
+  std::size_t weights = 0, mostTranscendental = 0, kinks = 0;
   bool isGated = true;
 
  private:

@@ -9,7 +9,7 @@ namespace {
 
 using namespace repr;
 
-constexpr std::size_t kMostOperators = 40;
+constexpr std::size_t kMostOperators = 40, kMostRegions = 8;
 
 /// Takes operators from the last to the first. So when it comes to a value, all that depends on
 /// that value has been taken, and what is still open does not.
@@ -28,7 +28,7 @@ class Walk {
       const auto isWeightHere = [&](NodeRef other) { return isWeight(other); };
       const bool isOnlyData = std::ranges::all_of(open_, isWeightHere);
       if (isOnlyData && couldMatch() && open_.size() + ends_.size() <= pattern_.weights &&
-          !visit(value, opsAfter(value)))
+          (!visit(value, opsAfter(value)) || ++regions_ == kMostRegions))
         return {};
       // What others read as well would have to be computed twice.
       const bool isShared = isOnlyData && !isWeight(value) && isReadOutside(value);
@@ -76,6 +76,7 @@ class Walk {
         ((known->families & kTranscendental) != 0 &&
          ++transcendental_ > pattern_.mostTranscendental))
       return false;
+    if ((known->families & (kKink | kRoot)) == kKink && ++kinks_ > pattern_.kinks + 1) return false;
     ops_.push_back(op);
     families_ |= known->families;
     forks_ = forks_ || known->isGated;
@@ -106,7 +107,7 @@ class Walk {
   const detail::Meaning& pattern_;
   std::vector<NodeRef> ops_, open_, ends_;
   Families families_ = 0;
-  std::size_t transcendental_ = 0;
+  std::size_t transcendental_ = 0, kinks_ = 0, regions_ = 0;
   bool forks_ = false;
 };
 
