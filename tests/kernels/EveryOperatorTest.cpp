@@ -39,7 +39,7 @@ TEST_CASE("no standard operator, and none of ONNX Runtime's, lacks a known value
 
 /// Operands of about the right shape, some with wild elements.
 Feeds spoiled(Feeds feeds, std::mt19937_64& random) {
-  const std::vector<double> floats{NAN, INFINITY, -INFINITY, 0, 1e30, -1e30, 7, -3},
+  const std::vector<double> floats{NAN, HUGE_VAL, -HUGE_VAL, 0, 1e30, -1e30, 7, -3},
       integers{-1, -9, 0, 1, 2, 3, 100, 2147483647, -2147483648.0};
   for (auto& [name, data] : feeds) {
     Shape shape = data.shape();

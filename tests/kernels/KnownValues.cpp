@@ -36,7 +36,7 @@ Feeds KnownValue::feeds() const {
   return all;
 }
 
-const std::vector<KnownValue>& knownValues() {
+const std::vector<KnownValue>& knownValues() {  // NOLINT(readability-function-size): it is a table
   static const std::vector<KnownValue> kAll{
       {"Abs(x)", "f32[2,3]", {1.5, 0.5, 0.25, 0.75, 1.25, 2}},
       {"Asinh(x)", "f32[2,3]", {-1.19476, -0.481212, 0.247466, 0.693147, 1.04759, 1.44364}},

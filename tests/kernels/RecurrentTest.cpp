@@ -1,4 +1,5 @@
 // Recurrent layers, Scan and SequenceMap.
+#include <fmt/format.h>
 #include <array>
 
 #include "nomnigraph/Runtime/Executable.h"

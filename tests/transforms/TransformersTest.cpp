@@ -48,7 +48,7 @@ TEST_CASE("rows that are masked out whole keep their results") {
   const Feeds feeds{{"q", tensor("f32[1,1,2,1]", {1, 1})},
                     {"k", tensor("f32[1,1,1,2]", {0, 9})},
                     {"v", tensor("f32[1,1,2,1]", {2, 4})},
-                    {"m", tensor("f32[2,2]", {kLowest, kLowest, -INFINITY, -INFINITY})}};
+                    {"m", tensor("f32[2,2]", {kLowest, kLowest, -HUGE_VAL, -HUGE_VAL})}};
   const repr::NNModule module =
       fused(inputs, "MatMul(Where(IsNaN(p), 0, p), v) let p = Softmax(MatMul(q, k) + m)");
   CHECK(evaluate(module, feeds).front().toDoubles() == std::vector<double>{3, 0});

@@ -1,6 +1,7 @@
 #include "Regions.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "Translation.h"
 
@@ -96,8 +97,8 @@ class Walk {
     const auto depends = [&](NodeRef value) {
       return value == input || std::ranges::count(after, nn::getProducer(value)) > 0;
     };
-    for (auto op = ops_.rbegin(); op != ops_.rend(); ++op) {
-      if (std::ranges::any_of(nn::getInputs(*op), depends)) after.push_back(*op);
+    for (const NodeRef op : ops_ | std::views::reverse) {
+      if (std::ranges::any_of(nn::getInputs(op), depends)) after.push_back(op);
     }
     return after;
   }
