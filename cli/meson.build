@@ -20,6 +20,11 @@ sources = files(
   'src/commands/Info.cpp',
   'src/commands/Opt.cpp',
   'src/commands/Run.cpp',
+  'src/commands/Compare.cpp',
+  'src/commands/Edit.cpp',
+  'src/commands/Partition.cpp',
+  'src/commands/Reduce.cpp',
+  'src/Half.cpp',
 )
 headers = include_directories('include')
 uses = [layers['runtime'], layers['dot']]

@@ -4,6 +4,7 @@ sources = files(
   'src/Interrupts.cpp',
   'src/PlainText.cpp',
   'src/Refs.cpp',
+  'src/Subprocess.cpp',
   'src/Text.cpp',
   'src/Topology.cpp',
 )

@@ -23,6 +23,7 @@ sources = files(
   'src/matching/Matcher.cpp',
   'src/matching/OpenForms.cpp',
   'src/matching/RuleIndex.cpp',
+  'src/matching/Single.cpp',
   'src/meaning/Fit.cpp',
   'src/meaning/Formula.cpp',
   'src/meaning/Like.cpp',

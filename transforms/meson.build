@@ -14,6 +14,12 @@ configure_file(
   configuration: {'GRADIENTS': fs.read('autodiff/gradients.rules')},
 )
 
+configure_file(
+  input: 'legalize/LoweringRules.h.in',
+  output: 'LoweringRules.h',
+  configuration: {'LOWERINGS': fs.read('legalize/lowerings.rules')},
+)
+
 sources = files(
   'optimize/BuiltInRules.cpp',
   'optimize/Cleaning.cpp',
@@ -57,6 +63,20 @@ sources = files(
   'script/Objects.cpp',
   'script/Reductions.cpp',
   'script/Script.cpp',
+  'legalize/Fit.cpp',
+  'legalize/Float16.cpp',
+  'legalize/Hazards.cpp',
+  'legalize/LowerArithmetic.cpp',
+  'legalize/LowerMovement.cpp',
+  'legalize/Partition.cpp',
+  'legalize/Regions.cpp',
+  'legalize/Targets.cpp',
+  'edit/CompareModels.cpp',
+  'edit/Dynamic.cpp',
+  'edit/Edit.cpp',
+  'edit/Join.cpp',
+  'edit/Part.cpp',
+  'edit/Reduce.cpp',
 )
 layer = {
   'headers': include_directories('include', 'internal'),

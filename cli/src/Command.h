@@ -55,6 +55,8 @@ class Console {
   int finishOutput();
 
   const Extensions& extensions;
+  /// The command that `nom reduce` runs, word for word.
+  std::vector<std::string> afterDashes;
   bool wantsJson = false;
   Json json;
   Progress progress;
@@ -86,6 +88,10 @@ std::unique_ptr<Command> benchCommand();
 std::unique_ptr<Command> dotCommand();
 std::unique_ptr<Command> checkCommand();
 std::unique_ptr<Command> infoCommand();
+std::unique_ptr<Command> partitionCommand();
+std::unique_ptr<Command> editCommand();
+std::unique_ptr<Command> compareCommand();
+std::unique_ptr<Command> reduceCommand();
 
 class Stopwatch {
  public:

@@ -88,6 +88,11 @@ NNModule readModel(const std::string& path, Console& console) {
   return converters::loadModel(path, console.extensions.rules.registry());
 }
 
+repr::NNModule readOnnxForm(const std::string& path, Console& console) {
+  repr::NNModule module = readModel(path, console);
+  return transforms::isScript(module) ? transforms::lowerScript(module) : std::move(module);
+}
+
 rules::RuleSet readRules(const std::vector<std::string>& paths, const Console& console) {
   rules::RuleSet rules = console.extensions.rules;
   for (const std::string& path : paths) rules.load(path);

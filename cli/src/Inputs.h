@@ -17,6 +17,8 @@ Flag rulesFlag(std::vector<std::string>& paths);
 Flag dataFlag(std::string& path);
 
 repr::NNModule readModel(const std::string& path, Console& console);
+/// The same, with TorchScript lowered to ONNX's operators.
+repr::NNModule readOnnxForm(const std::string& path, Console& console);
 /// The program's own rules, and then those of the files.
 rules::RuleSet readRules(const std::vector<std::string>& paths, const Console& console);
 /// An `.npz` by its names, or FOLDER/input_K.pb: by the tensor's name if the model has it, else by

@@ -19,8 +19,9 @@ int report(Console& console, const std::string& message, int status) {
 
 int runCommandLine(int argc, const char* const* argv, Console& console) {
   try {
-    const std::array commands{optCommand(), gradCommand(),  runCommand(), benchCommand(),
-                              dotCommand(), checkCommand(), infoCommand()};
+    const std::array commands{optCommand(),  gradCommand(),    runCommand(),   benchCommand(),
+                              dotCommand(),  checkCommand(),   infoCommand(),  partitionCommand(),
+                              editCommand(), compareCommand(), reduceCommand()};
     if (Command* command = parseArguments(argc, argv, commands, console)) command->run(console);
     return 0;
   } catch (const UsageError& error) {
@@ -40,11 +41,15 @@ int runCommandLine(int argc, const char* const* argv, Console& console) {
 }  // namespace
 
 int main(int argc, const char* const* argv, const Extensions& extensions) {
+  const char* const* const end = argv + argc;
+  if (argc > 1 && argv[1] == std::string_view("reduce"))
+    argc = static_cast<int>(std::find(argv, end, std::string_view("--")) - argv);
   // Looked for here, so that a mistake in the other arguments is reported as JSON too.
   const bool wantsJson = std::count(argv, argv + argc, std::string_view("--json")) > 0;
   guardProcess(wantsJson);
   Console console(extensions);
   console.wantsJson = wantsJson;
+  if (argv + argc != end) console.afterDashes.assign(argv + argc + 1, end);
   const int status = runCommandLine(argc, argv, console);
   if (console.wantsJson) console.write(console.json.text() + "\n");
   const int error = console.finishOutput();

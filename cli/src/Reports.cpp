@@ -27,6 +27,21 @@ std::string describePlace(const rules::NearMiss::Place& place) {
 
 }  // namespace
 
+void printInterface(Console& console, const repr::NNModule& module, Json& json,
+                    std::size_t indent) {
+  for (const auto& [title, values] :
+       {std::pair{"inputs", module.inputs()}, {"outputs", module.outputs()}}) {
+    Json types;
+    console.print("{:{}}{}", "", indent, title);
+    for (const repr::NodeRef value : values) {
+      console.print("{:{}}  {}: {}", "", indent, repr::nn::getName(value),
+                    toString(repr::nn::getType(value)));
+      types.set(repr::nn::getName(value), toString(repr::nn::getType(value)));
+    }
+    json.set(title, types);
+  }
+}
+
 void reportUnknown(Console& console, const repr::NNModule& module) {
   // An operator's reason and count, in the order of the names.
   std::map<std::string, std::pair<std::string, std::size_t>> unknown;

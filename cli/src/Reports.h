@@ -9,6 +9,10 @@
 
 namespace nom::cli {
 
+/// The inputs and the outputs with their types, printed and put into `json`.
+void printInterface(Console& console, const repr::NNModule& module, Json& json,
+                    std::size_t indent = 0);
+
 void reportUnknown(Console& console, const repr::NNModule& module);
 
 /// Explains rules as the pipeline goes: a user's rule on the graph that its own pass left.

@@ -1,6 +1,7 @@
 #include "Watch.h"
 
 #include <filesystem>
+#include <utility>
 
 #include "nomnigraph/Internal/Text.h"
 
@@ -100,10 +101,10 @@ bool Watch::start(Console& console, const transforms::Pipeline& pipeline,
 }
 
 repr::Report Watch::run(Console& console, const transforms::Pipeline& pipeline,
-                        repr::NNModule& module, const Feeds& data) {
+                        repr::NNModule& module, const Feeds& data, bool keepsResults) {
   repr::Rewriter rw(module);
   if (trace_) rw.addListener(*trace_);
-  if (verify_) rw.addListener(verifier_.emplace(module, pipeline, data));
+  if (verify_ && keepsResults) rw.addListener(verifier_.emplace(module, pipeline, data));
   const Stopwatch stopwatch;
   try {
     pipeline.run(rw);
@@ -129,7 +130,10 @@ void Watch::verify(Console& console, const Executable* executable) {
   if (!verifier_) return;
   console.progress.show("verifying");
   const auto compiled = [&](const Feeds& feeds) { return executable->run(feeds); };
-  verification_ = executable ? verifier_->finish(compiled) : verifier_->finish();
+  const transforms::Verification earlier =
+      std::exchange(verification_, executable ? verifier_->finish(compiled) : verifier_->finish());
+  verification_.verifiedSteps += earlier.verifiedSteps;
+  std::ranges::copy(earlier.unverified, std::back_inserter(verification_.unverified));
   verifier_.reset();
   const auto& [wholeRuns, whyNotWhole, verifiedSteps, unverified] = verification_;
   Json json;

@@ -27,9 +27,10 @@ class Watch {
   /// Null unless there is to be one.
   converters::Trace* trace() { return trace_.get(); }
 
-  /// Runs the pipeline, and writes the trace. `module` must outlive the call of `verify`.
+  /// Runs the pipeline, and writes the trace. `module` must outlive the call of `verify`. Steps
+  /// that are not meant to keep results are not verified.
   repr::Report run(Console& console, const transforms::Pipeline& pipeline, repr::NNModule& module,
-                   const Feeds& data);
+                   const Feeds& data, bool keepsResults = true);
   /// Throws if a step was wrong or could not be tested, or if `executable` gives other results.
   void verify(Console& console, const Executable* executable = nullptr);
   void reportVerification(Console& console) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <ranges>
 
 #include "Labels.h"
 #include "nomnigraph/Internal/Text.h"
@@ -43,6 +44,21 @@ constexpr std::array<Colours, kMarks> kMarkColours{{
     {"added", "#0072b2", "#0072b2", kWhite, "+ "},
     {"changed", "#fcf3b8", "#9a7b00", kText, "~ "},
 }};
+
+// Regions take these in turn, and each box also says which region it is in.
+constexpr std::array<Colours, 7> kRegionColours{{
+    {"", "#0072b2", "#005a8d", kWhite},
+    {"", "#f0b240", "#b07a00"},
+    {"", "#a8e0cf", "#2f9678"},
+    {"", "#dc9fc1", "#a8558a"},
+    {"", "#f5ec7a", "#9c9200"},
+    {"", "#9fd4f3", "#3a8fc0"},
+    {"", "#c4500a", "#a84300", kWhite},
+}};
+
+const Colours& coloursOfRegion(std::size_t region) {
+  return kRegionColours[(region - 1) % kRegionColours.size()];
+}
 
 const Colours& coloursOf(Family family) { return kFamilyColours[static_cast<std::size_t>(family)]; }
 const Colours& coloursOf(Mark mark) { return kMarkColours[static_cast<std::size_t>(mark)]; }
@@ -130,6 +146,19 @@ std::string stripOf(const Tally& tally) {
       total + 2, cells);
 }
 
+/// A cell for each of the first regions that a group has a part of.
+std::string regionsOf(const Tally& tally) {
+  constexpr std::size_t kMostCells = 6;
+  std::string cells = "<td>" + font(tally.regions.size() == 1 ? "region" : "regions", 9) + "</td>";
+  for (const std::size_t region : tally.regions | std::views::take(kMostCells)) {
+    const Colours& colours = coloursOfRegion(region);
+    cells += fmt::format(R"(<td bgcolor="{}">{}</td>)", colours.fill,
+                         font(std::to_string(region - 1), 9, colours.text));
+  }
+  if (tally.regions.size() > kMostCells) cells += "<td>" + font("...", 9) + "</td>";
+  return R"(<table border="0" cellspacing="1" cellpadding="2"><tr>)" + cells + "</tr></table>";
+}
+
 Look lookOfGroup(const Box& box, bool isMuted) {
   const Tally& tally = *box.tally;
   std::string rows, marks;
@@ -149,6 +178,7 @@ Look lookOfGroup(const Box& box, bool isMuted) {
     row(font(contentsOf(tally, 2, ", ", true), 9, kSoftText));
   }
   if (!isMuted && tally.operators > 0) row(stripOf(tally));
+  if (!tally.regions.empty()) row(regionsOf(tally));
   return {{{"shape", "box3d"},
            {"margin", "0.12,0.08"},
            {"style", "filled"},
@@ -175,10 +205,11 @@ Look lookOf(const Box& box, bool isMuted) {
   static constexpr Colours kEnd{"", kWhite, kText}, kValue{"", kWhite, "#9aa5b1"};
   const bool isOperator = box.kind == Box::Kind::Operator;
   const bool isMarked = box.mark != Mark::None;
-  const Colours& colours = isMarked || (isMuted && isOperator) ? coloursOf(box.mark)
-                           : isOperator                        ? coloursOf(box.family)
-                           : box.isEnd()                       ? kEnd
-                                                               : kValue;
+  const Colours& colours = box.region != 0 && !isMarked          ? coloursOfRegion(box.region)
+                           : isMarked || (isMuted && isOperator) ? coloursOf(box.mark)
+                           : isOperator                          ? coloursOf(box.family)
+                           : box.isEnd()                         ? kEnd
+                                                                 : kValue;
   Look look =
       box.tally
           ? lookOfGroup(box, isMuted)

@@ -103,9 +103,23 @@ Scene markedScene(const NNModule& module, const PictureOptions& options) {
   for (const NodeRef op : options.marked) {
     if (module.dataFlow.hasNode(op)) addWithContents(op, outlined);
   }
+  std::unordered_map<NodeRef, std::size_t> regionOf;
+  for (std::size_t i = 0; i < options.regions.size(); ++i) {
+    NodeSet nodes;
+    for (const NodeRef op : options.regions[i]) {
+      if (!module.dataFlow.hasNode(op))
+        fail("drawModel: a region has a node that is not in this module");
+      addWithContents(op, nodes);
+    }
+    for (const NodeRef node : nodes) regionOf[node] = i + 1;
+  }
   Scene scene = capture(module, how);
-  scene.isMuted = !options.highlights.empty();
+  scene.isMuted = !options.highlights.empty() || !options.regions.empty();
   for (Box& box : scene.boxes) {
+    if (const auto found = regionOf.find(box.node); found != regionOf.end()) {
+      box.region = found->second;
+      box.lines.insert(box.lines.begin(), {fmt::format("region {}", box.region - 1)});
+    }
     box.isOutlined = outlined.contains(box.node);
     if (auto note = notes.extract(box.node)) box.note = std::move(note.mapped());
   }

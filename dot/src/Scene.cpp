@@ -26,12 +26,14 @@ void Tally::add(const Box& box) {
   if (box.tally) {
     for (const auto& [kind, count] : box.tally->kinds) kinds[kind] += count;
     for (std::size_t mark = 0; mark < kMarks; ++mark) marks[mark] += box.tally->marks[mark];
+    regions.insert(box.tally->regions.begin(), box.tally->regions.end());
     operators += box.tally->operators;
     return;
   }
   if (box.kind == Box::Kind::Operator || box.isEnd()) ++marks[static_cast<std::size_t>(box.mark)];
   if (box.kind != Box::Kind::Operator) return;
   ++kinds[{box.family, box.title}];
+  if (box.region != 0) regions.insert(box.region);
   ++operators;
 }
 

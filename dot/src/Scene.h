@@ -9,6 +9,7 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -52,6 +53,7 @@ struct Tally {
 
   std::map<std::pair<Family, std::string>, std::size_t> kinds;
   std::array<std::size_t, kMarks> marks{};
+  std::set<std::size_t> regions;
   std::size_t operators = 0;
 };
 
@@ -67,6 +69,8 @@ struct Box {
   bool isCentre = false;
   /// It holds a constant that is large enough to tell it from others of its kind.
   bool hasWeights = false;
+  /// Of a partition, counted from 1. It is 0 outside all regions.
+  std::size_t region = 0;
   Index frame = 0;
   /// Of a parameter, its place in its block.
   Index position = 0;

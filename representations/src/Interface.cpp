@@ -66,6 +66,25 @@ void Rewriter::dropOutput(std::size_t index) {
   });
 }
 
+void Rewriter::setOutputs(std::span<const NodeRef> values) {
+  std::map<std::string_view, NodeRef> named;
+  for (const NodeRef input : module_.inputs()) named.emplace(nn::getName(input), input);
+  for (const NodeRef value : values) {
+    const Block* home = has(value) ? nn::getDefiningBlock(value) : nullptr;
+    if (!has(value) || nn::isAbsent(value) || (home && home->owner()))
+      fail("setOutputs: each must be a value of the model's body");
+    if (!nn::getName(value).empty() &&
+        named.emplace(nn::getName(value), value).first->second != value)
+      fail("two inputs or outputs would both be named '{}'", nn::getName(value));
+  }
+  if (std::ranges::equal(values, module_.outputs())) return;
+  changeInterface("chooses other outputs", [&] {
+    const NodeRef end = module_.body().terminator();
+    while (end->getInDegree() > 0) module_.dataFlow.deleteEdge(*end->getInEdges().begin());
+    for (const NodeRef value : values) Builder(module_).output(value);
+  });
+}
+
 void Rewriter::rename(NodeRef value, std::string name) {
   if (!has(value) || !nn::is<Tensor>(value)) fail("rename: this is no value of the module");
   requireFreeName(name, value);

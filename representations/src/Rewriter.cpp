@@ -118,11 +118,12 @@ class Rewriter::Transaction {
   }
 
   void checkTypes() const {
-    if (rw_.allowsAnyType_) return;
+    if (rw_.allowsAnyType_ && !rw_.veto_) return;
     for (const NodeRef node : rw_.journal_) {
       if (!graph_.hasNode(node) || !nn::is<NeuralNetOperator>(node)) continue;
-      if (const std::string why = whyTypesBreak(node, rw_.module_.opset); !why.empty())
-        throw Refusal(Refusal::Cause::Opset, why);
+      std::string why = rw_.allowsAnyType_ ? "" : whyTypesBreak(node, rw_.module_.opset);
+      if (why.empty() && rw_.veto_) why = rw_.veto_(node);
+      if (!why.empty()) throw Refusal(Refusal::Cause::Opset, why);
     }
   }
 

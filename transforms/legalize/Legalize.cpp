@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "Lowerings.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Text.h"
 
@@ -26,7 +27,9 @@ class Legalizer {
   ~Legalizer() { rw_.allowAnyType(allowedAnyType_); }
 
   std::vector<Leftover> run() {
-    while (true) {
+    // A rule and a body may undo each other for ever.
+    constexpr int kMostSweeps = 250;
+    for (int sweep = 1;; ++sweep) {
       const bool preparesMore = target_.prepare && target_.prepare(rw_);
       const std::size_t before = rw_.steps();
       std::vector<Leftover> left;
@@ -35,9 +38,11 @@ class Legalizer {
         // What the operators before it became may tell more of its operands.
         if (rw_.steps() != before) rw_.refineTypes(op);
         Leftover attempt{op, target_.objection(op)};
-        if (!attempt.objection.empty() && !replace(attempt)) left.push_back(std::move(attempt));
+        if (sweep == kMostSweeps) attempt.failure = "its lowering does not end";
+        if (!attempt.objection.empty() && (sweep == kMostSweeps || !replace(attempt)))
+          left.push_back(std::move(attempt));
       }
-      if (rw_.steps() == before && !preparesMore) return left;
+      if ((rw_.steps() == before && !preparesMore) || sweep == kMostSweeps) return left;
     }
   }
 
@@ -80,7 +85,8 @@ class Legalizer {
       rw_.eraseOp(attempt.op);
       return true;
     }
-    attempt = {attempt.op, attempt.objection, refusal->what(), refusal->cause()};
+    if (*refusal->what() != '\0')
+      attempt = {attempt.op, attempt.objection, refusal->what(), refusal->cause()};
     return false;
   }
 
@@ -98,9 +104,7 @@ std::vector<Leftover> tryToLegalize(Rewriter& rw, const Target& target) {
   return Legalizer(rw, target).run();
 }
 
-void legalize(Rewriter& rw, const Target& target) {
-  const std::vector<Leftover> left = tryToLegalize(rw, target);
-  if (left.empty()) return;
+std::string listOf(const std::vector<Leftover>& left) {
   std::map<std::string, std::vector<const Leftover*>> byName;
   for (const Leftover& each : left) byName[nn::getName(each.op)].push_back(&each);
   const auto line = [](const auto& entry) {
@@ -110,7 +114,12 @@ void legalize(Rewriter& rw, const Target& target) {
                        others > 0 ? fmt::format(" and {} more", others) : "", objection,
                        failure.empty() ? "" : "; " + failure);
   };
-  fail("the model does not fit {}:\n{}", target.name, indented(join(byName, "\n", line), 2));
+  return indented(join(byName, "\n", line), 2);
+}
+
+void legalize(Rewriter& rw, const Target& target) {
+  const std::vector<Leftover> left = tryToLegalize(rw, target);
+  if (!left.empty()) fail("the model does not fit {}:\n{}", target.name, listOf(left));
 }
 
 void legalize(NNModule& module, const Target& target) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "Lowerings.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
 #include "nomnigraph/Internal/Opsets.h"
@@ -22,7 +23,7 @@ std::vector<DType> widerThan(DType dtype) {
 }
 
 /// The results of `op`, computed in `wide` wherever it has `narrow`; none if the opset objects.
-std::vector<NodeRef> widened(Edit& edit, NodeRef op, DType narrow, DType wide) try {
+std::vector<NodeRef> widened(Edit& edit, NodeRef op, int opset, DType narrow, DType wide) try {
   const std::size_t earlier = edit.created().size();
   std::vector<NodeRef> operands = nn::getInputs(op);
   for (NodeRef& operand : operands) {
@@ -36,7 +37,7 @@ std::vector<NodeRef> widened(Edit& edit, NodeRef op, DType narrow, DType wide) t
   }
   const std::vector<NodeRef> created = edit.created();
   const auto breaks = [&](NodeRef node) {
-    return nn::is<NeuralNetOperator>(node) && !whyTypesBreak(node, edit.module().opset).empty();
+    return nn::is<NeuralNetOperator>(node) && !whyTypesBreak(node, opset).empty();
   };
   if (std::ranges::any_of(created | std::views::drop(earlier), breaks)) results.clear();
   return results;
@@ -44,13 +45,12 @@ std::vector<NodeRef> widened(Edit& edit, NodeRef op, DType narrow, DType wide) t
   return {};
 }
 
-void widen(Edit& edit, NodeRef op) {
+void widen(Edit& edit, NodeRef op, int opset) {
   const OpDef& def = nn::getDef(op);
-  if (!def.isStandard() || !def.blocks.empty() || whyTypesBreak(op, edit.module().opset).empty())
-    return;
+  if (!def.isStandard() || !def.blocks.empty() || whyTypesBreak(op, opset).empty()) return;
   for (const NodeRef operand : nn::getInputs(op)) {
     for (const DType wide : widerThan(dtypeOf(operand))) {
-      const std::vector<NodeRef> results = widened(edit, op, dtypeOf(operand), wide);
+      const std::vector<NodeRef> results = widened(edit, op, opset, dtypeOf(operand), wide);
       if (!results.empty()) return edit.replaceResults(op, results);
     }
   }
@@ -78,8 +78,8 @@ void respellTraining(Edit& edit, NodeRef op) {
   }
 }
 
-/// Why an operator that was written for one opset cannot stay as it is in a later one, or "". Most
-/// are only spelled differently, which is the writer's business.
+}  // namespace
+
 std::string whyNotCarriedOver(NodeRef op, int from, int to) {
   const OpDef& def = nn::getDef(op);
   if (!def.preserved.empty()) return fmt::format("its function is written for opset {}", from);
@@ -88,17 +88,17 @@ std::string whyNotCarriedOver(NodeRef op, int from, int to) {
     if (schemaAt(versions, from) == schemaAt(versions, to)) return "";
     return fmt::format("it is not known, and has another version in opset {}", to);
   }
-  if (from < 14 && to >= 14 && trainsByItsResults(op)) return "opset 14 changed how it trains";
-  if (from == 24 && nn::isOperator(op, "Swish")) return "ONNX Runtime has it for opset 24 alone";
+  if (from != 0 && from < 14 && to >= 14 && trainsByItsResults(op))
+    return "opset 14 changed how it trains";
+  if (from == 24 && to > 24 && nn::isOperator(op, "Swish"))
+    return "ONNX Runtime has it for opset 24 alone";
   return whyNotAtOpset(op, to);
 }
-
-}  // namespace
 
 Target opsetTarget(int opset) {
   return {.name = fmt::format("opset {}", opset),
           .objection = [opset](NodeRef op) { return whyNotAtOpset(op, opset); },
-          .lowerings = {{"widen", widen}},
+          .lowerings = {{"widen", [opset](Edit& edit, NodeRef op) { widen(edit, op, opset); }}},
           .judgesTypes = true};
 }
 
@@ -117,6 +117,16 @@ void raiseOpset(Rewriter& rw, int opset) {
     rw.setOpset(opset);
     legalize(rw, target);
     rw.eraseUnusedFunctions();
+  });
+}
+
+void changeOpset(Rewriter& rw, int opset) {
+  constexpr int kLowest = 11;
+  if (opset >= rw.module().opset) return raiseOpset(rw, opset);
+  if (opset < kLowest) fail("a model can be lowered to opset {}, but not to {}", kLowest, opset);
+  rw.runPass("lower_opset", [&](Rewriter& /*same*/) {
+    const std::vector<Leftover> left = fitTo(rw, opset);
+    if (!left.empty()) fail("the model does not fit opset {}:\n{}", opset, listOf(left));
   });
 }
 

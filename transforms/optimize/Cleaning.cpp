@@ -40,10 +40,10 @@ std::vector<rules::StatementInfo> cleaningSteps() {
   return steps;
 }
 
-void clean(Rewriter& rw, Folding folding) {
+void clean(Rewriter& rw, Folding folding, std::size_t limit) {
   eraseDeadOps(rw);
   for (bool again = true; again;) {
-    foldConstants(folding)(rw);
+    foldConstants(folding, limit)(rw);
     // Folding goes in order and leaves nothing for itself; the others may uncover more.
     const std::size_t before = rw.steps();
     takeKnownBranches()(rw);

@@ -13,9 +13,6 @@ namespace {
 
 using namespace repr;
 
-/// Results below this size always fold.
-constexpr std::size_t kSmall = 1024;
-
 /// The value of a small integer tensor whose tracked elements are all constants.
 std::optional<TensorData> trackedValue(const Type& type) {
   const std::optional<Shape> shape = type.elements() ? type.staticShape() : std::nullopt;
@@ -105,7 +102,7 @@ std::optional<double> bytesMade(NodeRef op) {
   return made;
 }
 
-bool staysSmall(NodeRef op, double made, Folding folding) {
+bool staysSmall(NodeRef op, double made, Folding folding, std::size_t limit) {
   double freed = 0;
   for (const NodeRef operand : nn::getInputs(op)) {
     const TensorData* data = nn::getConstant(operand);
@@ -118,13 +115,13 @@ bool staysSmall(NodeRef op, double made, Folding folding) {
                                         : data->bytes().size());
   }
   if (folding == Folding::ForRun && nn::hasTrait(op, Trait::Dequantizes)) return true;
-  return made < kSmall || made <= freed;
+  return made <= static_cast<double>(limit) || made <= freed;
 }
 
 /// One sweep over a module, in order.
 class Folder {
  public:
-  explicit Folder(Folding folding) : folding_(folding) {}
+  Folder(Folding folding, std::size_t limit) : folding_(folding), limit_(limit) {}
 
   /// An empty tensor stands for a result that is not to be replaced.
   std::vector<TensorData> resultsAhead(NodeRef op, int opset) {
@@ -146,7 +143,7 @@ class Folder {
     const auto isSequence = [](NodeRef value) {
       return nn::getType(value).kind() == Type::Kind::Sequence;
     };
-    if (made ? !staysSmall(op, *made, folding_)
+    if (made ? !staysSmall(op, *made, folding_, limit_)
              : std::ranges::all_of(nn::getOutputs(op), isSequence)) {
       kept_.insert(op);
       return {};
@@ -176,17 +173,17 @@ class Folder {
     kept_.insert(op);
     double made = 0;
     for (const TensorData& result : results) made += static_cast<double>(result.bytes().size());
-    return staysSmall(op, made, folding_) ? results : std::vector<TensorData>();
+    return staysSmall(op, made, folding_, limit_) ? results : std::vector<TensorData>();
   }
 
   Folding folding_;
+  std::size_t limit_;
   /// Operators on constants whose results are sequences, or too large to store. What is computed
   /// from those may still fold.
   std::unordered_set<NodeRef> kept_;
 };
 
-void foldAll(Rewriter& rw, Folding folding) {
-  Folder folder(folding);
+void foldAll(Rewriter& rw, Folder folder) {
   for (const NodeRef op : rw.opsInOrder()) {
     if (!rw.has(op) || nn::hasTrait(op, Trait::Random | Trait::Unknown | Trait::Effectful))
       continue;
@@ -206,9 +203,9 @@ void foldAll(Rewriter& rw, Folding folding) {
 
 }  // namespace
 
-Pass foldConstants(Folding folding) {
+Pass foldConstants(Folding folding, std::size_t limit) {
   return {"fold_constants", "computes what is known ahead, unless that makes the file larger",
-          [folding](Rewriter& rw) { foldAll(rw, folding); }};
+          [=](Rewriter& rw) { foldAll(rw, {folding, limit}); }};
 }
 
 }  // namespace nom::transforms

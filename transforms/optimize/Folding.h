@@ -1,7 +1,7 @@
 // Computing ahead of a run what is known ahead.
 #pragma once
 
-#include "nomnigraph/Transformations/Pipeline.h"
+#include "nomnigraph/Transformations/Passes.h"
 
 namespace nom::transforms {
 
@@ -15,7 +15,8 @@ enum class Folding : std::uint8_t {
 };
 
 /// Replaces the operators whose results are known ahead, and sharpens all types on the way.
-Pass foldConstants(Folding folding);
+/// Results of up to `limit` bytes are folded even if the file grows.
+Pass foldConstants(Folding folding, std::size_t limit = kFoldLimit);
 
 /// A builder that computes at once what is small and has constant operands, so that an axis or a
 /// condition is known while building goes on. It spells out a composite that the opset lacks.

@@ -7,6 +7,7 @@
 #include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Transformations/Explain.h"
 #include "nomnigraph/Transformations/Script.h"
+#include "nomnigraph/Transformations/Targets.h"
 
 namespace nom::cli {
 namespace {
@@ -149,6 +150,8 @@ class Dot final : public Command {
             {"--diff", &other_, "OTHER", "What was removed, added and changed from IN to OTHER"},
             {"--rules", &rulesFiles_, "FILE",
              "Apply your rules first and outline what they make, or --match one; may repeat"},
+            {"--target", &targetFile_, "FILE",
+             "Colour each region that the `allow` statements of this file accept"},
             {"--fused", &fused_, "", "Draw what `nom run` would run: primitives and fused groups"},
             {"--horizontal", &options_.leftToRight, "", "From left to right, as for a slide"},
             {"--time-limit", &seconds_, "SECONDS", "When to stop Graphviz; the default is 60"},
@@ -189,6 +192,8 @@ class Dot final : public Command {
     refuse(!other_.empty() && view_ != "ops", "--diff and another --view than ops");
     refuse(view_ == "cfg" && (!rule_.empty() || collapses),
            "--view cfg and --match, --collapse or --open");
+    refuse(!targetFile_.empty() && (!rule_.empty() || !other_.empty() || view_ == "cfg"),
+           "--target and --match, --diff or --view cfg");
     refuse(options_.whole && collapses, "--whole and --collapse or --open");
   }
 
@@ -205,6 +210,13 @@ class Dot final : public Command {
 
   std::string drawModel(Console& console, const rules::RuleSet& rules) {
     const NNModule module = prepared(input_, console, rules);
+    if (!targetFile_.empty())
+      options_.regions = transforms::findRegions(module, readRules({targetFile_}, console));
+    for (const repr::NodeRef op :
+         targetFile_.empty() ? module.opsInOrder() : std::vector<repr::NodeRef>()) {
+      if (repr::nn::getDef(op).domain() == transforms::kRegionDomain)
+        options_.regions.push_back({op});
+    }
     return converters::drawModel(module, options_);
   }
 
@@ -233,7 +245,7 @@ class Dot final : public Command {
     return std::move(dot);
   }
 
-  std::string input_, output_, view_ = "ops", rule_, other_;
+  std::string input_, output_, view_ = "ops", rule_, other_, targetFile_;
   std::vector<std::string> rulesFiles_;
   PictureOptions options_;
   int seconds_ = 60;

@@ -8,7 +8,8 @@
 #include "nomnigraph/Converters/Files.h"
 #include "nomnigraph/Converters/Trace.h"
 #include "nomnigraph/Internal/Text.h"
-#include "nomnigraph/Transformations/Opset.h"
+
+#include "Half.h"
 #include "nomnigraph/Transformations/Script.h"
 
 namespace nom::cli {
@@ -68,7 +69,17 @@ class Opt final : public Command {
                  "Where a rule came closest to matching, and what stopped it; may repeat"},
                 dataFlag(dataPath_),
                 {"--opset", &opset_, "N",
-                 "Raise the opset; the default is the input's, and 20 for IR text"},
+                 "Raise or lower the opset; the default is the input's, and 20 for IR text"},
+                {"--target", &targetFile_, "FILE",
+                 "Leave only what the `allow` statements of this rules file accept"},
+                {"--float16", &float16_, "",
+                 "Weights and arithmetic in float16, but for what would overflow or vanish"},
+                {"--fold-limit",
+                 &foldLimit_,
+                 "BYTES",
+                 "Fold results up to this size even where the file grows",
+                 {},
+                 0},
             })};
   }
 
@@ -77,7 +88,13 @@ class Opt final : public Command {
                                         .extraPasses = console.extensions.passes,
                                         .passes = splitAt(',', passes_),
                                         .skip = watch_.skipped(),
-                                        .exact = exact_};
+                                        .exact = exact_,
+                                        .foldLimit = static_cast<std::size_t>(foldLimit_),
+                                        .opset = opset_};
+    if (exact_ && float16_) throw UsageError("--exact and --float16 do not go together");
+    const std::optional<rules::RuleSet> target = readTarget(options.rules);
+    // The target's guards may ask for float16, so it has its turn after that.
+    if (!float16_) options.target = target;
     if (!rulesFiles_.empty() && options.rules.rules().empty())
       console.notice(fmt::format("there is no `rule` in {}", join(rulesFiles_, ", ")));
     transforms::Pipeline pipeline = transforms::optimizePipeline(options);
@@ -94,19 +111,33 @@ class Opt final : public Command {
       module.fixInputShape(name, parseShape(shape));
     }
     const OperatorCounts before = countOperators(module);
+    const int opsetBefore = module.opset;
     repr::Report report =
         prepareForOpt(module, options, {data, opset_, output_, watch_.verifies(), watch_.trace()});
-    if (opset_ != 0 && opset_ != module.opset && !transforms::isScript(module)) {
-      pipeline.passes.insert(pipeline.passes.begin(),
-                             {"opset", "raise the opset",
-                              [this](repr::Rewriter& rw) { transforms::raiseOpset(rw, opset_); }});
-    }
     pipeline.afterPass = [&](std::string_view pass) { explanations.afterPass(pass, module); };
 
     console.progress.show("rewriting");
-    for (const auto& [name, count] : watch_.run(console, pipeline, module, data).counts)
-      report.counts[name] += count;
-    watch_.verify(console);
+    const auto runWatched = [&](const transforms::Pipeline& passes, bool keepsResults) {
+      for (const auto& [name, count] :
+           watch_.run(console, passes, module, data, keepsResults).counts)
+        report.counts[name] += count;
+      watch_.verify(console);
+    };
+    runWatched(pipeline, true);
+    transforms::Float16Report halves;
+    if (float16_) {
+      console.progress.show("converting to float16");
+      runWatched({{{"float16", "",
+                    [&](repr::Rewriter& rw) { halves = transforms::convertToFloat16(rw, data); }}}},
+                 false);
+      requireSoundHalves(halves, watch_.verifies());
+    }
+    if (float16_ && target) {
+      transforms::OptimizeOptions fitting = options;
+      fitting.target = target;
+      fitting.passes = {"simplify"};
+      runWatched(transforms::optimizePipeline(fitting), true);
+    }
 
     console.progress.show("writing the model");
     declareOutputRanks(module, data, output_);
@@ -130,7 +161,9 @@ class Opt final : public Command {
         idle != own.end() && explained_.empty()) {
       console.print("\nTo see why a rule did not fire, add --explain {}.", idle->name);
     }
-    if (!exact_ && std::ranges::count(pipeline.passes, "simplify", &transforms::Pass::name) > 0)
+    if (float16_) reportHalves(console, halves, !data.empty());
+    if (!exact_ && !target && module.opset >= opsetBefore &&
+        std::ranges::count(pipeline.passes, "simplify", &transforms::Pass::name) > 0)
       suggestOpset(console, transforms::gainsOfNewerOpset(module, options.skip));
     reportUnknown(console, module);
     watch_.reportVerification(console);
@@ -139,10 +172,18 @@ class Opt final : public Command {
   }
 
  private:
-  std::string input_, output_, passes_, dataPath_;
+  /// Its statements may use the operators of the user's.
+  std::optional<rules::RuleSet> readTarget(const rules::RuleSet& own) const {
+    if (targetFile_.empty()) return std::nullopt;
+    rules::RuleSet target(own.registry());
+    target.load(targetFile_);
+    return target;
+  }
+
+  std::string input_, output_, passes_, dataPath_, targetFile_;
   std::vector<std::string> rulesFiles_, shapes_, explained_;
-  int opset_ = 0;
-  bool exact_ = false;
+  int opset_ = 0, foldLimit_ = transforms::kFoldLimit;
+  bool exact_ = false, float16_ = false;
   Watch watch_;
 };
 

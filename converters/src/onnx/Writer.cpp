@@ -45,8 +45,11 @@ class Encoding {
     constexpr std::int64_t kFirstWithFunctions = 8;
     const bool keepsVersion =
         info.irVersion != 0 && standardOpset(info.domains, module.opset) == module.opset;
+    // A runtime that takes only an older opset refuses a newer version of the format too.
+    const bool isLowered =
+        module.opset < standardOpset(info.domains, module.opset) && info.functions.empty();
     const std::int64_t irVersion =
-        std::max({info.irVersion, keepsVersion ? 0 : irVersionFor(module.opset),
+        std::max({isLowered ? 0 : info.irVersion, keepsVersion ? 0 : irVersionFor(module.opset),
                   functions.hasNewOnes ? kFirstWithFunctions : 0});
     putInteger(before_, model::kIrVersion, irVersion);
     if (info.irVersion == 0) putBytes(before_, model::kProducerName, "nomnigraph");

@@ -128,6 +128,9 @@ Type alongItsAxis(const MetaCall& call) {
 /// Before opset 13 the axis cut the tensor into a matrix, whose rows were normalised.
 Results softmaxOfRows(const BodyCall& call) {
   const Val x = operand(call, 0);
+  const std::int64_t axis = call.op.getInt("axis");
+  if (axis == -1 || (x.type().hasRank() && axis == rankOf(x) - 1))
+    return {make(call.op.getName(), x)};
   const Val matrix = make("Flatten", x, {}, {{"axis", call.op.getInt("axis")}});
   const Val rows = make(call.op.getName(), matrix);
   return {make("Reshape", rows, {make("Shape", x)}, {{"allowzero", 1}})};

@@ -54,14 +54,18 @@ class Parser {
       statements.definitions.push_back(definition());
     } else if (take("pattern")) {
       statements.patterns.push_back(namedPattern());
+    } else if (take("allow")) {
+      RuleDef& allowance = statements.allowances.emplace_back(RuleDef{infoFor("allow"), list()});
+      if (take("if")) allowance.guard.push_back(expression());
     } else if (take("grad")) {
       statements.gradients.push_back(gradient());
     } else {
-      const std::string hint = didYouMean(
-          peek().text, std::vector<std::string>{"rule", "approx", "pattern", "op", "grad"});
+      const std::string hint =
+          didYouMean(peek().text,
+                     std::vector<std::string>{"rule", "approx", "pattern", "op", "grad", "allow"});
       source_.failAt(
           peek().offset,
-          "expected 'rule', 'approx rule', 'pattern', 'op' or 'grad'" +
+          "expected 'rule', 'approx rule', 'pattern', 'allow', 'op' or 'grad'" +
               (hint.empty() ? "; indent this line if it continues the one above" : hint));
     }
     if (peek().kind != Token::Kind::End) expected("the end of the statement");

@@ -28,6 +28,8 @@ struct ParsedPattern {
 
 struct Statements {
   std::vector<ParsedPattern> patterns;
+  /// The roots of each are what it allows.
+  std::vector<RuleDef> allowances;
   std::vector<ParsedRule> rules;
   std::vector<ParsedDefinition> definitions;
   std::vector<Gradient> gradients;

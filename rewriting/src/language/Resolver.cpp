@@ -163,6 +163,16 @@ void Resolver::findOperator(Term& call) const {
                  : hint));
 }
 
+std::string Resolver::operatorName(const Term& name) const {
+  // Also one with blocks, or one that only older opsets have.
+  for (int opset = repr::kOldestOpset; opset <= repr::kNewestOpset; ++opset) {
+    if (repr::findOperator(name.text, opset)) return name.text;
+  }
+  Term call = name;
+  findOperator(call);
+  return call.def->name;
+}
+
 void Resolver::takeOthers(Term& call, bool isPattern) {
   if (call.isOpen && !isPattern)
     failAt(call,

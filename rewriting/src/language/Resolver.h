@@ -25,6 +25,9 @@ class Resolver {
   /// The names that this term asks `has` or `default` about may be on one side of a `|` alone.
   void noteOptional(const Term& term);
 
+  /// The operator that a bare name stands for, as a file has it.
+  std::string operatorName(const Term& name) const;
+
   /// The names that every match so far binds.
   const std::set<Slot>& bound() const { return bound_; }
   /// In the body of an `op`, nothing may be computed from shapes or attributes.

@@ -36,6 +36,7 @@ void RuleSet::parse(std::string_view text, const std::string& fileName) {
   // Operators first, so that a rule may stand above the operator that it makes.
   for (auto& each : statements.definitions) detail::addDefinition(grown, std::move(each), source);
   for (auto& each : statements.patterns) detail::addPattern(grown, std::move(each), source);
+  for (const auto& each : statements.allowances) detail::addAllowance(grown, each, source);
   for (auto& each : statements.rules) detail::addRule(grown, std::move(each), source);
   for (auto& each : statements.gradients) detail::addGradient(grown, std::move(each), source);
   *this = std::move(grown);

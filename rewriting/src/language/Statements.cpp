@@ -198,6 +198,40 @@ void addRule(RuleSet& set, ParsedRule parsed, const Source& source) {
   Access::rules(set).push_back(rule);
 }
 
+void addAllowance(RuleSet& set, const RuleDef& parsed, const Source& source) {
+  for (Term root : parsed.roots) {
+    const auto allowance = std::make_shared<Allowance>(
+        Allowance{.rule = {.info = parsed.info, .guard = parsed.guard}});
+    RuleDef& rule = allowance->rule;
+    Resolver resolver(source, set, rule.variables);
+    Access::allowances(set).push_back(allowance);
+    if (root.kind == Kind::Name) {
+      allowance->names.push_back(resolver.operatorName(root));
+      if (rule.guard.empty()) continue;
+      resolver.failAt(
+          root,
+          fmt::format(
+              "a guard needs names for the operands, as in `allow {}(x, ...) if rank(x) == 4`",
+              root.text));
+    }
+    expandPatterns(root, set, source);
+    // Here `...` also stands for the operands that are not named.
+    const auto isPositional = [](const Term& each) {
+      return each.label.empty() && each.kind != Kind::Others;
+    };
+    const OpDef* def = set.registry().find(root.text);
+    const auto namesOperand = [&](const Term& each) {
+      return each.kind == Kind::Rest || (def && def->findOperand(each.label));
+    };
+    if (root.isOpen && std::ranges::none_of(root.arguments, namesOperand))
+      root.arguments.insert(std::ranges::find_if_not(root.arguments, isPositional),
+                            {.kind = Kind::Rest, .text = "_"});
+    resolver.topPattern(rule.roots.emplace_back(std::move(root)), false, false);
+    for (const Term& each : rule.guard) resolver.noteOptional(each);
+    resolveGuard(rule.guard, resolver);
+  }
+}
+
 void addDefinition(RuleSet& set, ParsedDefinition parsed, const Source& source) {
   Term& head = parsed.head;
   refuseSecond(Access::definitions(set), head.text, source, head.offset);

@@ -44,6 +44,8 @@ struct PictureOptions {
   /// Operators to draw with a heavy outline.
   std::vector<repr::NodeRef> marked;
   std::vector<Highlight> highlights;
+  /// Lists of operators. Each gets a colour and a number, and all other operators are grey.
+  std::vector<std::vector<repr::NodeRef>> regions;
 
   /// Each scope of this depth becomes one box; `/a/b/Op` and `a.b.op` are in one of depth 2.
   /// With 0, only a picture that is too large to lay out is collapsed.

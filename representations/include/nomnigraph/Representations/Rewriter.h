@@ -17,6 +17,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "nomnigraph/Representations/Builder.h"
@@ -148,14 +149,32 @@ class Rewriter {
   NodeRef addOutput(NodeRef value, std::string name);
   /// Also erases what only that output needed.
   void dropOutput(std::size_t index);
+  /// Makes these the outputs, under the names that they have. What only the old ones needed stays
+  /// until a pass erases what is dead.
+  void setOutputs(std::span<const NodeRef> values);
   /// Renames an input, an output or any other value.
   void rename(NodeRef value, std::string name);
-  /// Changes the number alone; `raiseOpset` also keeps what the operators mean.
+  /// Changes the number alone; `changeOpset` also keeps what the operators mean.
   void setOpset(int opset);
 
   /// From now on, steps may make operators with types that the module's opset does not allow.
   void allowAnyType(bool allows = true) { allowsAnyType_ = allows; }
   bool allowsAnyType() const { return allowsAnyType_; }
+
+  /// While it lives, a step is refused if `objection` has something against an operator that it
+  /// makes.
+  class Veto {
+   public:
+    Veto(Rewriter& rw, std::function<std::string(NodeRef op)> objection)
+        : rw_(rw), outer_(std::exchange(rw.veto_, std::move(objection))) {}
+    Veto(const Veto&) = delete;
+    Veto& operator=(const Veto&) = delete;
+    ~Veto() { rw_.veto_.swap(outer_); }
+
+   private:
+    Rewriter& rw_;
+    std::function<std::string(NodeRef op)> outer_;
+  };
 
   /// Runs a pass under a name, unless that name is skipped.
   void runPass(std::string_view name, const std::function<void(Rewriter&)>& pass);
@@ -185,6 +204,7 @@ class Rewriter {
   std::string pass_ = "edit";
   std::set<std::string, std::less<>> skipped_;
   std::vector<Listener*> listeners_;
+  std::function<std::string(NodeRef op)> veto_;
   std::optional<Refusal> refusal_;
   Report report_;
   std::size_t steps_ = 0;

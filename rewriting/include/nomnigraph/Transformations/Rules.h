@@ -18,6 +18,7 @@ struct RuleDef;
 struct Gradient;
 struct Definition;
 struct NamedPattern;
+struct Allowance;
 }  // namespace detail
 
 /// An error that some rules are to blame for: they loop, or one changes a model's results.
@@ -76,6 +77,7 @@ class RuleSet {
   std::vector<std::shared_ptr<const detail::Definition>> definitions_;
   std::vector<std::shared_ptr<const detail::Gradient>> gradients_;
   std::vector<std::shared_ptr<const detail::NamedPattern>> patterns_;
+  std::vector<std::shared_ptr<const detail::Allowance>> allowances_;
 };
 
 /// A new set, as by `RuleSet::parse`.

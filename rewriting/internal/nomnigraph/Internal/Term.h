@@ -120,6 +120,12 @@ struct RuleDef {
   bool isByMeaning = false;
 };
 
+/// An `allow` statement: some operators by name, or one pattern with its guard.
+struct Allowance {
+  std::vector<std::string> names;
+  RuleDef rule;
+};
+
 /// A `pattern` statement. Its body is not resolved, and has the patterns that it uses written out.
 struct NamedPattern {
   StatementInfo info;
@@ -178,6 +184,7 @@ struct Access {
   static auto& rules(auto& set) { return set.rules_; }
   static auto& registry(auto& set) { return set.registry_; }
   static auto& definitions(auto& set) { return set.definitions_; }
+  static auto& allowances(auto& set) { return set.allowances_; }
   static auto& patterns(auto& set) { return set.patterns_; }
   static auto& gradients(auto& set) { return set.gradients_; }
 };

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "nomnigraph/Transformations/Pipeline.h"
 
 namespace nom::transforms {
+
+inline constexpr std::size_t kFoldLimit = 1023;
 
 struct OptimizeOptions {
   /// The user's rules: the pass "rules".
@@ -22,6 +25,12 @@ struct OptimizeOptions {
   bool exact = false;
   /// Called with the name of each pass that has ended.
   std::function<void(std::string_view)> afterPass;
+  /// A result of up to this many bytes is folded even if the file grows.
+  std::size_t foldLimit = kFoldLimit;
+  /// The opset to raise or lower the model to, or 0.
+  int opset = 0;
+  /// `allow` statements that the result has to fit, and rules that help.
+  std::optional<rules::RuleSet> target;
 };
 
 /// What `nom opt` does. Throws before it changes anything if `passes` or `skip` has a name that
@@ -34,8 +43,8 @@ Pipeline optimizePipeline(const OptimizeOptions& options = {});
 /// The pass "rules" of every pipeline.
 Pass userRules(const rules::RuleSet& rules, bool exact = false);
 
-/// The text rules of the built-in passes: first those of "clean". The sets live as long as the
-/// program.
+/// The text rules of the built-in passes: first those of "clean", and last the lowerings. The sets
+/// live as long as the program.
 std::vector<const rules::RuleSet*> builtInRuleSets();
 
 /// What the built-in rules could still form in a module, if it had a newer opset.
