@@ -68,6 +68,8 @@ sources = files(
   'legalize/Hazards.cpp',
   'legalize/LowerArithmetic.cpp',
   'legalize/LowerMovement.cpp',
+  'legalize/LowerStructure.cpp',
+  'legalize/LowerWindows.cpp',
   'legalize/Partition.cpp',
   'legalize/Regions.cpp',
   'legalize/Targets.cpp',

@@ -10,7 +10,9 @@
 #include "nomnigraph/Internal/Single.h"
 #include "nomnigraph/Transformations/Opset.h"
 #include "optimize/BuiltInRules.h"
+#include "optimize/Cleaning.h"
 #include "optimize/Folding.h"
+#include "optimize/Structure.h"
 
 namespace nom::transforms {
 namespace {
@@ -25,7 +27,7 @@ bool takesOlderMeaning(NodeRef op, int opset) {
 }
 
 /// What a schema does not tell.
-std::string whyNotInOlder(NodeRef op, int opset) {
+std::string whyNotInOlder(NodeRef op, int from, int opset) {
   const OpDef& def = nn::getDef(op);
   if (def.isFunction() && def.preserved.empty()) {
     std::vector<Operand> operands;
@@ -43,6 +45,11 @@ std::string whyNotInOlder(NodeRef op, int opset) {
       (nn::isOperator(op, "QuantizeLinear") || nn::isOperator(op, "DequantizeLinear")) &&
       nn::getType(second).staticShape() != Shape())
     return "a scale for each channel needs opset 13";
+  if (opset < 22 && from >= 22 && dropsLastWindow(op))
+    return "a window that starts in the padding is left out only from opset 22";
+  if (opset < 18 && from >= 18 && nn::isOperator(op, "MeanVarianceNormalization") &&
+      nn::get<NeuralNetOperator>(op)->getAttributes().empty())
+    return "ONNX's checker finds its default axes only from opset 18";
   return "";
 }
 
@@ -61,6 +68,8 @@ std::vector<Lowering> builtInLowerings(const Objection& objection) {
                    }});
   }
   std::ranges::move(arithmeticLowerings(), std::back_inserter(all));
+  std::ranges::move(structureLowerings(), std::back_inserter(all));
+  std::ranges::move(windowLowerings(), std::back_inserter(all));
   return all;
 }
 
@@ -99,7 +108,8 @@ std::vector<Leftover> fitTo(Rewriter& rw, int opset, const Objection& allowed,
     if (to == from && (nn::hasTrait(op, Trait::Unknown) || !nn::getDef(op).preserved.empty()))
       return std::string();
     const std::string why = whyNotCarriedOver(op, to == from ? 0 : from, to);
-    return why.empty() && (to < from || !nn::isOperator(op, "Split")) ? whyNotInOlder(op, to) : why;
+    return why.empty() && (to < from || !nn::isOperator(op, "Split")) ? whyNotInOlder(op, from, to)
+                                                                      : why;
   };
   bool isLastRound = false;
   const Objection objection = [&](NodeRef op) {
@@ -116,7 +126,9 @@ std::vector<Leftover> fitTo(Rewriter& rw, int opset, const Objection& allowed,
     // Axes and sizes have to be constants before they can be attributes, and what is not accepted
     // is better computed now than lowered.
     foldConstants(Folding::ForFile)(rw);
+    takeKnownBranches()(rw);
     rules::applyRules(rw, noOpRules());
+    eraseDeadOps(rw);
     return false;
   };
   rw.setOpset(kNewestOpset);

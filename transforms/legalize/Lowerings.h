@@ -13,8 +13,13 @@ const rules::RuleSet& loweringRules();
 /// Those that need more than a rule can say. Each declines what it does not apply to.
 std::vector<Lowering> movementLowerings(const Objection& objection);
 std::vector<Lowering> arithmeticLowerings();
+std::vector<Lowering> structureLowerings();
+std::vector<Lowering> windowLowerings();
 /// Puts the operator of the module's opset in the place of one whose meaning came later.
 Lowering olderMeaning();
+
+/// Whether this is a pool that rounds up and leaves out a window which would start in the padding.
+bool dropsLastWindow(repr::NodeRef op);
 
 /// Whether a few operators lead to this one from constants, so that it can be folded.
 bool readsConstantsAlone(repr::NodeRef op);

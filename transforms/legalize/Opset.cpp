@@ -22,6 +22,19 @@ std::vector<DType> widerThan(DType dtype) {
   return {DType::Int32, DType::Int64};
 }
 
+/// The extreme of no elements is at the far end of its type's range, which is the narrow type's.
+NodeRef withinRangeOf(DType narrow, NodeRef op, Val wide) {
+  const bool isMax = nn::isOperator(op, "ReduceMax");
+  if ((!isMax && !nn::isOperator(op, "ReduceMin")) || isFloating(narrow) ||
+      elementCount(nn::getType(nn::getInput(op, 0)).staticShape().value_or(Shape{0})) > 0)
+    return wide;
+  const bool isSigned = narrow == DType::Int8 || narrow == DType::Int16 || narrow == DType::Int32;
+  const std::int64_t end =
+      narrow == DType::Bool ? 2 : std::int64_t{1} << (bitsOf(narrow) - (isSigned ? 1 : 0));
+  const NodeRef limit = wide.builder().integer(!isMax ? end - 1 : isSigned ? -end : 0, wide);
+  return make("Where", make(isMax ? "Greater" : "Less", wide, {limit}), {wide, limit});
+}
+
 /// The results of `op`, computed in `wide` wherever it has `narrow`; none if the opset objects.
 std::vector<NodeRef> widened(Edit& edit, NodeRef op, int opset, DType narrow, DType wide) try {
   const std::size_t earlier = edit.created().size();
@@ -33,7 +46,7 @@ std::vector<NodeRef> widened(Edit& edit, NodeRef op, int opset, DType narrow, DT
                                           nn::get<NeuralNetOperator>(op)->getAttributes());
   for (std::size_t index = 0; index < results.size(); ++index) {
     if (dtypeOf(nn::getOutput(op, index)) == narrow)
-      results[index] = edit.cast(results[index], narrow);
+      results[index] = edit.cast(withinRangeOf(narrow, op, {edit, results[index]}), narrow);
   }
   const std::vector<NodeRef> created = edit.created();
   const auto breaks = [&](NodeRef node) {

@@ -9,7 +9,31 @@ namespace {
 
 using namespace repr;
 
-/// A sequence of known parts that is only read at known positions is a Split, which fuses.
+void takeBranch(Edit& edit, NodeRef op) {
+  const TensorData* condition = nn::getConstant(nn::getInput(op, 0));
+  if (!condition || condition->size() != 1 || condition->dtype() != DType::Bool) return;
+  const Block& taken = nn::get<NeuralNetOperator>(op)->getBlockNamed(
+      condition->intAt(0) != 0 ? "then_branch" : "else_branch");
+  if (!taken.parameters().empty()) return;
+  edit.replaceResults(op, Cloner().cloneOperators(edit, taken));
+}
+
+void applyToEach(Rewriter& rw, const OpDef& def, void (*build)(Edit&, NodeRef)) {
+  for (const NodeRef op : rw.opsInOrder()) {
+    if (!rw.has(op) || !nn::isOperator(op, def)) continue;
+    rw.apply(op, [&](Edit& edit) {
+      try {
+        build(edit, op);
+      } catch (const Error& error) {
+        // It is wrong as it stands, but may never run.
+        throw Refusal(Refusal::Cause::Type, error.what());
+      }
+    });
+  }
+}
+
+}  // namespace
+
 void splitInPlace(Edit& edit, NodeRef op) {
   const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
   const NodeRef whole = nn::getInput(op, 0), split = nn::getInput(op, 1),
@@ -42,31 +66,6 @@ void splitInPlace(Edit& edit, NodeRef op) {
                  parts[wrapAxis(nn::getConstant(nn::getInput(user, 1))->intAt(0), parts.size())]);
   }
 }
-
-void takeBranch(Edit& edit, NodeRef op) {
-  const TensorData* condition = nn::getConstant(nn::getInput(op, 0));
-  if (!condition || condition->size() != 1 || condition->dtype() != DType::Bool) return;
-  const Block& taken = nn::get<NeuralNetOperator>(op)->getBlockNamed(
-      condition->intAt(0) != 0 ? "then_branch" : "else_branch");
-  if (!taken.parameters().empty()) return;
-  edit.replaceResults(op, Cloner().cloneOperators(edit, taken));
-}
-
-void applyToEach(Rewriter& rw, const OpDef& def, void (*build)(Edit&, NodeRef)) {
-  for (const NodeRef op : rw.opsInOrder()) {
-    if (!rw.has(op) || !nn::isOperator(op, def)) continue;
-    rw.apply(op, [&](Edit& edit) {
-      try {
-        build(edit, op);
-      } catch (const Error& error) {
-        // It is wrong as it stands, but may never run.
-        throw Refusal(Refusal::Cause::Type, error.what());
-      }
-    });
-  }
-}
-
-}  // namespace
 
 Pass takeKnownBranches() {
   return {"known_branches", "replaces an If whose condition is a constant by its branch",

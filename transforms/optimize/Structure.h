@@ -5,6 +5,9 @@
 
 namespace nom::transforms {
 
+/// A sequence of known parts that is only read at known positions is a Split, which fuses.
+void splitInPlace(repr::Edit& edit, repr::NodeRef op);
+
 Pass takeKnownBranches();
 Pass splitSequences();
 

@@ -158,14 +158,32 @@ void GraphWriter::putFunctionBody(std::string& out) {
 }
 
 std::string GraphWriter::encodeBlock(const Block& block) {
-  std::string message;
-  putInterface(message, block, putNodes(message, graph::kNode, block));
+  std::string message, nodes;
+  const std::vector<std::string_view> results = putNodes(nodes, graph::kNode, block);
+  if (nn::hasTrait(block.owner(), Trait::Unknown)) putOwnConstants(message, block);
+  message += nodes;
+  putInterface(message, block, results);
   for (const NodeRef parameter : block.parameters()) {
     if (const TensorData* data = nn::get<Tensor>(parameter)->getDefault()) {
       putBytes(message, graph::kInitializer, encodeTensor(nameOf(parameter), *data));
     }
   }
   return message;
+}
+
+void GraphWriter::putOwnConstants(std::string& out, const Block& block) {
+  const auto isInside = [&](NodeRef user) {
+    return nn::get<Instruction>(user)->getBlock() == &block;
+  };
+  for (const NodeRef op : block.operators()) {
+    for (const NodeRef value : nn::getInputs(op)) {
+      if (nn::getConstant(value) && std::ranges::all_of(nn::getConsumers(value), isInside) &&
+          !nn::isReturnedBy(value, module_.body()) && isRead_[value.id()]) {
+        isRead_[value.id()] = false;
+        putBytes(out, graph::kNode, constantNode(nameOf(value), *nn::getConstant(value)));
+      }
+    }
+  }
 }
 
 void GraphWriter::putInterface(std::string& out, const Block& block,

@@ -34,6 +34,8 @@ class GraphWriter {
   std::string_view freshName(std::string_view stem);
 
   std::string encodeBlock(const repr::Block& block);
+  /// Whoever runs an operator that we do not know may not let its block see the graph around it.
+  void putOwnConstants(std::string& out, const repr::Block& block);
   void putInterface(std::string& out, const repr::Block& block,
                     const std::vector<std::string_view>& results);
   /// Writes the block's nodes, and returns the names of its results.
