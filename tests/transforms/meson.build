@@ -13,6 +13,7 @@ test_sources = files(
   'ProveTest.cpp',
   'RulesTest.cpp',
   'SimplifyTest.cpp',
+  'TargetsTest.cpp',
   'TransformersTest.cpp',
   'VerifyTest.cpp',
   'WeightsTest.cpp',

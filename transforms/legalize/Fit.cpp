@@ -114,7 +114,14 @@ std::vector<Leftover> fitTo(Rewriter& rw, int opset, const Objection& allowed,
   bool isLastRound = false;
   const Objection objection = [&](NodeRef op) {
     if (nn::hasTrait(op, Trait::Internal)) return std::string();
-    const std::string why = allowed ? allowed(op) : "";
+    std::string why = allowed ? allowed(op) : "";
+    if (why.empty() && allowed && nn::isOperator(op, "Loop")) {
+      for (const NodeRef value : nn::getInputs(op)) {
+        if (nn::getType(value).kind() == Type::Kind::Sequence && nn::hasProducer(value) &&
+            !allowed(nn::getProducer(value)).empty())
+          why = "it carries a sequence";
+      }
+    }
     return !why.empty() || (!isLastRound && takesOlderMeaning(op, to)) ? why : ofOpset(op);
   };
   Target target = opsetTarget(to);
