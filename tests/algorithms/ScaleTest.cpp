@@ -77,7 +77,11 @@ void checkEveryAlgorithm(Numbers graph, std::size_t longestPath) {
 
 TEST_CASE("every algorithm handles a chain of a million nodes with a long skip edge") {
   onSmallStack([] {
+#ifdef __SANITIZE_ADDRESS__
+    constexpr int kCount = 100'000;  // It runs ten times slower, and needs far more stack.
+#else
     constexpr int kCount = 1'000'000;
+#endif
     Numbers graph;
     graph.createNode(0);
     for (int id = 1; id < kCount; ++id) graph.createEdge(graph.node(id - 1), graph.createNode(id));

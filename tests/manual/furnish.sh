@@ -3,7 +3,7 @@ here=$(dirname "$0")
 root=$here/../..
 
 make_models
-cp "$root/examples/demo/swish.rules" "$here/files/f.ir" .
+cp "$root"/examples/targets/*.rules "$root/examples/demo/swish.rules" "$here/files/f.ir" .
 nom opt transformer.onnx --rules swish.rules --passes rules -o swish.onnx
 for model in model bert scaled; do
   nom opt "$here/files/$model.ir" --passes none -o "$model.onnx"

@@ -12,7 +12,7 @@ namespace {
 using repr::NNModule;
 
 NNModule atOpset(int opset, std::string_view inputs, std::string_view outputs) {
-  NNModule lowered = verifiedRewrite(moduleOf(inputs, outputs, 24), {.opset = opset});
+  NNModule lowered = verifiedRewrite(moduleOf(inputs, outputs, 29), {.opset = opset});
   // The writer refuses whatever breaks the opset.
   CHECK(converters::parseOnnx(converters::serializeOnnx(lowered)).opset == opset);
   return lowered;
@@ -27,7 +27,9 @@ TEST_CASE("an older opset gets the same results, and keeps dynamic sizes") {
        {"Gelu(x)", "LayerNormalization(x, w)", "RMSNormalization(x, w)", "Softmax(x, axis=1)",
         "HardSwish(x)", "ReduceMean(x, [1])", "Trilu(x)", "Reshape(x, Shape(x, start=0, end=3))",
         "Pad(x, [1, 2], None, [-1])", "Pad(x, [0, 0, 1, 0, 0, 2], mode=\"wrap\")",
-        "Where(GreaterOrEqual(x, w), x, w)"}) {
+        "Where(GreaterOrEqual(x, w), x, w)", "LogCumSumExp(x, axis=0)",
+        "CumProd(Tanh(x), -1, reverse=1, exclusive=1)",
+        "AveragePool(x, kernel_shape=[2], dilations=[2], pads=[1,0])", "Mod(x, w)"}) {
     for (const int opset : {11, 13, 17}) {
       INFO(outputs, " at ", opset);
       const NNModule lowered = atOpset(opset, "x f32[N,3,4]; w f32[4]", outputs);
@@ -53,6 +55,16 @@ TEST_CASE("the extreme of no elements stays that of its own type in an older ops
   CHECK(extreme("u8", "ReduceMin(x)") == 255);
 }
 
+TEST_CASE("signed integers are shifted in an older opset") {
+  const Feeds feeds{{"x", tensor("i8[4]", {-7, 100, -7, 5})},
+                    {"n", tensor("i8[4]", {1, 1, 8, -1})}};
+  const NNModule module =
+      atOpset(13, "x i8[4]; n i8[4]",
+              R"(BitShift(x, n, direction="LEFT"), BitShift(x, n, direction="RIGHT"))");
+  CHECK(difference(evaluate(module, feeds),
+                   {tensor("i8[4]", {-14, -56, 0, 0}), tensor("i8[4]", {-4, 50, -1, 0})}) == "");
+}
+
 TEST_CASE("a pool that leaves out its last window does not round up in an older opset") {
   const NNModule lowered =
       atOpset(13, "x f32[1,1,2,5]", "MaxPool(x, kernel_shape=[1,2], strides=[2,2], ceil_mode=1)");
@@ -68,6 +80,11 @@ TEST_CASE("a target gets only what it allows, by bodies, lowerings and its own r
         std::string::npos);
   CHECK(sequenceOf(fitted("allow Gelu, Sub\napprox rule mine: Neg(x) => 0 - x", module)) ==
         "Sub Gelu");
+}
+
+TEST_CASE("what a lowering computes from fixed sizes is folded") {
+  CHECK(sequenceOf(fitted("allow ReduceSum, Div", moduleOf("x f32[2,4]", "ReduceMean(x, [1])"))) ==
+        "ReduceSum Div");
 }
 
 TEST_CASE("a guard narrows what a target allows, and what is left is listed with a rule") {

@@ -129,6 +129,7 @@ std::vector<Leftover> fitTo(Rewriter& rw, int opset, const Objection& allowed,
   // A wider type is the shortest way, where the type is all that is wrong.
   std::ranges::move(builtInLowerings(objection), std::back_inserter(target.lowerings));
   target.prepare = [&](Rewriter& /*same*/) {
+    const std::size_t before = rw.steps();
     if (prepare) prepare();
     // Axes and sizes have to be constants before they can be attributes, and what is not accepted
     // is better computed now than lowered.
@@ -136,7 +137,7 @@ std::vector<Leftover> fitTo(Rewriter& rw, int opset, const Objection& allowed,
     takeKnownBranches()(rw);
     rules::applyRules(rw, noOpRules());
     eraseDeadOps(rw);
-    return false;
+    return rw.steps() != before;
   };
   rw.setOpset(kNewestOpset);
   std::vector<Leftover> left = tryToLegalize(rw, target);

@@ -1,6 +1,8 @@
-// Lowerings of reductions, and of operators on bits.
+// Lowerings of reductions, of running products and sums, and of operators on bits.
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <numbers>
 
 #include "Lowerings.h"
 #include "nomnigraph/Internal/Inference.h"
@@ -94,13 +96,72 @@ void bitByBit(Edit& edit, NodeRef op) {
                                        dtype));
 }
 
+/// A shift by the width or more, or by less than nothing, leaves only the sign.
+void shiftByPowers(Edit& edit, NodeRef op) {
+  if (!nn::isOperator(op, "BitShift")) return;
+  const DType dtype = dtypeOf(nn::getOutput(op));
+  if (!isIntegral(dtype) || dtype == DType::UInt64) return;
+  const bool isLeft = nn::get<NeuralNetOperator>(op)->getString("direction") == "LEFT";
+  // 2^63 is negative here: it serves as a factor, but not as a divisor.
+  const std::size_t width = std::min<std::size_t>(bitsOf(dtype), isLeft ? 64 : 63);
+  Ints powers;
+  while (powers.size() < width)
+    powers.push_back(static_cast<std::int64_t>(std::uint64_t{1} << powers.size()));
+  const Val x = edit.cast(nn::getInput(op, 0), DType::Int64),
+            by = edit.cast(nn::getInput(op, 1), DType::Int64), zero = edit.integer(0);
+  const Val isInside = make("And", make("Greater", by, {edit.integer(-1)}),
+                            {make("Less", by, {edit.integer(std::ssize(powers))})});
+  const Val power = make("Gather", edit.ints(powers), {make("Where", isInside, {by, zero})});
+  const Val shifted = isLeft ? x * power : (x - make("Mod", x, {power})) / power;
+  const Val rest = isLeft ? zero : zero - cast(make("Less", x, {zero}), DType::Int64);
+  edit.replace(nn::getOutput(op), cast(make("Where", isInside, {shifted, rest}), dtype));
+}
+
+Val logAddExp(Val a, Val b) {
+  const Val apart = make("Neg", make("Abs", a - b));
+  return make("Where", make("Equal", a, {b}),
+              {a + std::numbers::ln2, make("Max", a, {b}) + make("Log", make("Exp", apart) + 1)});
+}
+
+/// CumProd and LogCumSumExp: each trip takes in what lies twice as far back as the last one did.
+void scanByDoubling(Edit& edit, NodeRef op) {
+  const bool multiplies = nn::isOperator(op, "CumProd");
+  if (!multiplies && !nn::isOperator(op, "LogCumSumExp")) return;
+  const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
+  const DType dtype = dtypeOf(nn::getOutput(op));
+  Val x = edit.cast(nn::getInput(op, 0), isHalf(dtype) ? DType::Float32 : dtype);
+  const Val rank = edit.integer(rankOf(x)), neutral = x.number(multiplies ? 1 : -HUGE_VAL);
+  const Val given = multiplies
+                        ? edit.reshape(edit.cast(nn::getInput(op, 1), DType::Int64), edit.ints({}))
+                        : edit.integer(data.getInt("axis"));
+  const Val axis = make("Mod", given + rank, {rank}),
+            length = make("Gather", edit.shape(x), {axis});
+  const Val ahead = cast(make("Equal", edit.ints(axisRange(0, rankOf(x))), {axis}), DType::Int64);
+  const Val back = edit.integer(0) - ahead;
+  const Val byOne = multiplies && data.getInt("reverse") != 0 ? edit.concat({back, ahead})
+                                                              : edit.concat({ahead, back});
+  if (multiplies && data.getInt("exclusive") != 0)
+    x = make("Pad", x, {byOne * make("Min", length, {edit.integer(1)}), neutral});
+  Ints powers{1};
+  while (powers.size() < 48) powers.push_back(2 * powers.back());
+  const Val distances = edit.ints(powers);
+  const Val trips = make("ReduceSum", cast(make("Less", distances, {length}), DType::Int64), {},
+                         {{"keepdims", 0}});
+  const auto step = [&](Builder& b, NodeRef trip, const std::vector<NodeRef>& carried) {
+    const Val y(b, carried[0]), distance = b.op("Gather", {distances, trip});
+    const Val earlier = make("Pad", y, {distance * byOne, neutral});
+    return std::vector<NodeRef>{multiplies ? y * earlier : logAddExp(y, earlier)};
+  };
+  const Type type = nn::getType(nn::getOutput(op)).withDType(dtypeOf(x));
+  edit.replace(nn::getOutput(op), edit.cast(edit.loop(trips, {x}, step, {type}).at(0), dtype));
+}
+
 }  // namespace
 
 std::vector<Lowering> arithmeticLowerings() {
-  return {{"lower_reduction", reduceWithoutNoOp},
-          {"lower_reduction", productByElements},
-          {"lower_reduction", reduceAxisByAxis},
-          {"lower_bitwise", bitByBit}};
+  return {{"lower_reduction", reduceWithoutNoOp}, {"lower_reduction", productByElements},
+          {"lower_reduction", reduceAxisByAxis},  {"lower_running", scanByDoubling},
+          {"lower_bitwise", shiftByPowers},       {"lower_bitwise", bitByBit}};
 }
 
 }  // namespace nom::transforms

@@ -115,6 +115,45 @@ void poolWithoutRoundingUp(Edit& edit, NodeRef op) {
                       edit.ops(op->getOutDegree(), data.getDef(), nn::getInputs(op), attributes));
 }
 
+/// Each channel is convolved with ones, and so is a plane of ones, which counts each window's taps.
+void averageByConvolution(Edit& edit, NodeRef op) {
+  if (!nn::isOperator(op, "AveragePool")) return;
+  const NeuralNetOperator& data = *nn::get<NeuralNetOperator>(op);
+  const Val x(edit, nn::getInput(op, 0));
+  const Ints kernel = data.getInts("kernel_shape");
+  const std::size_t axes = kernel.size();
+  const std::optional<std::int64_t> channels =
+      x.type().hasRank() ? x.type().dims()[1].constant() : std::nullopt;
+  if (!channels) return;
+  const bool countsPads = data.getInt("count_include_pad") != 0;
+  const std::string& autoPad = data.getString("auto_pad");
+  Ints pads = listOr(data, "pads", 2 * axes, 0);
+  if (autoPad.starts_with("SAME") || data.getInt("ceil_mode") != 0) {
+    const bool isSame = autoPad.starts_with("SAME");
+    for (std::size_t axis = 0; const std::optional<std::int64_t>& each : overhangs(op)) {
+      if (!each || (*each > 0 && countsPads && !isSame)) return;
+      const std::int64_t more = std::max<std::int64_t>(*each, 0);
+      const std::int64_t before = !isSame ? 0 : (more + (autoPad == "SAME_LOWER" ? 1 : 0)) / 2;
+      pads[axis] += before;
+      pads[axes + axis++] += more - before;
+    }
+  }
+  const auto sums = [&](Val image, std::int64_t groups) {
+    Ints shape{groups, 1};
+    shape.insert(shape.end(), kernel.begin(), kernel.end());
+    return make("Conv", image, {make("Expand", x.number(1), {edit.ints(shape)})},
+                {{"group", groups},
+                 {"pads", pads},
+                 {"strides", listOr(data, "strides", axes, 1)},
+                 {"dilations", listOr(data, "dilations", axes, 1)}});
+  };
+  std::vector<NodeRef> plane{edit.ints({1, 1})};
+  for (const std::int64_t axis : axisRange(2, rankOf(x))) plane.push_back(edit.extent(x, axis));
+  const Val taps = countsPads ? x.number(static_cast<double>(elementCount(kernel)))
+                              : sums(make("Expand", x.number(1), {edit.concat(plane)}), 1);
+  edit.replace(nn::getOutput(op), sums(x, *channels) / taps);
+}
+
 }  // namespace
 
 bool dropsLastWindow(NodeRef op) {
@@ -125,7 +164,9 @@ bool dropsLastWindow(NodeRef op) {
 }
 
 std::vector<Lowering> windowLowerings() {
-  return {{"lower_conv_transpose", convolveSpreadOut}, {"lower_pool", poolWithoutRoundingUp}};
+  return {{"lower_conv_transpose", convolveSpreadOut},
+          {"lower_pool", poolWithoutRoundingUp},
+          {"lower_pool", averageByConvolution}};
 }
 
 }  // namespace nom::transforms
