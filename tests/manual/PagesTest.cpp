@@ -154,7 +154,10 @@ class Reader {
       run(example, folder, "set -e\n" + join(commands, "\n"));
     } else if (language == "rules") {
       folder.write("example.rules", join(example.lines, "\n"));
-      run(example, folder, "nom check example.rules");
+      const bool isTarget = !example.lines.empty() && example.lines.front().starts_with("allow ");
+      run(example, folder,
+          isTarget ? "nom partition transformer.onnx --target example.rules"
+                   : "nom check example.rules");
     } else if (language == "ir") {
       folder.write("example.ir", join(example.lines, "\n"));
       run(example, folder, "nom bench example.ir --repeat 1");

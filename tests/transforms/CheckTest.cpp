@@ -22,8 +22,10 @@ TEST_CASE("every built-in rule passes its check") {
     for (const rules::Verdict& verdict : rules::check(*set, kCasesOfRightRules)) {
       INFO(verdict.statement.name, ": ", verdict.detail);
       // Chance rarely fits its operands together, and TransformersTest.cpp has its cases.
-      const bool mayBeUntested =
-          verdict.statement.name == "rotate_half_by_token" || kCasesOfRightRules < 3000;
+      // Nor does a check mix the types of a Pow, as TargetsTest.cpp does.
+      const bool mayBeUntested = verdict.statement.name == "rotate_half_by_token" ||
+                                 verdict.statement.name.ends_with("_power") ||
+                                 kCasesOfRightRules < 3000;
       CHECK(verdict.outcome != rules::Verdict::Outcome::Failed);
       CHECK((mayBeUntested || verdict.outcome == rules::Verdict::Outcome::Passed));
     }

@@ -55,6 +55,11 @@ TEST_CASE("the extreme of no elements stays that of its own type in an older ops
   CHECK(extreme("u8", "ReduceMin(x)") == 255);
 }
 
+TEST_CASE("a power of two types gets one type in opset 11") {
+  for (const char* inputs : {"x f32[9]; y i64[9]", "x f32[9]; y f64[9]", "x f32[9]; y f16[9]"})
+    CHECK_HAS(sequenceOf(atOpset(11, inputs, "Pow(x, y)")), "Cast Pow");
+}
+
 TEST_CASE("signed integers are shifted in an older opset") {
   const Feeds feeds{{"x", tensor("i8[4]", {-7, 100, -7, 5})},
                     {"n", tensor("i8[4]", {1, 1, 8, -1})}};

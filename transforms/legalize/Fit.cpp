@@ -26,6 +26,13 @@ bool takesOlderMeaning(NodeRef op, int opset) {
   return hasTwin && def.isStandard() && def.since > opset && findOperator(def.name, opset);
 }
 
+bool hasUntypedBlock(NodeRef op) {
+  const auto isUntyped = [](NodeRef value) { return dtypeOf(value) == DType::Unknown; };
+  return std::ranges::any_of(nn::get<NeuralNetOperator>(op)->getBlocks(), [&](const auto& block) {
+    return std::ranges::any_of(block->parameters(), isUntyped);
+  });
+}
+
 /// What a schema does not tell.
 std::string whyNotInOlder(NodeRef op, int from, int opset) {
   const OpDef& def = nn::getDef(op);
@@ -117,8 +124,7 @@ std::vector<Leftover> fitTo(Rewriter& rw, int opset, const Objection& allowed,
     std::string why = allowed ? allowed(op) : "";
     if (why.empty() && allowed && nn::isOperator(op, "Loop")) {
       for (const NodeRef value : nn::getInputs(op)) {
-        if (nn::getType(value).kind() == Type::Kind::Sequence && nn::hasProducer(value) &&
-            !allowed(nn::getProducer(value)).empty())
+        if (isSequence(value) && nn::hasProducer(value) && !allowed(nn::getProducer(value)).empty())
           why = "it carries a sequence";
       }
     }
@@ -139,6 +145,8 @@ std::vector<Leftover> fitTo(Rewriter& rw, int opset, const Objection& allowed,
     eraseDeadOps(rw);
     return rw.steps() != before;
   };
+  // A file need not say what a block is given, and bodies need to know.
+  if (std::ranges::any_of(rw.opsInOrder(), hasUntypedBlock)) rw.refineAllTypes();
   rw.setOpset(kNewestOpset);
   std::vector<Leftover> left = tryToLegalize(rw, target);
   rw.setOpset(to);
