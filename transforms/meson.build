@@ -67,6 +67,7 @@ sources = files(
   'legalize/Float16.cpp',
   'legalize/Hazards.cpp',
   'legalize/LowerArithmetic.cpp',
+  'legalize/LowerFourier.cpp',
   'legalize/LowerMovement.cpp',
   'legalize/LowerStructure.cpp',
   'legalize/LowerWindows.cpp',

@@ -39,7 +39,7 @@ TEST_CASE("an older opset gets the same results, and keeps dynamic sizes") {
 }
 
 TEST_CASE("what an older opset cannot say is refused by name") {
-  CHECK_FAILS(atOpset(13, "x f32[1,8,1]", "DFT(x)"), "DFT");
+  CHECK_FAILS(atOpset(13, "x f32[1,8,1]; axis i64[]", "DFT(x, None, axis)"), "DFT");
   CHECK_FAILS(atOpset(9, "x f32[3]", "Relu(x)"), "can be lowered to opset 11");
 }
 
@@ -53,6 +53,15 @@ TEST_CASE("the extreme of no elements stays that of its own type in an older ops
   CHECK(extreme("bool", "ReduceMin(x)") == 1);
   CHECK(extreme("i8", "ReduceMax(x)") == -128);
   CHECK(extreme("u8", "ReduceMin(x)") == 255);
+}
+
+TEST_CASE("a Fourier transform becomes products in an older opset") {
+  for (const char* outputs :
+       {"DFT(x)", "DFT(x, 9, onesided=1)", "DFT(z, 4, 0)", "DFT(z, inverse=1)",
+        "DFT(z, inverse=1, onesided=1)", "DFT(z, 7, inverse=1, onesided=1)"}) {
+    INFO(outputs);
+    CHECK_HAS(sequenceOf(atOpset(13, "x f32[N,6,1]; z f32[3,5,2]", outputs)), "MatMul");
+  }
 }
 
 TEST_CASE("a power of two types gets one type in opset 11") {

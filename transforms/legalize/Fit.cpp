@@ -77,6 +77,7 @@ std::vector<Lowering> builtInLowerings(const Objection& objection) {
   std::ranges::move(arithmeticLowerings(), std::back_inserter(all));
   std::ranges::move(structureLowerings(), std::back_inserter(all));
   std::ranges::move(windowLowerings(), std::back_inserter(all));
+  all.push_back(fourierLowering());
   return all;
 }
 

@@ -15,6 +15,7 @@ std::vector<Lowering> movementLowerings(const Objection& objection);
 std::vector<Lowering> arithmeticLowerings();
 std::vector<Lowering> structureLowerings();
 std::vector<Lowering> windowLowerings();
+Lowering fourierLowering();
 /// Puts the operator of the module's opset in the place of one whose meaning came later.
 Lowering olderMeaning();
 
