@@ -30,6 +30,18 @@ if cpp.get_id() == 'clang'
   add_project_arguments('-Wno-deprecated-declarations',  language: 'cpp')
 endif
 
+# All that is missing is named at once, with Debian's packages.
+missing = []
+foreach name, package : {'fmt': 'libfmt-dev', 'libhwy': 'libhwy-dev', 'libzip': 'libzip-dev', 'CLI11': 'libcli11-dev', 'nlohmann_json': 'nlohmann-json3-dev'}
+  missing += dependency(name, required: false, allow_fallback: true).found() ? [] : [package]
+endforeach
+missing += cpp.has_header('protozero/pbf_reader.hpp') ? [] : ['libprotozero-dev']
+has_native_code = host_machine.cpu_family() == 'x86_64' and host_machine.system() != 'windows'
+missing += not has_native_code or cpp.has_header('xbyak/xbyak.h') ? [] : ['libxbyak-dev']
+if missing.length() > 0
+  error('Libraries are missing. Install them, or your system\'s equivalents:\n  apt-get install pkgconf ' + ' '.join(missing))
+endif
+
 fmt = dependency('fmt', include_type: 'system')
 threads = dependency('threads')
 fs = import('fs')
@@ -46,8 +58,8 @@ lightly = get_option('optimization') in ['2', '3'] ? ['optimization=1'] : []
 # the rest is its own.
 layers = {}
 archives = []
-layer_folders = ['nomnigraph', 'algorithms', 'representations', 'converters', 'dot', 'kernels', 'rewriting', 'transforms', 'runtime']
-public_headers = []
+layer_folders = ['nomnigraph', 'algorithms', 'representations', 'converters', 'dot', 'kernels', 'rewriting', 'transforms', 'runtime', 'tasks']
+public_folders = []
 foreach folder : layer_folders
   subdir(folder)
   uses = []
@@ -65,23 +77,22 @@ foreach folder : layer_folders
   )
   archives += archive
   layers += {folder: declare_dependency(include_directories: layer['headers'], link_with: archive, dependencies: uses)}
-  public_headers += include_directories(folder / 'include')
+  public_folders += fs.is_dir(folder / 'include') ? [folder / 'include'] : []
 endforeach
 
 # The top layer builds its own library, as it also links the program.
 subdir('cli')
-layer_folders += 'cli'
-public_headers += include_directories('cli/include')
+public_folders += 'cli/include'
 
 # What a user's program needs: the public headers alone.
-nomnigraph_dep = declare_dependency(include_directories: public_headers, link_with: archives)
+nomnigraph_dep = declare_dependency(include_directories: include_directories(public_folders), link_with: archives)
 meson.override_dependency('nomnigraph', nomnigraph_dep)
 meson.override_find_program('nom', nom)
 if meson.is_subproject()
   subdir_done()
 endif
 
-subdir('packaging')
+subdir(get_option('python') ? 'python' : 'packaging')
 if get_option('examples') or get_option('tests')
   subdir('examples')
 endif

@@ -1,18 +1,14 @@
 cli11 = dependency('CLI11', include_type: 'system')
-json = dependency('nlohmann_json', include_type: 'system')
 version = declare_dependency(compile_args: '-DNOM_VERSION="@0@"'.format(meson.project_version()))
 
 sources = files(
   'src/Arguments.cpp',
   'src/Console.cpp',
   'src/Inputs.cpp',
-  'src/Json.cpp',
   'src/Main.cpp',
   'src/Process.cpp',
   'src/Progress.cpp',
-  'src/Reports.cpp',
-  'src/Script.cpp',
-  'src/Watch.cpp',
+  'src/WatchFlags.cpp',
   'src/commands/Bench.cpp',
   'src/commands/Check.cpp',
   'src/commands/Dot.cpp',
@@ -24,19 +20,18 @@ sources = files(
   'src/commands/Edit.cpp',
   'src/commands/Partition.cpp',
   'src/commands/Reduce.cpp',
-  'src/Half.cpp',
 )
 headers = include_directories('include')
-uses = [layers['runtime'], layers['dot']]
+uses = [layers['tasks']]
 
 archive = static_library(
   'nom_cli',
   sources,
   include_directories: [headers, include_directories('src')],
-  dependencies: [fmt, uses, cli11, json, version, threads],
+  dependencies: [fmt, uses, cli11, version, threads],
   override_options: batches + lightly,
 )
 archives += archive
 layers += {'cli': declare_dependency(include_directories: headers, link_with: archive, dependencies: uses)}
 
-nom = executable('nom', 'main.cpp', dependencies: layers['cli'], install: not meson.is_subproject())
+nom = executable('nom', 'main.cpp', dependencies: layers['cli'], install: not meson.is_subproject() and not get_option('python'))

@@ -1,4 +1,3 @@
-cpp.has_header('protozero/pbf_reader.hpp', required: true)
 zip = dependency('libzip', include_type: 'system')
 
 sources = files(

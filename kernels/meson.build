@@ -1,5 +1,4 @@
 highway = dependency('libhwy', include_type: 'system')
-openblas = dependency('openblas', include_type: 'system')
 
 sources = files(
   'src/Arena.cpp',
@@ -54,8 +53,7 @@ sources = files(
   'src/program/ScalarLoops.cpp',
   'src/program/ScalarOps.cpp',
 )
-if host_machine.cpu_family() == 'x86_64' and host_machine.system() != 'windows'
-  cpp.has_header('xbyak/xbyak.h', required: true)
+if has_native_code
   sources += files(
     'src/native/Assembler.cpp',
     'src/native/Native.cpp',
@@ -105,6 +103,6 @@ layer = {
   'headers': headers,
   'own_headers': include_directories('src'),
   'uses': ['representations'],
-  'libraries': [highway, openblas, threads, dl],
+  'libraries': [highway, threads, dl],
   'parts': [simd, vectorized, cuda],
 }

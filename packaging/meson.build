@@ -5,14 +5,14 @@ version_parts = meson.project_version().split('.')
 shared_library(
   'nomnigraph',
   link_whole: archives,
-  dependencies: [fmt, highway, openblas, threads, zip],
+  dependencies: [fmt, highway, threads, zip],
   version: meson.project_version(),
   soversion: '.'.join([version_parts[0], version_parts[1]]),
   install: true,
 )
 
-foreach folder : layer_folders
-  install_subdir('..' / folder / 'include/nomnigraph', install_dir: get_option('includedir'))
+foreach folder : public_folders
+  install_subdir('..' / folder / 'nomnigraph', install_dir: get_option('includedir'))
 endforeach
 install_data('../LICENSE', '../CHANGELOG.md', '../README.md', install_dir: get_option('datadir') / 'doc/nomnigraph')
 install_subdir('../docs', install_dir: get_option('datadir') / 'doc/nomnigraph')

@@ -5,6 +5,7 @@ sources = files(
   'src/language/Expression.cpp',
   'src/language/Forwarding.cpp',
   'src/language/Functions.cpp',
+  'src/language/Hosted.cpp',
   'src/language/Instantiate.cpp',
   'src/language/Lexer.cpp',
   'src/language/Macros.cpp',

@@ -1,6 +1,6 @@
 doctest = dependency('doctest', include_type: 'system')
 rapidcheck = cpp.find_library('rapidcheck', has_headers: ['rapidcheck.h'])
-test_dependencies = [doctest, rapidcheck, boost, fmt, highway, openblas, threads, demo_models, layers['cli']]
+test_dependencies = [doctest, rapidcheck, boost, fmt, highway, threads, demo_models, layers['cli']]
 test_headers = include_directories('.')
 test_arguments = '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS'
 

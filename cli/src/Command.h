@@ -1,25 +1,21 @@
 // What a command is, and what it is given to talk with.
 #pragma once
 
-#include <fmt/core.h>
-
-#include <chrono>
 #include <memory>
 #include <string>
 #include <variant>
 #include <vector>
 
-#include "Json.h"
 #include "Progress.h"
 #include "nomnigraph/Cli/Main.h"
+#include "nomnigraph/Tasks/Account.h"
 
 namespace nom::cli {
 
+using tasks::Colour;
+using tasks::Json;
 /// A mistake on the command line itself: exit status 2.
-class UsageError : public Error {
- public:
-  using Error::Error;
-};
+using tasks::UsageError;
 
 struct Flag {
   /// "-o,--output"; without dashes, a positional argument.
@@ -34,23 +30,18 @@ struct Flag {
   bool isRequired = false;
 };
 
-enum class Colour : char { Red = '1', Green = '2', Yellow = '3' };
-
 /// Uses colour only on a terminal, and not if NO_COLOR is set.
-class Console {
+class Console final : public tasks::Account {
  public:
   explicit Console(const Extensions& added) : extensions(added) {}
 
-  /// A line of the report on standard output. With `--json` there is none: `json` is printed.
-  template <typename... Args>
-  void print(fmt::format_string<Args...> format, Args&&... args) {
-    if (!wantsJson) write(fmt::format(format, std::forward<Args>(args)...) + "\n");
-  }
-  /// A line of the report that starts with a word in colour.
-  void printVerdict(Colour colour, std::string_view word, std::string_view rest);
+  /// The report goes to standard output. With `--json` there is none: `json` is printed.
+  void printVerdict(Colour colour, std::string_view word, std::string_view rest) override;
   void write(std::string_view text);
   /// A line on standard error.
-  void notice(std::string_view text, Colour colour = Colour::Yellow);
+  void notice(std::string_view text) override { complain(text, Colour::Yellow); }
+  void complain(std::string_view text, Colour colour);
+  void doing(std::string what) override { progress_.show(std::move(what)); }
   /// Returns why standard output could not be written, or 0. A closed pipe is no failure.
   int finishOutput();
 
@@ -58,12 +49,12 @@ class Console {
   /// The command that `nom reduce` runs, word for word.
   std::vector<std::string> afterDashes;
   bool wantsJson = false;
-  Json json;
-  Progress progress;
 
  private:
+  void printLine(const std::string& line) override;
   void put(const std::string& text);
 
+  Progress progress_;
   int outputError_ = 0;
 };
 
@@ -92,16 +83,5 @@ std::unique_ptr<Command> partitionCommand();
 std::unique_ptr<Command> editCommand();
 std::unique_ptr<Command> compareCommand();
 std::unique_ptr<Command> reduceCommand();
-
-class Stopwatch {
- public:
-  double milliseconds() const {
-    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_)
-        .count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
 
 }  // namespace nom::cli

@@ -17,18 +17,22 @@ std::string painted(std::FILE* stream, Colour colour, std::string_view word) {
 }  // namespace
 
 void Console::put(const std::string& text) {
-  progress.show("");
+  progress_.show("");
   if (outputError_ == 0 && std::fputs(text.c_str(), stdout) < 0) outputError_ = errno;
 }
 
 void Console::write(std::string_view text) { put(printable(text)); }
 
+void Console::printLine(const std::string& line) {
+  if (!wantsJson) write(line + "\n");
+}
+
 void Console::printVerdict(Colour colour, std::string_view word, std::string_view rest) {
   if (!wantsJson) put(painted(stdout, colour, word) + printable(rest) + "\n");
 }
 
-void Console::notice(std::string_view text, Colour colour) {
-  progress.show("");
+void Console::complain(std::string_view text, Colour colour) {
+  progress_.show("");
   finishOutput();
   std::fputs((painted(stderr, colour, "nom:") + " " + printable(text) + "\n").c_str(), stderr);
 }

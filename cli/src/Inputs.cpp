@@ -84,13 +84,12 @@ Flag dataFlag(std::string& path) {
 }
 
 NNModule readModel(const std::string& path, Console& console) {
-  console.progress.show("reading the model");
+  console.doing("reading the model");
   return converters::loadModel(path, console.extensions.rules.registry());
 }
 
 repr::NNModule readOnnxForm(const std::string& path, Console& console) {
-  repr::NNModule module = readModel(path, console);
-  return transforms::isScript(module) ? transforms::lowerScript(module) : std::move(module);
+  return tasks::inOnnxForm(readModel(path, console));
 }
 
 rules::RuleSet readRules(const std::vector<std::string>& paths, const Console& console) {
@@ -100,6 +99,7 @@ rules::RuleSet readRules(const std::vector<std::string>& paths, const Console& c
 }
 
 void writeModel(const NNModule& module, const std::string& path, Console& console) {
+  console.doing("writing the model");
   const fs::path data = converters::saveModel(module, path);
   if (!data.empty() && data != path + ".data") {
     console.notice(fmt::format("the weights are in {}, as another model may need {}.data",
@@ -121,25 +121,6 @@ std::pair<std::string, std::string> splitAssignment(const std::string& text, con
     if (hasInput(module, text.substr(0, at))) cut = at;
   }
   return {nn::getName(module.inputNamed(text.substr(0, cut))), text.substr(cut + 1)};
-}
-
-OperatorCounts countOperators(const NNModule& module) {
-  OperatorCounts counts;
-  for (const NodeRef op : module.opsInOrder()) ++counts[nn::getName(op)];
-  return counts;
-}
-
-std::size_t totalOf(const OperatorCounts& counts) {
-  std::size_t total = 0;
-  for (const auto& entry : counts) total += entry.second;
-  return total;
-}
-
-std::string countedNames(const std::vector<std::string>& names) {
-  OperatorCounts counts;
-  for (const std::string& name : names) ++counts[name];
-  return join(counts, ", ",
-              [](const auto& entry) { return fmt::format("{} {}", entry.second, entry.first); });
 }
 
 std::vector<Flag> RunFlags::flags() {
@@ -182,14 +163,6 @@ CompileOptions RunFlags::compileOptions(const Console& console) const {
           .device = device == "cuda" ? Device::Cuda : Device::Cpu,
           .skip = watch.skipped(),
           .seed = seed < 0 ? std::nullopt : std::optional<std::uint64_t>(seed)};
-}
-
-Executable RunFlags::compileWatched(const NNModule& module, CompileOptions options,
-                                    const Feeds& data, Console& console) {
-  options.runner = [&](transforms::Pipeline& pipeline, NNModule& copy) {
-    watch.run(console, pipeline, copy, data);
-  };
-  return compile(module, options);
 }
 
 std::vector<std::string> RunFlags::dumpKernels(const NNModule& module,

@@ -1,13 +1,13 @@
 // What several commands read: a model, rules, tensors.
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
 #include "Command.h"
-#include "Watch.h"
-#include "nomnigraph/Runtime/Executable.h"
+#include "WatchFlags.h"
+#include "nomnigraph/Tasks/Reports.h"
+#include "nomnigraph/Tasks/Tasks.h"
 
 namespace nom::cli {
 
@@ -32,18 +32,6 @@ std::pair<std::string, std::string> splitAssignment(const std::string& text,
                                                     const repr::NNModule& module,
                                                     std::string_view usage);
 
-using OperatorCounts = std::map<std::string, std::size_t>;
-OperatorCounts countOperators(const repr::NNModule& module);
-std::size_t totalOf(const OperatorCounts& counts);
-Json toJson(const auto& counts) {
-  Json json;
-  for (const auto& [name, count] : counts) json.set(name, count);
-  return json;
-}
-
-/// "2 Gather, 1 Transpose".
-std::string countedNames(const std::vector<std::string>& names);
-
 /// The flags that `run` and `bench` share.
 struct RunFlags {
   std::vector<Flag> flags();
@@ -51,9 +39,6 @@ struct RunFlags {
   repr::NNModule readRunnable(const CompileOptions& options, Console& console, Feeds& feeds) const;
   Feeds readFeeds(const repr::NNModule& module) const;
   CompileOptions compileOptions(const Console& console) const;
-  /// With --trace and --verify, which works on `data` or else on made-up inputs.
-  Executable compileWatched(const repr::NNModule& module, CompileOptions options, const Feeds& data,
-                            Console& console);
   /// If there is an output folder.
   void writeOutputs(const repr::NNModule& module, const std::vector<TensorData>& outputs) const;
   /// If there is a kernel folder. Returns the files that it wrote.
@@ -66,7 +51,7 @@ struct RunFlags {
   /// -1 for none.
   int seed = -1;
   bool noFuse = false;
-  Watch watch;
+  WatchFlags watch;
 };
 
 }  // namespace nom::cli

@@ -12,7 +12,7 @@ namespace nom::cli {
 namespace {
 
 int report(Console& console, const std::string& message, int status) {
-  console.notice(message, Colour::Red);
+  console.complain(message, Colour::Red);
   console.json.set("error", message);
   return status;
 }

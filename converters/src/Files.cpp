@@ -69,11 +69,11 @@ repr::NNModule decodeModel(const fs::path& path, const FileBytes& file,
 
 }  // namespace
 
-repr::NNModule loadModel(const fs::path& path, const repr::Registry& registry) {
+repr::NNModule loadModel(const fs::path& path, const repr::Registry& registry, Weights weights) {
   // A writer replaces a data file only after the model that used it. So if the model is still the
   // same once its data is open, the two belong together.
   while (true) {
-    const FileBytes file = mapFile(path);
+    const FileBytes file = mapFile(path, weights == Weights::Snapshot);
     try {
       repr::NNModule module = decodeModel(path, file, registry);
       if (module.info.dataFiles.empty() || !wasReplaced(file, path)) return module;

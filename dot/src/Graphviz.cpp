@@ -27,6 +27,10 @@ std::string render(std::string_view dot, const std::string& format,
   return std::move(done.out);
 }
 
+std::string renderSvg(std::string_view dot, std::chrono::milliseconds timeLimit) {
+  return render(dot, "svg", timeLimit, ", or write a .dot file");
+}
+
 void savePicture(std::string_view dot, const std::filesystem::path& path,
                  std::chrono::milliseconds timeLimit) {
   const std::string extension = path.extension().string();

@@ -9,6 +9,7 @@
 #include "nomnigraph/Internal/Dense.h"
 #include "nomnigraph/Internal/Draws.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Interrupts.h"
 #include "nomnigraph/Representations/Queries.h"
 #include "plain/Kernels.h"
 
@@ -77,7 +78,9 @@ class Schedule::Run {
     }
     std::vector<RunValue*> inputs;
     Values results;
+    if (routine.tasks.empty()) Overseer::checkpoint();  // it may be the body of an endless loop
     for (const Task& task : routine.tasks) {
+      Overseer::checkpoint();
       inputs.clear();
       for (const std::uint32_t slot : task.inputs) inputs.push_back(&slots_[slot]);
       results.assign(task.results.size(), {});

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -70,22 +71,53 @@ std::pair<std::uint64_t, std::uint64_t> identityOf(const struct stat& status) {
   return {status.st_dev, status.st_ino};
 }
 
+std::shared_ptr<const void> mapped(int descriptor, std::size_t size, const fs::path& path) {
+  void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (start == MAP_FAILED && errno == ENOMEM) fail("out of memory: cannot map {}", path.string());
+  if (start == MAP_FAILED) fail("cannot read {}: {}", path.string(), lastError());
+  return std::shared_ptr<void>(start, [size](void* memory) { ::munmap(memory, size); });
+}
+
+std::shared_ptr<const void> mappedCopy(int descriptor, std::size_t size, const fs::path& path) {
+  constexpr std::size_t kBetweenLooks = 1 << 25;
+  std::string name = fs::temp_directory_path() / "nom-XXXXXX";
+  const Descriptor copy(::mkostemp(name.data(), O_CLOEXEC));
+  if (copy.number >= 0) ::unlink(name.c_str());
+  for (std::size_t left = size; left > 0;) {
+    const ssize_t count = copy.number < 0 ? -1
+                                          : ::sendfile(copy.number, descriptor, nullptr,
+                                                       std::min(left, kBetweenLooks));
+    if (count == 0) fail("cannot read {}: it was cut short meanwhile", path.string());
+    if (count < 0 && errno != EINTR) {
+      fail("cannot copy {} into {}: {}; TMPDIR can name another folder", path.string(),
+           fs::path(name).parent_path().string(), lastError());
+    }
+    if (count > 0) left -= static_cast<std::size_t>(count);
+    Overseer::checkpoint();
+  }
+  return mapped(copy.number, size, path);
+}
+
 }  // namespace
 
-FileBytes mapFile(const fs::path& path) {
+FileBytes mapFile(const fs::path& path, bool isSnapshot) {
+  constexpr std::size_t kLargestInMemory = 1 << 20;
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status{};
   if (file.number < 0 || ::fstat(file.number, &status) != 0) {
     fail("cannot read {}: {}", path.string(), lastError());
   }
-  if (!S_ISREG(status.st_mode) || status.st_size == 0) return readStream(file.number, path);
   const auto size = static_cast<std::size_t>(status.st_size);
-  void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
-  if (start == MAP_FAILED && errno == ENOMEM) fail("out of memory: cannot map {}", path.string());
-  if (start == MAP_FAILED) fail("cannot read {}: {}", path.string(), lastError());
-  return {{static_cast<const char*>(start), size},
-          std::shared_ptr<void>(start, [size](void* mapped) { ::munmap(mapped, size); }),
-          identityOf(status)};
+  FileBytes result;
+  if (!S_ISREG(status.st_mode) || size <= (isSnapshot ? kLargestInMemory : 0)) {
+    result = readStream(file.number, path);
+  } else {
+    result.owner = (isSnapshot ? mappedCopy : mapped)(file.number, size, path);
+    result.bytes = {static_cast<const char*>(result.owner.get()), size};
+  }
+  if (S_ISREG(status.st_mode) && size > 0) result.identity = identityOf(status);
+  result.isSnapshot = isSnapshot;
+  return result;
 }
 
 bool wasReplaced(const FileBytes& file, const fs::path& path) {
@@ -179,6 +211,7 @@ void AtomicFile::writeThrough(std::string_view bytes) {
   constexpr std::size_t kBetweenLooks = 1 << 23;
   while (!bytes.empty()) {
     if (isInterrupted()) fail("cannot write {}: interrupted", path_.string());
+    Overseer::checkpoint();
     const ssize_t count = ::write(descriptor_, bytes.data(), std::min(bytes.size(), kBetweenLooks));
     if (count < 0 && errno != EINTR) failWithErrno();
     if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));

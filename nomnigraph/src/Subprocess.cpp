@@ -70,12 +70,21 @@ Finished runProgram(std::vector<std::string> arguments, std::string_view input,
   pid_t process = 0;
   Finished finished{spawn(process, arguments, streams, killsChildren)};
   const auto deadline = std::chrono::steady_clock::now() + timeLimit;
+  const auto stop = [&] {
+    ::kill(killsChildren ? -process : process, SIGKILL);
+    ::waitpid(process, &finished.status, 0);
+  };
   while (finished.startError == 0 && ::waitpid(process, &finished.status, WNOHANG) == 0) {
     finished.timedOut = std::chrono::steady_clock::now() > deadline;
     if (finished.timedOut || isInterrupted()) {
-      ::kill(killsChildren ? -process : process, SIGKILL);
-      ::waitpid(process, &finished.status, 0);
+      stop();
       break;
+    }
+    try {
+      Overseer::checkpoint();
+    } catch (...) {
+      stop();
+      throw;
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }

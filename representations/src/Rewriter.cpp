@@ -7,6 +7,7 @@
 #include "nomnigraph/Internal/Editor.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
+#include "nomnigraph/Internal/Interrupts.h"
 #include "nomnigraph/Internal/Opsets.h"
 
 namespace nom::repr {
@@ -81,6 +82,7 @@ class Rewriter::Transaction {
  public:
   explicit Transaction(Rewriter& rewriter) : rw_(rewriter), graph_(rewriter.module_.dataFlow) {
     if (rw_.isEditing_) fail("Rewriter: a step cannot start inside another");
+    Overseer::checkpoint();
     rw_.isEditing_ = true;
     rw_.journal_.clear();
     rw_.replacements_.clear();

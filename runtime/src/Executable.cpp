@@ -126,13 +126,13 @@ std::vector<std::string> Executable::leftToCpu() const {
 }
 
 std::string Executable::describeMachine() const {
-  return fmt::format("{}{}, {}interpreter in {}, OpenBLAS for {}",
+  return fmt::format("{}{}, {}interpreter in {}",
                      parts_->cuda ? parts_->cuda->describe() + "; " : "",
                      plural(static_cast<std::size_t>(parts_->threads.size()), "thread"),
                      parts_->engine == kernels::Engine::Interpreter
                          ? ""
                          : fmt::format("native {}, ", nameOf(parts_->engine)),
-                     kernels::simdTargetName(), kernels::blasKernelName());
+                     kernels::simdTargetName());
 }
 
 transforms::Pipeline compilePipeline(const CompileOptions& options) {

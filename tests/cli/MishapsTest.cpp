@@ -161,8 +161,8 @@ TEST_CASE("running out of memory is a message") {
   CHECK(done.status == 1);
   CHECK_HAS(done.out, "memory");
 
-  // That is room for the program, but not for a buffer of OpenBLAS.
-  saveModel(moduleOf("x f64[300,300]", "MatMul(x, x)"), folder / "product.onnx");
+  // That is room for the program, but not for the result.
+  saveModel(moduleOf("x f64[5000,1]", "MatMul(x, Transpose(x))"), folder / "product.onnx");
   const std::string limited = "ulimit -v 150000; timeout 60 nom ";
   CHECK(folder.run(limited + "info product.onnx").status == 0);
   const Outcome product = folder.run(limited + "bench product.onnx --repeat 1");

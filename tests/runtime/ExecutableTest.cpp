@@ -1,7 +1,5 @@
 #include "nomnigraph/Runtime/Executable.h"
 
-#include <cblas.h>
-
 #include <algorithm>
 #include <random>
 #include <thread>
@@ -23,18 +21,35 @@ TEST_CASE("dividing integers by zero is an error in a fused model too") {
               "by zero");
 }
 
-TEST_CASE(
-    "work that is shared between threads gives the results of one, and OpenBLAS its threads back") {
+TEST_CASE("a product of any sizes is the sum of its terms") {
+  for (const char* type : {"f32", "f64"}) {
+    for (const auto [m, k, n] : {std::array{1, 1, 1}, {7, 257, 17}, {13, 600, 3}, {5, 30, 530}}) {
+      const NNModule module =
+          moduleOf(fmt::format("a {0}[{1},{2}]; b {0}[{2},{3}]", type, m, k, n), "MatMul(a, b)");
+      const Feeds feeds = transforms::sampleInputs(module);
+      const std::vector<double> a = feeds.at("a").toDoubles(), b = feeds.at("b").toDoubles(),
+                                c = evaluate(module, feeds).front().toDoubles();
+      double worst = 0;
+      for (int at = 0; at < m * n; ++at) {
+        double sum = 0;
+        for (int inner = 0; inner < k; ++inner)
+          sum += a[at / n * k + inner] * b[inner * n + at % n];
+        worst = std::max(worst, std::abs(sum - c[at]));
+      }
+      CHECK(worst < (type == std::string_view("f32") ? 1e-4 : 1e-12));
+    }
+  }
+}
+
+TEST_CASE("work that is shared between threads gives the results of one") {
   const NNModule module = demo::transformerBlock(100, 64, 2);
   const Feeds feeds = transforms::sampleInputs(module);
-  const int blasThreads = openblas_get_num_threads();
   CHECK(difference(compile(module, {.threads = 3}).run(feeds), evaluate(module, feeds), 1e-4) ==
         "");
   const NNModule doubles = moduleOf("a f64[200,200]", "MatMul(a, a)");
   const Feeds square = transforms::sampleInputs(doubles);
   CHECK(difference(compile(doubles, {.threads = 3}).run(square), evaluate(doubles, square),
                    1e-12) == "");
-  CHECK(openblas_get_num_threads() == blasThreads);
 
   const NNModule wide = moduleOf("x f32[700,333]; b f32[333]", "Abs(x * b + x) - b");
   const Feeds large = transforms::sampleInputs(wide);

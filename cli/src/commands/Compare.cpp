@@ -2,16 +2,9 @@
 #include <cmath>
 
 #include "Inputs.h"
-#include "nomnigraph/Internal/Fail.h"
-#include "nomnigraph/Transformations/Edit.h"
 
 namespace nom::cli {
 namespace {
-
-std::string inWords(double error) {
-  return std::isinf(error) ? "another shape, or not finite in the same places"
-                           : fmt::format("a relative error of {:.2g}", error);
-}
 
 class CompareCommand final : public Command {
  public:
@@ -39,21 +32,8 @@ class CompareCommand final : public Command {
       throw UsageError(
           fmt::format("'{}' is no tolerance: write a number such as 0.01", tolerance_));
     const repr::NNModule a = readOnnxForm(first_, console), b = readOnnxForm(second_, console);
-    console.progress.show("running both models");
-    const auto [outputs, first, place] =
-        transforms::compareModels(a, b, readData(dataPath_, a), tolerance);
-    Json errors;
-    for (const auto& each : outputs) {
-      console.printVerdict(each.differs ? Colour::Red : Colour::Green,
-                           each.differs ? "differs" : "agrees ",
-                           fmt::format(" {}: {}", each.name, inWords(each.error)));
-      errors.set(each.name, each.error);
-    }
-    console.json.set("errors", errors);
-    if (!first) return;
-    console.json.set("first", first->name).set("place", place);
-    fail("the models start to differ at '{}', with {}. It comes from {}", first->name,
-         inWords(first->error), place);
+    const std::string difference = tasks::compare(console, a, b, readData(dataPath_, a), tolerance);
+    if (!difference.empty()) throw Error(difference);
   }
 
  private:

@@ -1,9 +1,6 @@
-#include "nomnigraph/Transformations/Edit.h"
-
 #include <charconv>
 
 #include "Inputs.h"
-#include "Reports.h"
 
 namespace nom::cli {
 namespace {
@@ -68,19 +65,12 @@ class EditCommand final : public Command {
       connections.push_back(cutAtLast('=', each, "--connect OUTPUT=INPUT"));
 
     const repr::NNModule module = readOnnxForm(input_, console);
-    repr::NNModule result = transforms::edited(module, options_);
-    if (verifies_) transforms::verifyEdit(module, result, options_, readData(dataPath_, module));
-    if (!next_.empty()) {
-      const repr::NNModule next = readOnnxForm(next_, console);
-      repr::NNModule whole = transforms::joined(result, next, connections);
-      if (verifies_) transforms::verifyJoin(result, next, whole, connections);
-      result = std::move(whole);
-    }
-    console.progress.show("writing the model");
-    writeModel(result, output_, console);
-    printInterface(console, result, console.json);
-    console.print("operators  {}{}", totalOf(countOperators(result)),
-                  verifies_ ? "\n\nVerified: the values are the same." : "");
+    std::optional<repr::NNModule> next;
+    if (!next_.empty()) next = readOnnxForm(next_, console);
+    tasks::Watch watch(console, {.verifies = verifies_,
+                                 .data = verifies_ ? readData(dataPath_, module) : Feeds()});
+    tasks::edit(watch, module, {options_, next ? &*next : nullptr, connections},
+                [&](const repr::NNModule& result) { writeModel(result, output_, console); });
   }
 
  private:

@@ -1,16 +1,7 @@
-#include <algorithm>
 #include <charconv>
 
 #include "Inputs.h"
-#include "Reports.h"
-#include "Script.h"
-#include "Watch.h"
-#include "nomnigraph/Converters/Files.h"
-#include "nomnigraph/Converters/Trace.h"
 #include "nomnigraph/Internal/Text.h"
-
-#include "Half.h"
-#include "nomnigraph/Transformations/Script.h"
 
 namespace nom::cli {
 namespace {
@@ -26,26 +17,6 @@ Shape parseShape(const std::string& text) {
     }
   }
   return shape;
-}
-
-void printCounts(Console& console, OperatorCounts before, OperatorCounts after) {
-  std::size_t width = 12;
-  for (const auto& entry : after) before.try_emplace(entry.first, 0);
-  for (const auto& entry : before) width = std::max(width, entry.first.size());
-  console.print("{:<{}} {:>8} {:>8}", "operator", width, "before", "after");
-  for (const auto& [name, count] : before) {
-    const auto change = static_cast<std::int64_t>(after[name] - count);
-    console.print("{:<{}} {:>8} {:>8}{}", name, width, count, after[name],
-                  change == 0 ? "" : fmt::format(" {:>+8}", change));
-  }
-  console.print("{:<{}} {:>8} {:>8}", "total", width, totalOf(before), totalOf(after));
-}
-
-void suggestOpset(Console& console, const transforms::NewerOpset& newer) {
-  if (newer.opset == 0) return;
-  console.print("\nA newer opset would allow {}: add --opset {}.", join(newer.operators, ", "),
-                newer.opset);
-  console.json.set("newer_opset", static_cast<std::size_t>(newer.opset));
 }
 
 class Opt final : public Command {
@@ -84,89 +55,31 @@ class Opt final : public Command {
   }
 
   void run(Console& console) override {
-    transforms::OptimizeOptions options{.rules = readRules(rulesFiles_, console),
-                                        .extraPasses = console.extensions.passes,
-                                        .passes = splitAt(',', passes_),
-                                        .skip = watch_.skipped(),
-                                        .exact = exact_,
-                                        .foldLimit = static_cast<std::size_t>(foldLimit_),
-                                        .opset = opset_};
-    if (exact_ && float16_) throw UsageError("--exact and --float16 do not go together");
-    const std::optional<rules::RuleSet> target = readTarget(options.rules);
-    // The target's guards may ask for float16, so it has its turn after that.
-    if (!float16_) options.target = target;
-    if (!rulesFiles_.empty() && options.rules.rules().empty())
+    const rules::RuleSet own = readRules(rulesFiles_, console);
+    tasks::OptimizeRequest request{.options = {.rules = own,
+                                               .extraPasses = console.extensions.passes,
+                                               .passes = splitAt(',', passes_),
+                                               .skip = watch_.skipped(),
+                                               .exact = exact_,
+                                               .foldLimit = static_cast<std::size_t>(foldLimit_),
+                                               .opset = opset_,
+                                               .target = readTarget(own)},
+                                   .explained = explained_,
+                                   .toFloat16 = float16_,
+                                   .isForOnnx = output_.ends_with(".onnx")};
+    if (!rulesFiles_.empty() && own.rules().empty())
       console.notice(fmt::format("there is no `rule` in {}", join(rulesFiles_, ", ")));
-    transforms::Pipeline pipeline = transforms::optimizePipeline(options);
-    if (!watch_.start(console, pipeline, input_)) return;
-    for (const transforms::Pass& pass : options.extraPasses) {
-      if (watch_.trace()) watch_.trace()->describeRule(pass.name, "C++", pass.summary, true);
-    }
+    if (!watch_.start(console, request.pipeline(), input_)) return;
 
-    Explanations explanations(explained_, options);
     repr::NNModule module = readModel(input_, console);
-    const Feeds data = readData(dataPath_, module);
+    tasks::Watch watch = watch_.on(console, readData(dataPath_, module));
     for (const std::string& each : shapes_) {
       const auto [name, shape] = splitAssignment(each, module, "--shape NAME=2x3");
-      module.fixInputShape(name, parseShape(shape));
+      request.shapes.emplace_back(name, parseShape(shape));
     }
-    const OperatorCounts before = countOperators(module);
-    const int opsetBefore = module.opset;
-    repr::Report report =
-        prepareForOpt(module, options, {data, opset_, output_, watch_.verifies(), watch_.trace()});
-    pipeline.afterPass = [&](std::string_view pass) { explanations.afterPass(pass, module); };
-
-    console.progress.show("rewriting");
-    const auto runWatched = [&](const transforms::Pipeline& passes, bool keepsResults) {
-      for (const auto& [name, count] :
-           watch_.run(console, passes, module, data, keepsResults).counts)
-        report.counts[name] += count;
-      watch_.verify(console);
-    };
-    runWatched(pipeline, true);
-    transforms::Float16Report halves;
-    if (float16_) {
-      console.progress.show("converting to float16");
-      runWatched({{{"float16", "",
-                    [&](repr::Rewriter& rw) { halves = transforms::convertToFloat16(rw, data); }}}},
-                 false);
-      requireSoundHalves(halves, watch_.verifies());
-    }
-    if (float16_ && target) {
-      transforms::OptimizeOptions fitting = options;
-      fitting.target = target;
-      fitting.passes = {"simplify"};
-      runWatched(transforms::optimizePipeline(fitting), true);
-    }
-
-    console.progress.show("writing the model");
-    declareOutputRanks(module, data, output_);
-    if (!output_.empty()) writeModel(module, output_, console);
-
-    const OperatorCounts after = countOperators(module);
-    for (const rules::StatementInfo& rule : options.rules.rules())
-      report.counts.try_emplace(rule.name, 0);
-    console.json.set("fired", toJson(report.counts))
-        .set("before", toJson(before))
-        .set("after", toJson(after));
-    printCounts(console, before, after);
-    if (!report.counts.empty()) console.print("\n{:>8}  rule", "fired");
-    for (const auto& [name, count] : report.counts) console.print("{:>8}  {}", count, name);
-    explanations.report(console, module, report);
-    const auto isIdle = [&](const rules::StatementInfo& rule) {
-      return report.fired(rule.name) == 0;
-    };
-    const std::vector<rules::StatementInfo> own = options.rules.rules();
-    if (const auto idle = std::ranges::find_if(own, isIdle);
-        idle != own.end() && explained_.empty()) {
-      console.print("\nTo see why a rule did not fire, add --explain {}.", idle->name);
-    }
-    if (float16_) reportHalves(console, halves, !data.empty());
-    if (!exact_ && !target && module.opset >= opsetBefore &&
-        std::ranges::count(pipeline.passes, "simplify", &transforms::Pass::name) > 0)
-      suggestOpset(console, transforms::gainsOfNewerOpset(module, options.skip));
-    reportUnknown(console, module);
-    watch_.reportVerification(console);
+    tasks::optimize(watch, module, request, [&] {
+      if (!output_.empty()) writeModel(module, output_, console);
+    });
     if (output_.empty())
       console.print("\nNothing was written; add -o OUT.onnx to keep the result.");
   }
@@ -184,7 +97,7 @@ class Opt final : public Command {
   std::vector<std::string> rulesFiles_, shapes_, explained_;
   int opset_ = 0, foldLimit_ = transforms::kFoldLimit;
   bool exact_ = false, float16_ = false;
-  Watch watch_;
+  WatchFlags watch_;
 };
 
 }  // namespace

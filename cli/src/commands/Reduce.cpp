@@ -19,6 +19,8 @@ namespace nom::cli {
 namespace {
 
 namespace fs = std::filesystem;
+using tasks::countOperators;
+using tasks::totalOf;
 
 /// A model in a folder of its own. Ctrl-C waits until that is gone again.
 class Candidate {
@@ -95,8 +97,7 @@ class ReduceCommand final : public Command {
     std::size_t left = before;
     const repr::NNModule smallest =
         transforms::reduced(module, [&](const repr::NNModule& candidate) {
-          console.progress.show(
-              fmt::format("run {}: {} of {} operators are left", runs_, left, before));
+          console.doing(fmt::format("run {}: {} of {} operators are left", runs_, left, before));
           const Finished done = runOn(candidate, command);
           if (endOf(done) != endOf(original) ||
               !(message_.empty() ? gistOf(done.err) == gistOf(original.err) : saysMessage(done)))
@@ -107,7 +108,7 @@ class ReduceCommand final : public Command {
         });
     if (left == before) writeModel(smallest, output_, console);
     console.json.set("before", before)
-        .set("after", toJson(countOperators(smallest)))
+        .set("after", tasks::toJson(countOperators(smallest)))
         .set("runs", runs_);
     console.print("The command {} on {} of the {} operators, after {}:", endOf(original), left,
                   before, plural(runs_, "run"));

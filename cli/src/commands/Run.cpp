@@ -53,29 +53,26 @@ class Run final : public Command {
     if (!flags_.watch.start(console, compilePipeline(options), flags_.model)) return;
     Feeds feeds;
     const repr::NNModule module = flags_.readRunnable(options, console, feeds);
-    console.progress.show("compiling");
+    console.doing("compiling");
     if (!flags_.kernelFolder.empty()) {
       const std::vector<std::string> files = flags_.dumpKernels(module, options);
       console.json.set("kernel_files", files);
       console.print("wrote {} to {}", plural(files.size(), "kernel"), flags_.kernelFolder);
       if (flags_.inputs.empty() && flags_.dataPath.empty() && flags_.outputFolder.empty()) return;
     }
-    const Executable executable = flags_.compileWatched(module, options, feeds, console);
-    flags_.watch.verify(console, &executable);
-    if (const std::vector<std::string> left = executable.leftToCpu(); !left.empty())
-      console.notice("these run on the CPU, with copies: " + countedNames(left));
-    console.progress.show("running");
+    tasks::Watch watch = flags_.watch.on(console, feeds);
+    const Executable executable = tasks::compile(watch, module, options);
+    console.doing("running");
     const std::vector<TensorData> outputs = executable.run(feeds);
     flags_.writeOutputs(module, outputs);
-    if (!flags_.outputFolder.empty() && !console.wantsJson)
-      return flags_.watch.reportVerification(console);
+    if (!flags_.outputFolder.empty() && !console.wantsJson) return watch.reportVerification();
 
     std::vector<Json> summaries;
     for (const repr::NodeRef output : module.outputs()) {
       summaries.push_back(summarize(repr::nn::getName(output), outputs[summaries.size()], console));
     }
     console.json.set("outputs", summaries);
-    flags_.watch.reportVerification(console);
+    watch.reportVerification();
   }
 
  private:

@@ -163,7 +163,7 @@ const FileBytes& Source::dataFile(std::string_view location) {
   if (!isWithTarget && !isInside(real, fs::canonical(folder))) refuse();
   if (!fs::is_regular_file(real)) fail("its data file '{}' is no regular file", location);
   dataPaths_.push_back(real.string());
-  return dataFiles_.emplace(location, mapFile(real)).first->second;
+  return dataFiles_.emplace(location, mapFile(real, file_.isSnapshot)).first->second;
 }
 
 DecodedTensor decodeTensor(std::string_view message, Source& source) {

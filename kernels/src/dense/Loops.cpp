@@ -378,6 +378,63 @@ HWY_FLATTEN bool fromPoints(const Patch& given, Index rows, Index columns,
   return isFinite;
 }
 
+/// Adds to some rows of C, or sets them. Rows beyond the last repeat it, and are not stored.
+template <typename T, typename D>
+HWY_INLINE void multiplyRows(D d, const T* a, Index stepOfA, const T* panel, T* c, Index stepOfC,
+                             std::array<Index, 3> sizes, bool adds) {
+  constexpr Index kWidth = 2 * kLanesOf<D>;
+  const auto [rows, depth, columns] = sizes;
+  const T* starts[kTileRows];
+  hn::Vec<D> sums[kTileRows][2];
+  NOM_UNROLLED for (Index row = 0; row < kTileRows; ++row) {
+    starts[row] = a + std::min(row, rows - 1) * stepOfA;
+    sums[row][0] = sums[row][1] = hn::Zero(d);
+  }
+  for (Index inner = 0; inner < depth; ++inner, panel += kWidth) {
+    const auto left = hn::Load(d, panel), right = hn::Load(d, panel + kWidth / 2);
+    NOM_UNROLLED for (Index row = 0; row < kTileRows; ++row) {
+      const auto factor = hn::Set(d, starts[row][inner]);
+      sums[row][0] = hn::MulAdd(factor, left, sums[row][0]);
+      sums[row][1] = hn::MulAdd(factor, right, sums[row][1]);
+    }
+  }
+  HWY_ALIGN T all[kTileRows][kWidth];
+  NOM_UNROLLED for (Index row = 0; row < kTileRows; ++row) {
+    hn::Store(sums[row][0], d, all[row]);
+    hn::Store(sums[row][1], d, all[row] + kWidth / 2);
+  }
+  for (Index row = 0; row < rows; ++row, c += stepOfC) {
+    for (Index at = 0; at < columns; ++at) c[at] = adds ? c[at] + all[row][at] : all[row][at];
+  }
+}
+
+template <typename T>
+void multiplyUnpacked(const T* a, const T* b, T* c, std::array<Index, 3> sizes, Index step) {
+  using D = hn::CappedTag<T, kMostLanes>;
+  constexpr Index kWidth = 2 * kLanesOf<D>, kDepth = 256;
+  const auto [rows, depth, columns] = sizes;
+  HWY_ALIGN T panel[kDepth * kWidth];
+  for (Index first = 0; first < depth; first += kDepth) {
+    const Index count = std::min(kDepth, depth - first);
+    for (Index column = 0; column < columns; column += kWidth) {
+      const Index width = std::min(kWidth, columns - column);
+      for (Index inner = 0; inner < count; ++inner) {
+        const T* from = b + (first + inner) * step + column;
+        T* to = panel + inner * kWidth;
+        if (width == kWidth) {
+          hwy::CopyBytes<kWidth * sizeof(T)>(from, to);
+        } else {
+          std::fill(std::copy_n(from, width, to), to + kWidth, 0);
+        }
+      }
+      for (Index row = 0; row < rows; row += kTileRows) {
+        multiplyRows(D(), a + row * depth + first, depth, panel, c + row * step + column, step,
+                     {std::min(kTileRows, rows - row), count, width}, first > 0);
+      }
+    }
+  }
+}
+
 const Loops* findLoops() {
   static constexpr Loops kLoops{.lanes = kLanes,
                                 .tiles = {{{multiplyTile<1, 1>, multiplyTile<1, 2>},
@@ -392,7 +449,8 @@ const Loops* findLoops() {
                                 .maximum = poolLine<Pooling::Maximum>,
                                 .mean = poolLine<Pooling::Mean>,
                                 .toPoints = toPoints,
-                                .fromPoints = fromPoints};
+                                .fromPoints = fromPoints,
+                                .unpacked = {multiplyUnpacked<float>, multiplyUnpacked<double>}};
   return &kLoops;
 }
 

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <limits>
 #include <span>
+#include <tuple>
 
 namespace nom::kernels::dense {
 
@@ -83,6 +84,11 @@ struct Patch {
   Index pointStep = 0;
 };
 
+/// Sets C to A times B, where `sizes` are the rows, the depth and the columns. The rows of B and of
+/// C are `step` apart.
+template <typename T>
+using Unpacked = void (*)(const T* a, const T* b, T* c, std::array<Index, 3> sizes, Index step);
+
 struct Loops {
   Index lanes = 0;
   /// By the number of rows and then of vectors, each less one.
@@ -104,6 +110,9 @@ struct Loops {
   void (*toPoints)(const Patch&) = nullptr;
   /// Writes up to 2 by 2 pixels. Returns false if a sum was not finite.
   bool (*fromPoints)(const Patch&, Index rows, Index columns, const Finish&) = nullptr;
+
+  /// For the plain evaluator, and for every type but float32.
+  std::tuple<Unpacked<float>, Unpacked<double>> unpacked;
 
   Index panelWidth() const { return 2 * lanes; }
 };

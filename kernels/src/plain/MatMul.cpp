@@ -1,79 +1,13 @@
-// Matrix products. OpenBLAS does the floating-point ones, on one thread for each of our tiles.
-#include <cblas.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-
+// Matrix products of any type, on operands as they lie, and determinants.
 #include <algorithm>
-#include <array>
-#include <atomic>
 #include <cmath>
-#include <mutex>
-#include <new>
 
 #include "Kernels.h"
 #include "Products.h"
-#include "nomnigraph/Internal/Cpu.h"
-#include "nomnigraph/Internal/Fail.h"
-#include "nomnigraph/Internal/Forks.h"
+#include "dense/Loops.h"
 
 namespace nom::kernels {
 namespace {
-
-/// OpenBLAS has one thread count for the whole process. The last product to end puts it back.
-class SingleThreadedBlas {
- public:
-  SingleThreadedBlas() {
-    const std::scoped_lock lock(mutex_);
-    if (users_++ > 0) return;
-    before_ = openblas_get_num_threads();
-    if (before_ != 1) openblas_set_num_threads(1);
-  }
-  SingleThreadedBlas(const SingleThreadedBlas&) = delete;
-  SingleThreadedBlas& operator=(const SingleThreadedBlas&) = delete;
-  ~SingleThreadedBlas() {
-    const std::scoped_lock lock(mutex_);
-    if (--users_ == 0 && before_ != 1) openblas_set_num_threads(before_);
-  }
-
- private:
-  static inline ForkSafeMutex mutex_;
-  static inline int users_ = 0, before_ = 1;
-};
-
-/// A call of OpenBLAS may need a buffer, and where a limit refuses that it tries for ever. So under
-/// a limit we look first whether there is room for all the calls that are under way.
-class RoomForBlas {
- public:
-  RoomForBlas() {
-    if (!isLimited()) return;
-    constexpr std::size_t kBufferBytes = 129 << 20;
-    const std::size_t size = ++calls_ * kBufferBytes;
-    void* room = ::mmap(nullptr, size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (room == MAP_FAILED) {
-      --calls_;
-      throw std::bad_alloc();
-    }
-    ::munmap(room, size);
-  }
-  RoomForBlas(const RoomForBlas&) = delete;
-  RoomForBlas& operator=(const RoomForBlas&) = delete;
-  ~RoomForBlas() {
-    if (isLimited()) --calls_;
-  }
-
- private:
-  static bool isLimited() {
-    static const bool limited =
-        std::ranges::any_of(std::array{RLIMIT_AS, RLIMIT_DATA}, [](auto kind) {
-          rlimit limit{};
-          return ::getrlimit(kind, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
-        });
-    return limited;
-  }
-
-  static inline std::atomic<std::size_t> calls_ = 0;
-};
 
 /// `rows` by `columns` of a result whose rows, like those of `b`, are `p.n` long.
 template <typename T>
@@ -88,17 +22,7 @@ void multiplyTile(const Products& p, const T* a, const T* b, T* c, std::int64_t 
       }
     }
   } else {
-    const auto size = [](std::int64_t value) { return static_cast<blasint>(value); };
-    const auto gemm = [] {
-      if constexpr (std::is_same_v<T, float>) {
-        return cblas_sgemm;
-      } else {
-        return cblas_dgemm;
-      }
-    }();
-    const RoomForBlas room;
-    gemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, size(rows), size(columns), size(p.k), 1, a,
-         size(p.k), b, size(p.n), 0, c, size(p.n));
+    std::get<dense::Unpacked<T>>(dense::bestLoops().unpacked)(a, b, c, {rows, p.k, columns}, p.n);
   }
 }
 
@@ -108,8 +32,7 @@ void multiply(const Products& p, const TensorData& a, const TensorData& b, Tenso
   // Less than this many multiplications are done before another thread has woken.
   constexpr double kWorthSharing = 1 << 19;
   const double work = static_cast<double>(p.m * p.n) * static_cast<double>(p.k);
-  // Each tile packs the whole of one operand again, so they are long. They follow from the sizes
-  // alone: where OpenBLAS meets an edge decides how it rounds.
+  // Each tile reads the whole of one operand again, so they are long.
   constexpr std::int64_t kLongestTile = 256;
   const bool cutsRows = p.m >= p.n;
   const std::int64_t length = cutsRows ? p.m : p.n;
@@ -119,7 +42,6 @@ void multiply(const Products& p, const TensorData& a, const TensorData& b, Tenso
   const std::int64_t each = ((length + tiles - 1) / tiles + 15) / 16 * 16;
   const auto grain = static_cast<std::int64_t>(std::max(1.0, kWorthSharing / work));
 
-  const SingleThreadedBlas scope;
   context.parallelFor(p.count * tiles, grain, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t task = begin; task < end; ++task) {
       const std::int64_t product = task / tiles, start = task % tiles * each;
@@ -184,8 +106,6 @@ TensorData matrixProduct(const TensorData& left, const TensorData& right, const 
   const Products products(a.shape(), b.shape());
   if (c.size() == 0 || products.k == 0) {
     std::fill_n(c.mutableBytes(), c.bytes().size(), std::byte{0});
-  } else if (std::max({products.m, products.k, products.n}) > INT32_MAX) {
-    fail("a matrix has more than 2^31 rows or columns");
   } else if (wide == DType::Float32) {
     multiply<float>(products, a, b, c, context);
   } else if (wide == DType::Float64) {
@@ -195,8 +115,6 @@ TensorData matrixProduct(const TensorData& left, const TensorData& right, const 
   }
   return castTo(c, dtype, context);
 }
-
-std::string blasKernelName() { return openblas_get_corename(); }
 
 void addMatMul(KernelTable& table) {
   table["MatMul"] = matMul;

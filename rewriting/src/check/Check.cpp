@@ -5,6 +5,7 @@
 
 #include "matching/Fire.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Interrupts.h"
 #include "nomnigraph/Internal/Specimen.h"
 #include "nomnigraph/Internal/Text.h"
 #include "verify/Excerpt.h"
@@ -146,6 +147,7 @@ Verdict checkChange(const RuleDef& rule, bool isExact, std::size_t wanted, Chang
            trials >= 30'000;
   };
   for (std::size_t trial = 0; !isEnough(trial); ++trial) {
+    Overseer::checkpoint();
     const bool isNeighbour = trial >= 300 && trial % 2 == 0 && !cases.empty();
     dice.startCase(isNeighbour ? cases[random() % cases.size()] : Dice::Choices());
     try {

@@ -25,6 +25,75 @@ struct Typing {
   DType dtype = DType::Unknown;
 };
 
+NodeRef converted(Builder& builder, NodeRef made, Typing like, DType dtype) {
+  if (dtype != DType::Unknown) return builder.cast(made, dtype);
+  return like.value ? builder.castLike(made, like.value) : made;
+}
+
+Typing typeFor(const OpDef& def, const std::vector<NodeRef>& operands, std::size_t index,
+               Typing outer) {
+  const auto roleAt = [&](std::size_t at) {
+    return def.operandAt(at) ? def.operandAt(at)->role : Role::Free;
+  };
+  if (roleAt(index) == Role::Index) return {.dtype = DType::Int64};
+  if (roleAt(index) == Role::Condition) return {.dtype = DType::Bool};
+  if (roleAt(index) == Role::Free && def.operandAt(index) &&
+      def.operandAt(index)->asAttribute == AttributeKind::FloatList) {
+    return {.dtype = DType::Float32};
+  }
+  // The scale of quantised elements is a float, whatever they are.
+  const bool isScale =
+      def.operandAt(index) && def.operandAt(index)->name.find("scale") != std::string::npos;
+  for (const Role role : {Role::Shared, Role::Free}) {
+    for (std::size_t at = 0; at < operands.size(); ++at) {
+      if (!operands[at] || roleAt(at) != role || nn::isAbsent(operands[at])) continue;
+      const DType dtype = nn::getType(operands[at]).dtype();
+      if (isScale && dtype != DType::Unknown && !(isFloating(dtype) && isComputable(dtype)))
+        return {.dtype = DType::Float32};
+      return {operands[at]};
+    }
+  }
+  return outer;
+}
+
+NodeRef constantOf(Builder& builder, const AttributeValue& given, Typing like) {
+  if (!hasValue(given)) return builder.absent();
+  if (const auto* data = std::get_if<TensorData>(&given)) return builder.constant(*data);
+  const DType dtype = like.value ? nn::getType(like.value).dtype() : like.dtype;
+  if (const auto* ref = std::get_if<AttributeRef>(&given))
+    return converted(builder, builder.attribute(*ref), like, dtype);
+
+  const auto* integer = std::get_if<std::int64_t>(&given);
+  const auto* number = std::get_if<double>(&given);
+  const auto* integers = std::get_if<Ints>(&given);
+  const auto* numbers = std::get_if<Floats>(&given);
+  const DType stored = dtype != DType::Unknown ? dtype
+                       : integer || integers   ? DType::Int64
+                                               : DType::Float64;
+  std::vector<std::byte> bytes;
+  const auto append = [&](const TensorData& each) {
+    std::ranges::copy(each.bytes(), std::back_inserter(bytes));
+  };
+  try {
+    for (const std::int64_t each : integer ? Ints{*integer} : integers ? *integers : Ints()) {
+      append(TensorData::integerScalar(stored, each));
+    }
+    for (const double each : number ? Floats{*number} : numbers ? *numbers : Floats()) {
+      append(TensorData::scalar(stored, each));
+    }
+  } catch (const Error& error) {
+    throw Refusal(Refusal::Cause::Type, error.what());
+  }
+  if (!integer && !number && !integers && !numbers) {
+    throw Refusal(Refusal::Cause::Type,
+                  fmt::format("{} cannot be an operand", repr::toString(given)));
+  }
+  const Shape shape =
+      integer || number ? Shape() : Shape{static_cast<std::int64_t>(bytes.size() / sizeOf(stored))};
+  const NodeRef made = builder.constant(TensorData::copyOf(stored, shape, bytes));
+  return dtype == DType::Unknown ? converted(builder, made, like, dtype) : made;
+}
+
 class Instantiator {
  public:
   Instantiator(const Bindings& bindings, Builder& builder)
@@ -43,8 +112,9 @@ class Instantiator {
     if (namesValue(term)) return bound(term).value;
     const bool isNegativeZero =
         term.kind == Kind::Number && term.number.value == 0 && std::signbit(term.number.value);
-    return constant(
-        isNegativeZero ? AttributeValue(-0.0) : evaluateAttribute(term, kind, bindings_), like);
+    return constantOf(
+        builder_, isNegativeZero ? AttributeValue(-0.0) : evaluateAttribute(term, kind, bindings_),
+        like);
   }
 
   std::vector<NodeRef> results(const Term& term, Typing like, std::size_t count) {
@@ -131,8 +201,9 @@ class Instantiator {
       } else if (index != SIZE_MAX && def.operands[index].asAttribute != AttributeKind::Any) {
         while (operands.size() <= index) operands.push_back(builder_.absent());
         if (nn::isAbsent(operands[index]))
-          operands[index] =
-              each.operand ? each.operand : constant(given, typeFor(def, operands, index, like));
+          operands[index] = each.operand
+                                ? each.operand
+                                : constantOf(builder_, given, typeFor(def, operands, index, like));
       } else if (!each.isDefault && !each.isRedundant) {
         throw Refusal(Refusal::Cause::Type, fmt::format("{} cannot take the '{}' of {}", def.name,
                                                         name, nn::describe(source.value)));
@@ -148,76 +219,6 @@ class Instantiator {
     if (const Term& chosen = chosenBy(term, bindings_); &chosen != &term) return hasOwnType(chosen);
     if (!isCall(term)) return namesValue(term) || term.kind == Kind::Rest;
     return std::ranges::any_of(term.arguments, [&](const Term& each) { return hasOwnType(each); });
-  }
-
-  static Typing typeFor(const OpDef& def, const std::vector<NodeRef>& operands, std::size_t index,
-                        Typing outer) {
-    const auto roleAt = [&](std::size_t at) {
-      return def.operandAt(at) ? def.operandAt(at)->role : Role::Free;
-    };
-    if (roleAt(index) == Role::Index) return {.dtype = DType::Int64};
-    if (roleAt(index) == Role::Condition) return {.dtype = DType::Bool};
-    if (roleAt(index) == Role::Free && def.operandAt(index) &&
-        def.operandAt(index)->asAttribute == AttributeKind::FloatList) {
-      return {.dtype = DType::Float32};
-    }
-    // The scale of quantised elements is a float, whatever they are.
-    const bool isScale =
-        def.operandAt(index) && def.operandAt(index)->name.find("scale") != std::string::npos;
-    for (const Role role : {Role::Shared, Role::Free}) {
-      for (std::size_t at = 0; at < operands.size(); ++at) {
-        if (!operands[at] || roleAt(at) != role || nn::isAbsent(operands[at])) continue;
-        const DType dtype = nn::getType(operands[at]).dtype();
-        if (isScale && dtype != DType::Unknown && !(isFloating(dtype) && isComputable(dtype)))
-          return {.dtype = DType::Float32};
-        return {operands[at]};
-      }
-    }
-    return outer;
-  }
-
-  NodeRef constant(const AttributeValue& given, Typing like) {
-    if (!hasValue(given)) return builder_.absent();
-    if (const auto* data = std::get_if<TensorData>(&given)) return builder_.constant(*data);
-    const DType dtype = like.value ? nn::getType(like.value).dtype() : like.dtype;
-    if (const auto* ref = std::get_if<AttributeRef>(&given))
-      return converted(builder_.attribute(*ref), like, dtype);
-
-    const auto* integer = std::get_if<std::int64_t>(&given);
-    const auto* number = std::get_if<double>(&given);
-    const auto* integers = std::get_if<Ints>(&given);
-    const auto* numbers = std::get_if<Floats>(&given);
-    const DType stored = dtype != DType::Unknown ? dtype
-                         : integer || integers   ? DType::Int64
-                                                 : DType::Float64;
-    std::vector<std::byte> bytes;
-    const auto append = [&](const TensorData& each) {
-      std::ranges::copy(each.bytes(), std::back_inserter(bytes));
-    };
-    try {
-      for (const std::int64_t each : integer ? Ints{*integer} : integers ? *integers : Ints()) {
-        append(TensorData::integerScalar(stored, each));
-      }
-      for (const double each : number ? Floats{*number} : numbers ? *numbers : Floats()) {
-        append(TensorData::scalar(stored, each));
-      }
-    } catch (const Error& error) {
-      throw Refusal(Refusal::Cause::Type, error.what());
-    }
-    if (!integer && !number && !integers && !numbers) {
-      throw Refusal(Refusal::Cause::Type,
-                    fmt::format("{} cannot be an operand", repr::toString(given)));
-    }
-    const Shape shape = integer || number
-                            ? Shape()
-                            : Shape{static_cast<std::int64_t>(bytes.size() / sizeOf(stored))};
-    const NodeRef made = builder_.constant(TensorData::copyOf(stored, shape, bytes));
-    return dtype == DType::Unknown ? converted(made, like, dtype) : made;
-  }
-
-  NodeRef converted(NodeRef made, Typing like, DType dtype) {
-    if (dtype != DType::Unknown) return builder_.cast(made, dtype);
-    return like.value ? builder_.castLike(made, like.value) : made;
   }
 
   const Bindings& bindings_;
@@ -236,6 +237,21 @@ std::vector<NodeRef> instantiate(std::span<const Term> results, const Bindings& 
   for (const Term& term : results)
     values.push_back(instantiator.value(term, {like[values.size()]}));
   return values;
+}
+
+std::vector<NodeRef> operandsOf(const OpDef& def, std::span<const Argument> arguments,
+                                Builder& builder, NodeRef like) {
+  std::vector<NodeRef> operands;
+  for (const auto& [value, literal] : arguments) {
+    const auto* data = std::get_if<TensorData>(&literal);
+    operands.push_back(data ? builder.constant(*data) : value);
+  }
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    if (operands[index]) continue;
+    operands[index] =
+        constantOf(builder, arguments[index].literal, typeFor(def, operands, index, {like}));
+  }
+  return operands;
 }
 
 }  // namespace nom::rules::detail

@@ -40,8 +40,8 @@ std::vector<Term> pairOf(Term a, Term b) {
 /// Parses one statement.
 class Parser {
  public:
-  Parser(const Source& source, const std::vector<Token>& tokens)
-      : source_(source), tokens_(tokens) {}
+  Parser(const Source& source, const std::vector<Token>& tokens, bool hasResults)
+      : source_(source), tokens_(tokens), hasResults_(hasResults) {}
 
   void parseInto(Statements& statements) {
     const bool isApprox = take("approx");
@@ -112,8 +112,10 @@ class Parser {
     result.info = infoFor(name("the rule's name").text);
     need(":", "':' after the rule's name, as in `rule my_name: Neg(Neg(x)) => x`");
     result.roots = list();
-    need("=>", "'=>' and the result");
-    result.results = list();
+    if (hasResults_) {
+      need("=>", "'=>' and the result");
+      result.results = list();
+    }
     std::vector<Shorthand> lets;
     takeLets(lets);
     while (take("where")) std::ranges::move(list(), std::back_inserter(result.wheres));
@@ -370,16 +372,17 @@ class Parser {
 
   const Source& source_;
   const std::vector<Token>& tokens_;
+  bool hasResults_;
   std::size_t at_ = 0;
   int depth_ = 0;
 };
 
 }  // namespace
 
-Statements parseStatements(const Source& source) {
+Statements parseStatements(const Source& source, bool hasResults) {
   Statements statements;
   for (const std::vector<Token>& tokens : tokenize(source))
-    Parser(source, tokens).parseInto(statements);
+    Parser(source, tokens, hasResults).parseInto(statements);
   return statements;
 }
 

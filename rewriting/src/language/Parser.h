@@ -35,6 +35,7 @@ struct Statements {
   std::vector<Gradient> gradients;
 };
 
-Statements parseStatements(const Source& source);
+/// Without `hasResults`, rules lack their `=>` part.
+Statements parseStatements(const Source& source, bool hasResults = true);
 
 }  // namespace nom::rules::detail

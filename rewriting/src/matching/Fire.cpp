@@ -50,14 +50,16 @@ const std::string* failingGuard(const Matcher& matcher) {
 
 bool guardHolds(const Matcher& matcher) {
   const RuleDef& rule = matcher.rule();
-  return rule.guard.empty() ? !failingGuard(matcher)
-                            : holds(rule.guard.front(), matcher.bindings());
+  return (rule.guard.empty() || holds(rule.guard.front(), matcher.bindings())) &&
+         !failingGuard(matcher);
 }
 
 Texts whyGuardFails(const Matcher& matcher) {
-  if (const std::string* description = failingGuard(matcher))
-    return {*description, "that it does not hold"};
-  return whyNot(matcher.rule().guard.front(), matcher.bindings());
+  const std::vector<Term>& guard = matcher.rule().guard;
+  if (!guard.empty() && !holds(guard.front(), matcher.bindings()))
+    return whyNot(guard.front(), matcher.bindings());
+  const std::string* description = failingGuard(matcher);
+  return {description ? *description : "the guard", "that it does not hold"};
 }
 
 bool replaceMatch(Rewriter& rw, const Matcher& matcher) {

@@ -90,7 +90,7 @@ class Prover {
 Verdict proveRule(const RuleDef& rule, Solver& solver, std::chrono::duration<double> limit) {
   Prover prover(rule, solver, limit);
   if (rule.customResult || rule.results.size() != rule.roots.size())
-    return prover.unproved(rule.customResult ? "its result is a function in C++"
+    return prover.unproved(rule.customResult ? "its result is a function"
                                              : "it has an operator with several results");
   Needs needs;
   for (const auto* terms : {&rule.roots, &rule.wheres, &rule.results}) {

@@ -6,6 +6,7 @@
 #endif
 
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Interrupts.h"
 
 namespace nom::rules::proof {
 
@@ -52,6 +53,7 @@ std::string Solver::run(const std::string& /*commands*/) { return context_ ? "" 
 
 Solver::Answer Solver::solve(const std::string& script,
                              std::chrono::steady_clock::time_point deadline) {
+  Overseer::checkpoint();
   const auto left = std::chrono::duration_cast<std::chrono::milliseconds>(
       deadline - std::chrono::steady_clock::now());
   if (left.count() <= 0) return Answer::Unknown;

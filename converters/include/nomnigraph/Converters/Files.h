@@ -13,9 +13,16 @@
 
 namespace nom::converters {
 
-/// ONNX or IR text. Weights stay in the mapped file, which must not be changed in place while the
-/// module lives. A node whose operator the registry lacks is kept as an unknown one.
-repr::NNModule loadModel(const std::filesystem::path& path, const repr::Registry& registry = {});
+enum class Weights : bool {
+  /// They stay in the mapped file, which must not be changed in place while the module lives.
+  Mapped,
+  /// They are mapped from a copy of the file, which has no name and lies in the temporary folder.
+  Snapshot,
+};
+
+/// ONNX or IR text. A node whose operator the registry lacks is kept as an unknown one.
+repr::NNModule loadModel(const std::filesystem::path& path, const repr::Registry& registry = {},
+                         Weights weights = Weights::Mapped);
 
 /// `.onnx` or `.ir`. In ONNX, weights go to a data file if the model's were external before, or if
 /// they exceed 2 GB. That file is returned: PATH.data, or PATH.1.data and so on where another model

@@ -76,6 +76,10 @@ struct DiffPicture {
 DiffPicture drawDiff(const repr::NNModule& before, const repr::NNModule& after,
                      const PictureOptions& options = {});
 
+/// Has Graphviz render its text as SVG. Throws as `savePicture` does.
+std::string renderSvg(std::string_view dot,
+                      std::chrono::milliseconds timeLimit = std::chrono::minutes(1));
+
 /// Writes Graphviz text to a `.dot` file, or has Graphviz render it to `.svg`, `.png` or `.pdf`.
 /// Throws if Graphviz is missing, fails or takes longer than `timeLimit`.
 void savePicture(std::string_view dot, const std::filesystem::path& path,

@@ -16,15 +16,13 @@ enum class Engine : std::uint8_t { Interpreter, Avx2, Avx512 };
 
 std::string_view nameOf(Engine engine);
 std::vector<Engine> availableEngines();
-/// The one that NOM_CPU names, which must be available; or else AVX2, if that is. The AVX-512 code
-/// has never run on a processor, so it is never the default.
+/// The one that NOM_CPU names, which must be available; or else AVX2, if that is.
 Engine chosenEngine();
 
 /// Uses the engine that is chosen when this is called.
 std::unique_ptr<Backend> cpuBackend();
 
-/// The instruction set of the SIMD loops, such as "AVX2", and the kernel that OpenBLAS picked.
+/// The instruction set of the SIMD loops, such as "AVX2".
 std::string simdTargetName();
-std::string blasKernelName();
 
 }  // namespace nom::kernels

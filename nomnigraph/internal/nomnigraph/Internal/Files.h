@@ -20,10 +20,13 @@ struct FileBytes {
   std::shared_ptr<const void> owner;
   /// The device and the inode of a mapped file, and zeros for any other.
   std::pair<std::uint64_t, std::uint64_t> identity;
+  bool isSnapshot = false;
 };
 
-/// Maps a file read-only. What cannot be mapped, such as a pipe, is read.
-FileBytes mapFile(const std::filesystem::path& path);
+/// Maps a file read-only. What cannot be mapped, such as a pipe, is read. A snapshot keeps its
+/// bytes whatever happens to the file: a large one is a copy without a name in the temporary
+/// folder.
+FileBytes mapFile(const std::filesystem::path& path, bool isSnapshot = false);
 /// Whether another file has taken the place of one that was mapped from `path`.
 bool wasReplaced(const FileBytes& file, const std::filesystem::path& path);
 

@@ -1,5 +1,8 @@
-// Making Ctrl-C wait until no half-made file would be left behind.
+// Making Ctrl-C wait until no half-made file would be left behind, and letting a host stop long
+// work.
 #pragma once
+
+#include <utility>
 
 namespace nom {
 
@@ -16,6 +19,26 @@ class InterruptHold {
   InterruptHold(const InterruptHold&) = delete;
   InterruptHold& operator=(const InterruptHold&) = delete;
   ~InterruptHold();
+};
+
+/// While it lives, it is visited at each checkpoint of its thread, and stops the work by throwing.
+class Overseer {
+ public:
+  Overseer() : outer_(std::exchange(current_, this)) {}
+  Overseer(const Overseer&) = delete;
+  Overseer& operator=(const Overseer&) = delete;
+  virtual ~Overseer() { current_ = outer_; }
+
+  /// Long work calls this often, at places from which it can unwind.
+  static void checkpoint() {
+    if (current_) current_->visit();
+  }
+
+ private:
+  virtual void visit() = 0;
+
+  static constinit inline thread_local Overseer* current_ = nullptr;
+  Overseer* outer_;
 };
 
 }  // namespace nom

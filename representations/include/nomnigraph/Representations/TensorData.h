@@ -58,6 +58,9 @@ class TensorData {
   std::span<const std::byte> bytes() const { return bytes_; }
   std::byte* mutableBytes() { return const_cast<std::byte*>(bytes_.data()); }
 
+  /// Whether nothing else keeps these elements alive.
+  bool isSoleOwner() const { return owner_.use_count() == 1; }
+
   /// Throws unless T is the element type and the elements are aligned.
   template <typename T>
   std::span<const T> values() const {

@@ -181,6 +181,8 @@ struct Access {
     return T(std::forward<Args>(args)...);
   }
   static const detail::Term& term(const auto& pattern) { return *pattern.term_; }
+  static const auto& bindings(const auto& match) { return match.bindings_; }
+  static const auto& roots(const auto& match) { return match.roots_; }
   static auto& rules(auto& set) { return set.rules_; }
   static auto& registry(auto& set) { return set.registry_; }
   static auto& definitions(auto& set) { return set.definitions_; }

@@ -1,8 +1,6 @@
 // A module, lowered and fused, ready to run.
 //
 // Many threads may run one executable at once. It keeps the memory of a run for the next.
-// While a float64 or 16-bit matrix product runs, OpenBLAS's process-wide thread count is 1; it is
-// then put back.
 #pragma once
 
 #include <cstddef>
@@ -77,7 +75,7 @@ class Executable {
   const repr::NNModule& module() const;
   /// For a device: the name of each operator that is left to the CPU whatever the feeds, in order.
   std::vector<std::string> leftToCpu() const;
-  /// Such as "2 threads, native avx2, interpreter in AVX2, OpenBLAS for Zen".
+  /// Such as "2 threads, native avx2, interpreter in AVX2".
   std::string describeMachine() const;
 
  private:

@@ -2,11 +2,11 @@
 
 #include <map>
 
-#include "Inputs.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Text.h"
+#include "nomnigraph/Tasks/Reports.h"
 
-namespace nom::cli {
+namespace nom::tasks {
 
 void requireSoundHalves(const transforms::Float16Report& report, bool verifies) {
   const double most = verifies ? 0.02 : 0.25;
@@ -21,7 +21,7 @@ void requireSoundHalves(const transforms::Float16Report& report, bool verifies) 
   }
 }
 
-void reportHalves(Console& console, const transforms::Float16Report& report, bool hasData) {
+void reportHalves(Account& account, const transforms::Float16Report& report, bool hasData) {
   std::map<std::string, std::vector<std::string>> names;
   std::map<std::string, std::string> places;
   std::vector<Json> kept;
@@ -30,20 +30,20 @@ void reportHalves(Console& console, const transforms::Float16Report& report, boo
     places.try_emplace(why, place);
     kept.emplace_back().set("operator", place).set("why", why);
   }
-  console.print("\nfloat16: {} converted, and {} kept in float32",
+  account.print("\nfloat16: {} converted, and {} kept in float32",
                 plural(report.converted, "operator"), report.kept.size());
   for (const auto& [why, all] : names)
-    console.print("  {}: {}, from {} on", why, countedNames(all), places.at(why));
+    account.print("  {}: {}, from {} on", why, countedNames(all), places.at(why));
   Json errors, json;
   for (const auto& [name, error] : report.errors) {
-    console.print("  '{}' has a relative error of {:.2g} on {}", name, error,
+    account.print("  '{}' has a relative error of {:.2g} on {}", name, error,
                   hasData ? "the data" : "made-up inputs");
     errors.set(name, error);
   }
   if (!report.whyNotRun.empty())
-    console.print("  The error was not measured: {}", report.whyNotRun);
-  console.json.set("float16",
+    account.print("  The error was not measured: {}", report.whyNotRun);
+  account.json.set("float16",
                    json.set("converted", report.converted).set("kept", kept).set("errors", errors));
 }
 
-}  // namespace nom::cli
+}  // namespace nom::tasks

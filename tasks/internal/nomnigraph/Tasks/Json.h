@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-namespace nom::cli {
+namespace nom::tasks {
 
 class Json {
  public:
@@ -31,4 +31,4 @@ class Json {
   std::unique_ptr<Value> value_;
 };
 
-}  // namespace nom::cli
+}  // namespace nom::tasks

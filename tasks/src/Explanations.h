@@ -1,19 +1,13 @@
-// What is said of the operators that are not understood, and of the near misses of rules.
+// What is said of the near misses of rules.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "Command.h"
+#include "nomnigraph/Tasks/Account.h"
 #include "nomnigraph/Transformations/Passes.h"
 
-namespace nom::cli {
-
-/// The inputs and the outputs with their types, printed and put into `json`.
-void printInterface(Console& console, const repr::NNModule& module, Json& json,
-                    std::size_t indent = 0);
-
-void reportUnknown(Console& console, const repr::NNModule& module);
+namespace nom::tasks {
 
 /// Explains rules as the pipeline goes: a user's rule on the graph that its own pass left.
 class Explanations {
@@ -22,7 +16,7 @@ class Explanations {
   Explanations(const std::vector<std::string>& names, const transforms::OptimizeOptions& options);
 
   void afterPass(std::string_view pass, repr::NNModule& module);
-  void report(Console& console, repr::NNModule& module, const repr::Report& fired);
+  void report(Account& account, repr::NNModule& module, const repr::Report& fired);
 
  private:
   struct Subject {
@@ -38,4 +32,4 @@ class Explanations {
   std::vector<Subject> subjects_;
 };
 
-}  // namespace nom::cli
+}  // namespace nom::tasks

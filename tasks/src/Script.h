@@ -1,19 +1,16 @@
 // What `nom opt` does for IR text, before its passes and after them.
 #pragma once
 
-#include <string>
-
 #include "nomnigraph/Transformations/Passes.h"
 #include "nomnigraph/Transformations/Script.h"
 
-namespace nom::cli {
+namespace nom::tasks {
 
 struct OptRequest {
   const Feeds& samples;
   /// 0 if none was asked for.
   int opset;
-  const std::string& output;
-  bool verifies;
+  bool isForOnnx, verifies;
   repr::Listener* listener;
 };
 
@@ -24,6 +21,6 @@ repr::Report prepareForOpt(repr::NNModule& module, const transforms::OptimizeOpt
 
 /// ONNX wants a rank for each output. One that depends on a branch or a loop is declared as the
 /// samples have it; this comes after all passes, so that no rewrite relies on it.
-void declareOutputRanks(repr::NNModule& module, const Feeds& samples, const std::string& output);
+void declareOutputRanks(repr::NNModule& module, const Feeds& samples, bool isForOnnx);
 
-}  // namespace nom::cli
+}  // namespace nom::tasks

@@ -1,14 +1,12 @@
-#include "Reports.h"
+#include "Explanations.h"
 
 #include <algorithm>
-#include <map>
 
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Transformations/Explain.h"
-#include "nomnigraph/Transformations/Script.h"
 
-namespace nom::cli {
+namespace nom::tasks {
 namespace {
 
 using repr::nn::describe;
@@ -26,42 +24,6 @@ std::string describePlace(const rules::NearMiss::Place& place) {
 }
 
 }  // namespace
-
-void printInterface(Console& console, const repr::NNModule& module, Json& json,
-                    std::size_t indent) {
-  for (const auto& [title, values] :
-       {std::pair{"inputs", module.inputs()}, {"outputs", module.outputs()}}) {
-    Json types;
-    console.print("{:{}}{}", "", indent, title);
-    for (const repr::NodeRef value : values) {
-      console.print("{:{}}  {}: {}", "", indent, repr::nn::getName(value),
-                    toString(repr::nn::getType(value)));
-      types.set(repr::nn::getName(value), toString(repr::nn::getType(value)));
-    }
-    json.set(title, types);
-  }
-}
-
-void reportUnknown(Console& console, const repr::NNModule& module) {
-  // An operator's reason and count, in the order of the names.
-  std::map<std::string, std::pair<std::string, std::size_t>> unknown;
-  for (const repr::NodeRef op : module.opsInOrder()) {
-    if (!repr::nn::hasTrait(op, repr::Trait::Unknown)) continue;
-    auto& [why, count] = unknown[repr::nn::getName(op)];
-    if (count++ == 0) why = repr::nn::whyUnknown(op, module.opset);
-  }
-  // A script's operators are all unknown until it is lowered.
-  const bool isShown = !unknown.empty() && !transforms::isScript(module);
-  if (isShown) console.print("\nThese operators are not understood, and are kept as they are:");
-  std::vector<std::string> names;
-  Json reasons;
-  for (const auto& [name, entry] : unknown) {
-    if (isShown) console.print("  {:>7}  {}: {}", entry.second, name, entry.first);
-    names.push_back(name);
-    reasons.set(name, entry.first);
-  }
-  console.json.set("unknown", names).set("why_unknown", reasons);
-}
 
 Explanations::Explanations(const std::vector<std::string>& names,
                            const transforms::OptimizeOptions& options)
@@ -120,25 +82,25 @@ void Explanations::explain(Subject& subject, repr::NNModule& module) {
     subject.text += fmt::format("\n  --json lists {} further off.\n", misses.size() - kGroupsShown);
 }
 
-void Explanations::report(Console& console, repr::NNModule& module, const repr::Report& fired) {
+void Explanations::report(Account& account, repr::NNModule& module, const repr::Report& fired) {
   Json all;
   for (Subject& subject : subjects_) {
     if (!subject.isExplained) explain(subject, module);
     const auto& [name, place, source, isApprox] = subject.info;
-    console.print("\n{} ({}) fired {}.", name, place, plural(fired.fired(name), "time"));
+    account.print("\n{} ({}) fired {}.", name, place, plural(fired.fired(name), "time"));
     if (isApprox && options_.exact)
-      console.print("It is an approx rule, and --exact turns those off.");
-    if (std::ranges::count(options_.skip, name) > 0) console.print("It is left out by --skip.");
+      account.print("It is an approx rule, and --exact turns those off.");
+    if (std::ranges::count(options_.skip, name) > 0) account.print("It is left out by --skip.");
     if (subject.groups.empty()) {
-      console.print("Nothing{} in the model comes near its pattern.",
+      account.print("Nothing{} in the model comes near its pattern.",
                     fired.fired(name) > 0 ? " else" : "");
     } else {
       subject.text.pop_back();
-      console.print("Near misses, the closest first:\n{}", subject.text);
+      account.print("Near misses, the closest first:\n{}", subject.text);
     }
     all.set(name, subject.groups);
   }
-  if (!subjects_.empty()) console.json.set("explain", all);
+  if (!subjects_.empty()) account.json.set("explain", all);
 }
 
-}  // namespace nom::cli
+}  // namespace nom::tasks

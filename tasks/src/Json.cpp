@@ -1,8 +1,8 @@
-#include "Json.h"
+#include "nomnigraph/Tasks/Json.h"
 
 #include <nlohmann/json.hpp>
 
-namespace nom::cli {
+namespace nom::tasks {
 
 struct Json::Value {
   nlohmann::json json = nlohmann::json::object();
@@ -44,4 +44,4 @@ std::string Json::text() const {
   return value_->json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-}  // namespace nom::cli
+}  // namespace nom::tasks

@@ -4,13 +4,12 @@
 
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Representations/Queries.h"
+#include "nomnigraph/Tasks/Tasks.h"
 
-namespace nom::cli {
+namespace nom::tasks {
 namespace {
 
 using namespace repr;
-
-bool isOnnx(const std::string& output) { return output.ends_with(".onnx"); }
 
 void requireTypedInputs(const NNModule& module) {
   for (const NodeRef input : module.inputs()) {
@@ -25,11 +24,15 @@ void requireTypedInputs(const NNModule& module) {
 
 }  // namespace
 
+NNModule inOnnxForm(NNModule module) {
+  return transforms::isScript(module) ? transforms::lowerScript(module) : std::move(module);
+}
+
 Report prepareForOpt(NNModule& module, const transforms::OptimizeOptions& options,
                      const OptRequest& request) {
   const bool isScript = transforms::isScript(module);
   const int opset = request.opset != 0 ? request.opset : module.opset;
-  if (isScript && !isOnnx(request.output) && transforms::optimizePipeline(options).passes.empty())
+  if (isScript && !request.isForOnnx && transforms::optimizePipeline(options).passes.empty())
     return {};
   Report report = transforms::prepareScript(
       module, options, {.samples = request.samples, .opset = opset, .listener = request.listener});
@@ -37,13 +40,13 @@ Report prepareForOpt(NNModule& module, const transforms::OptimizeOptions& option
     fail("--verify cannot check '{}', which rewrites TorchScript before it is lowered",
          report.counts.begin()->first);
   }
-  if (isOnnx(request.output) && module.info.irVersion == 0) requireTypedInputs(module);
+  if (request.isForOnnx && module.info.irVersion == 0) requireTypedInputs(module);
   return report;
 }
 
-void declareOutputRanks(NNModule& module, const Feeds& samples, const std::string& output) {
+void declareOutputRanks(NNModule& module, const Feeds& samples, bool isForOnnx) {
   const std::vector<NodeRef> outputs = module.outputs();
-  if (!isOnnx(output) || module.info.irVersion != 0 || samples.empty() ||
+  if (!isForOnnx || module.info.irVersion != 0 || samples.empty() ||
       std::ranges::all_of(outputs, &Type::hasRank, nn::getType) ||
       !std::ranges::all_of(module.opsInOrder(),
                            [](NodeRef op) { return whyNotRunnable(op).empty(); })) {
@@ -56,4 +59,4 @@ void declareOutputRanks(NNModule& module, const Feeds& samples, const std::strin
   }
 }
 
-}  // namespace nom::cli
+}  // namespace nom::tasks
