@@ -28,6 +28,8 @@ constexpr std::array kExemptions{
     Exemption{"./dev demo", ".ci/run"},
     Exemption{"./dev test", ".ci/run"},
     Exemption{"./dev gpu-bundle", ".ci/run"},
+    Exemption{"./dev wheel", "./dev test-python"},
+    Exemption{"pip install .", "./dev test-python, which has pip build the same wheel"},
     Exemption{"tar xf nom-gpu-bundle.tar.gz", "./dev gpu-bundle --check"},
     Exemption{"nom run model.onnx --input x=x.npy --device cuda", "tests/cuda/StandInTest.cpp"},
     Exemption{"nom bench model.onnx --device cuda", "tests/cuda/StandInTest.cpp"},
@@ -163,6 +165,9 @@ class Reader {
       run(example, folder, "nom bench example.ir --repeat 1");
     } else if (language == "cpp" || language == "meson" || language == "cmake") {
       findQuotation(example);
+    } else if (language == "python" && (example.place.find("/README.md:") != std::string::npos ||
+                                        example.place.find("/python.md:") != std::string::npos)) {
+      output_.clear();  // tests/python/test_manual.py runs these
     } else if (language == "text") {
       findOutput(example);
     } else if (example.lines.empty() || !isExempt(example.lines.front())) {
