@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from ._core import Value
 from ._errors import Error
 
 # By ONNX's numbers, from 1 on. Those from bfloat16 on are the types of ml_dtypes.
@@ -46,6 +47,11 @@ def number_of(dtype: Any) -> int:
 def to_bytes(given: Any) -> tuple[npt.NDArray[np.uint8], int, tuple[int, ...]]:
     if getattr(given, "requires_grad", False):
         raise Error("this tensor records gradients; give `tensor.detach()`")
+    if isinstance(given, list | tuple) and any(isinstance(each, Value | str) for each in given):
+        raise Error(
+            f"{given} is no list of numbers: give values as operands of their own, and take a size"
+            " that varies from op.Shape"
+        )
     is_dlpack = hasattr(given, "__dlpack__") and not hasattr(given, "__array__")
     array = np.from_dlpack(given) if is_dlpack else np.asarray(given)
     if array.dtype.kind in "OSUTMm" or array.dtype.names:

@@ -6,7 +6,9 @@ import re
 from typing import Any, Self
 
 _SWITCHES = "allow-unchecked|exact|feed-weights|float16|fused|prove|verify|weights|whole"
-_SETTINGS = "around|collapse|data|diff|explain|match|of|open|opset|skip|target|top|view|wrt"
+_SETTINGS = (
+    "around|collapse|data|diff|explain|match|of|open|opset|skip|target|time-limit|top|view|wrt"
+)
 _FLAG = re.compile(
     rf"(?<![\w-])--(?:({_SWITCHES})|opset (\d+)|explain (\w+)|({_SETTINGS}))(?![\w-])"
 )
@@ -19,7 +21,9 @@ def in_python_terms(text: str) -> str:
         switch, opset, rule, setting = found.groups()
         if switch:
             return switch.replace("-", "_") + "=True"
-        return f"opset={opset}" if opset else f'explain="{rule}"' if rule else f"`{setting}`"
+        if setting:
+            return f"`{setting.replace('-', '_')}`"
+        return f"opset={opset}" if opset else f'explain="{rule}"'
 
     text = text.replace("--data DIR", "--data").replace("--json lists", "The report's facts list")
     return _FLAG.sub(keyword, text)

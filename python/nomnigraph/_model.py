@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _core
 from ._errors import Error
-from ._options import PathLike, Rules, RuleSet
+from ._options import PathLike, Rules, RuleSet, file_name
 from ._reports import Report
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Model(_core.Graph):
 
         Weights go to PATH.data if they were in such a file before, or exceed 2 GB.
         """
-        path = os.fspath(path)
+        path = file_name(path)
         data = _core.save(self, path)
         if data and data != f"{path}.data":
             warnings.warn(
@@ -87,7 +87,7 @@ def load(
     known = RuleSet(rules).core
     if isinstance(source, str | os.PathLike):
         os.stat(source)  # raises what Python's users expect of a missing file
-        return Model(_core.load(os.fspath(source), known, mapped))
+        return Model(_core.load(file_name(source), known, mapped))
     if isinstance(source, bytes | bytearray | memoryview):
         return Model(_core.parse(bytes(source), known))
     if getattr(getattr(source, "DESCRIPTOR", None), "name", "") != "ModelProto":

@@ -24,6 +24,13 @@ def names(given: Names) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
+def file_name(path: PathLike) -> str:
+    name = os.fsdecode(path)
+    if "\0" in name:
+        raise ValueError(f"the path {name!r} has a null character")
+    return name
+
+
 def _flattened(rules: Rules) -> Iterator[Statements]:
     if isinstance(rules, str | os.PathLike | Rule | Operator):
         yield rules
@@ -86,6 +93,6 @@ def watching(
         "verify": verify,
         "data": data,
         "allow_unchecked": allow_unchecked,
-        "trace": "" if trace is None else os.fspath(trace),
+        "trace": "" if trace is None else file_name(trace),
         "trace_steps": trace_steps,
     }

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from typing import Literal
 
 from . import _core
 from ._errors import Error
 from ._model import Model, require_model
-from ._options import Names, PathLike, Rules, RuleSet, names
+from ._options import Names, PathLike, Rules, RuleSet, file_name, names
 from ._reports import Report
 from ._rules import Rule
 
@@ -28,7 +27,7 @@ class Picture:
 
     def save(self, path: PathLike) -> None:
         """Writes `.svg`, `.png`, `.pdf` or `.dot`."""
-        _core.save_picture(self.source, os.fspath(path), self._time_limit)
+        _core.save_picture(self.source, file_name(path), self._time_limit)
 
     def _repr_svg_(self) -> str:
         return _core.render_svg(self.source, self._time_limit)

@@ -74,6 +74,17 @@ Argument argumentFrom(const GraphView& graph, nb::handle object, AttributeKind k
   return {.literal = attributeFrom(object, kind)};
 }
 
+AttributeValue settingFrom(const OpDef& def, const AttributeDef& known, nb::handle object) {
+  AttributeValue value = attributeFrom(object, known.kind);
+  const auto* text = std::get_if<std::string>(&value);
+  if (text && !known.choices.empty() &&
+      std::ranges::count(known.choices, *text, &Choice::value) == 0) {
+    fail("the {} of {} cannot be '{}', but only: {}", known.name, def.name, *text,
+         join(known.choices, ", ", &Choice::value));
+  }
+  return value;
+}
+
 struct Call {
   std::vector<Argument> arguments;
   Attributes attributes;
@@ -95,7 +106,7 @@ Call callFrom(const GraphView& graph, const OpDef& def, const nb::tuple& operand
     if (block != def.blocks.end()) {
       call.blocks[block - def.blocks.begin()] = nb::borrow(given);
     } else if (const AttributeDef* known = def.findAttribute(name)) {
-      if (!given.is_none()) call.attributes.push_back({name, attributeFrom(given, known->kind)});
+      if (!given.is_none()) call.attributes.push_back({name, settingFrom(def, *known, given)});
     } else if (const std::optional<std::size_t> index = def.findOperand(name)) {
       if (*index < operands.size()) fail("{} is given its operand '{}' twice", def.name, name);
       call.arguments.resize(std::max(call.arguments.size(), *index + 1));

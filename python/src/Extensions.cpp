@@ -69,11 +69,14 @@ std::pair<RuleSet, std::vector<std::string>> withRule(RuleSet set, nb::handle ru
   hosted.build = [function, registry = std::make_shared<const Registry>(set.registry())](
                      const rules::Match& match, Builder& builder) {
     std::vector<NodeRef> results;
-    inPython([&] {
-      const Loan loan({.module = &builder.module(), .builder = &builder, .registry = registry});
-      const GraphView graph{loan.lease};
-      results = resultsFrom(graph, function->attr("build")(graph, boundObjects(loan.lease, match)));
-    });
+    inPython(
+        [&] {
+          const Loan loan({.module = &builder.module(), .builder = &builder, .registry = registry});
+          const GraphView graph{loan.lease};
+          results =
+              resultsFrom(graph, function->attr("build")(graph, boundObjects(loan.lease, match)));
+        },
+        Native::Refusals);
     return results;
   };
   std::vector<std::string> names;

@@ -14,6 +14,9 @@
 namespace nom::python {
 namespace {
 
+/// In seconds.
+constexpr double kBetweenLooks = 0.1, kQuietSeconds = 1;
+
 /// It is no std::exception, so that no handler in the library takes it.
 struct Raised {
   nb::python_error error;
@@ -90,7 +93,7 @@ Shared share(nb::handle object) {
           }};
 }
 
-void inPython(FunctionRef<void()> work, Errors errors) {
+void inPython(FunctionRef<void()> work, Native native) {
   const nb::gil_scoped_acquire locked;
   try {
     leaveIfExiting();
@@ -99,20 +102,21 @@ void inPython(FunctionRef<void()> work, Errors errors) {
     if (passingThrough && error.matches(helper("_errors", "Unwinding")))
       std::rethrow_exception(std::exchange(passingThrough, nullptr));
     const auto message = [&] { return nb::cast<std::string>(nb::str(error.value())); };
-    if (error.matches(helper("_errors", "Refusal"))) {
+    if (native == Native::Refusals && error.matches(helper("_errors", "Refusal"))) {
       const int cause = nb::cast<int>(error.value().attr("_cause"));
       throw repr::Refusal(static_cast<repr::Refusal::Cause>(cause), message());
     }
-    if (errors == Errors::BecomeNative && error.matches(helper("_errors", "Error")))
+    if (native == Native::Errors && error.matches(helper("_errors", "Error")))
       throw Error(message());
     throw Raised{std::move(error)};
   }
 }
 
+Job::Job(std::string what)
+    : doing(std::move(what)), start_(coarseSeconds()), nextLook_(start_ + kBetweenLooks) {}
+
 void Job::run(FunctionRef<void()> work) {
   leaveIfExiting();
-  start_ = coarseSeconds();
-  nextLook_ = start_ + 0.1;
   std::exception_ptr thrown;
   ++runningJobs;
   PyThreadState* const state = PyEval_SaveThread();
@@ -130,10 +134,9 @@ void Job::run(FunctionRef<void()> work) {
 }
 
 void Job::visit() {
-  constexpr double kQuietSeconds = 1;
   const double now = coarseSeconds();
   if (now < nextLook_) return;
-  nextLook_ = now + 0.1;
+  nextLook_ = now + kBetweenLooks;
   inPython([&] {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     if (now - start_ < kQuietSeconds) return;

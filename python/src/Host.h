@@ -50,17 +50,17 @@ T castFor(const char* what, nb::handle object) {
 using Shared = std::shared_ptr<const nb::object>;
 Shared share(nb::handle object);
 
-/// What an error of the package becomes when it leaves a callback.
-enum class Errors : bool { StayPython, BecomeNative };
+/// Which of the package's exceptions mean something to the library when they leave a callback.
+enum class Native : std::uint8_t { None, Refusals, Errors };
 
 /// Takes the lock, and runs code that calls Python. What Python raises unwinds the library as a
-/// type that nothing there catches, and comes out as itself. A Refusal stays a Refusal.
-void inPython(FunctionRef<void()> work, Errors errors = Errors::StayPython);
+/// type that nothing there catches, and comes out as itself.
+void inPython(FunctionRef<void()> work, Native native = Native::None);
 
 /// Runs long work without the lock. Now and then it answers Ctrl-C and shows progress.
 class Job final : private Overseer {
  public:
-  explicit Job(std::string what) : doing(std::move(what)) {}
+  explicit Job(std::string what);
   void run(FunctionRef<void()> work);
 
   std::string doing;
@@ -68,7 +68,7 @@ class Job final : private Overseer {
  private:
   void visit() override;
 
-  double start_ = 0, nextLook_ = 0;
+  double start_, nextLook_;
   bool isShown_ = false;
 };
 

@@ -32,7 +32,7 @@ struct PythonKernel {
             call.results[index].tensor = result;
           }
         },
-        Errors::BecomeNative);
+        Native::Errors);
   }
 
   Shared description;
@@ -72,7 +72,7 @@ Type askPython(const MetaCall& call) {
         type = typeFrom(result[0], result[1],
                         [&](const std::string& name) { return sizeNamed(call, name); });
       },
-      Errors::BecomeNative);
+      Native::Errors);
   return type;
 }
 

@@ -93,13 +93,13 @@ nb::tuple editModel(Model model, Options options) {
   using Axes = std::vector<std::tuple<std::string, std::int64_t, std::string>>;
   for (const auto& [input, axis, name] : option<Axes>(options, "dynamic"))
     request.options.dynamic.push_back({input, axis, name});
-  std::optional<NNModule> next;
-  if (const auto then = option<std::optional<GraphView>>(options, "then"))
-    request.next = &next.emplace(tasks::inOnnxForm(then->finished().copy()));
+  const auto then = option<std::optional<GraphView>>(options, "then");
   Task task("editing");
   tasks::Watch watch(task, watchOptions(options));
   NNModule module = model.finished().copy();
   const auto report = task.run([&] {
+    std::optional<NNModule> next;
+    if (then) request.next = &next.emplace(tasks::inOnnxForm(then->finished().copy()));
     module =
         tasks::edit(watch, tasks::inOnnxForm(std::move(module)), request, [](const NNModule&) {});
   });

@@ -44,6 +44,8 @@ def test_a_mistake_adds_nothing():
         (lambda: x @ x, "MatMul"),
         (lambda: x + X.astype(np.float64), "f64"),
         (lambda: b.Mish(x), "opset"),
+        (lambda: b.Pad(x, [0, 0, 1, 1], mode="mirror"), "only:.*reflect"),
+        (lambda: b.Concat([x, x], axis=0), "operands of their own"),
         (lambda: b.If(c, then_branch=lambda op: -x), "else_branch"),
         (lambda: b.If(c, then_branch=lambda op: -x, else_branch=lambda op: (x, x)), "2 values"),
         (lambda: b.input("x", np.float32, ()), "already"),

@@ -73,6 +73,8 @@ def test_wrong_options_raise():
         nom.optimize(layer(), opset="13")
     with pytest.raises(TypeError, match="nom.load makes one"):
         nom.optimize(layer().to_onnx())
+    with pytest.raises(ValueError, match="null character"):
+        layer().save("other.onnx\0.onnx")
     with pytest.raises(TypeError, match="got GraphProto"):
         nom.load(layer().to_onnx().graph)
     with pytest.raises(nom.Error, match="finished Model"):

@@ -199,3 +199,12 @@ def test_a_pass_changes_weights_inputs_and_outputs():
     after = nom.optimize(layer(), passes=[change])
     assert op_types(after) == ["MatMul", "Add", "Mul"]
     close(run(after, image=X, bias=W[0])[0], (X @ -W + W[0]) * 3)
+
+
+def test_a_refusal_that_leaves_a_pass_shows_where_it_arose():
+    def wrong(rw):
+        rw.replace(rw.outputs[0], lambda op: rw.inputs[0] @ rw.inputs[0].shape[1])
+
+    with pytest.raises(nom.Refusal) as raised:
+        nom.optimize(layer(), passes=wrong)
+    assert {"wrong", "<lambda>"} <= {frame.name for frame in traceback.extract_tb(raised.tb)}

@@ -9,8 +9,8 @@ namespace nom::rules::detail {
 std::vector<Variable> addHostedRule(RuleSet& set, const HostedRule& hosted) {
   // A function's name need not be one that the language allows. The indent continues the statement.
   const std::string text =
-      "rule unnamed:\n" +
-      indented(hosted.pattern + (hosted.condition.empty() ? "" : "\nif " + hosted.condition), 2);
+      "rule pattern:" +
+      indented(hosted.pattern + (hosted.condition.empty() ? "" : "\nif " + hosted.condition), 1);
   const Source source(text, fmt::format("{}: the rule '{}'", hosted.info.place, hosted.info.name));
   ParsedRule parsed = std::move(parseStatements(source, false).rules.at(0));
   parsed.rule.info = hosted.info;
