@@ -27,6 +27,13 @@ std::optional<nb::dlpack::dtype> inDlpack(DType dtype) {
 }
 
 DType fromDlpack(nb::dlpack::dtype foreign) {
+  for (const auto& [code, dtype] : {std::pair{Code::Float8_E4M3FN, DType::Float8E4M3FN},
+                                    {Code::Float8_E4M3FNUZ, DType::Float8E4M3FNUZ},
+                                    {Code::Float8_E5M2, DType::Float8E5M2},
+                                    {Code::Float8_E5M2FNUZ, DType::Float8E5M2FNUZ},
+                                    {Code::Float8_E8M0FNU, DType::Float8E8M0}}) {
+    if (foreign == nb::dlpack::dtype{static_cast<std::uint8_t>(code), 8, 1}) return dtype;
+  }
   for (auto number = static_cast<int>(DType::BFloat16); number > 0; --number) {
     if (inDlpack(static_cast<DType>(number)) == foreign) return static_cast<DType>(number);
   }
@@ -69,7 +76,10 @@ std::optional<std::vector<T>> listOf(nb::handle items, bool (*isItem)(nb::handle
 
 }  // namespace
 
-TensorData tensorOf(nb::handle array) {
+TensorData tensorOf(nb::handle given) {
+  // PyTorch may keep a tensor's sign apart from its elements, and then exports those without it.
+  const nb::object array =
+      nb::hasattr(given, "resolve_neg") ? given.attr("resolve_neg")() : nb::borrow(given);
   Dense dense;
   if (nb::try_cast(array, dense) && dense.is_valid()) {
     if (const DType dtype = fromDlpack(dense.dtype()); dtype != DType::Unknown)

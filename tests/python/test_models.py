@@ -85,6 +85,13 @@ class OnlyDlpack:
         return self.array.__dlpack_device__()
 
 
+class LazilyNegated(OnlyDlpack):
+    """As `tensor.conj().imag` is in PyTorch."""
+
+    def resolve_neg(self):
+        return -self.array
+
+
 @pytest.mark.parametrize(
     "disguise",
     [
@@ -94,6 +101,7 @@ class OnlyDlpack:
         lambda x: np.frombuffer(b"." + x.tobytes(), np.float32, offset=1).reshape(x.shape),
         memoryview,
         OnlyDlpack,
+        lambda x: LazilyNegated(-x),
         lambda x: OnlyDlpack(np.asfortranarray(x)),
     ],
 )
