@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "nomnigraph/Runtime/Executable.h"
 
 #include <algorithm>
