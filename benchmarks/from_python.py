@@ -1,4 +1,4 @@
-"""The installed Python package beside ONNX Runtime and onnxscript: importing, calling, a rule, loading."""
+"""The installed Python package beside ONNX Runtime and onnxscript."""
 
 import argparse
 import statistics
@@ -10,13 +10,14 @@ import timeit
 from pathlib import Path
 from typing import Any
 
-import nomnigraph as nom
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper
 from onnxscript import ir
 from onnxscript.rewriter import pattern
+
+import nomnigraph as nom
 
 FLOAT = onnx.TensorProto.FLOAT
 
@@ -103,7 +104,8 @@ def loading(folder: Path, layers: int = 33, width: int = 4096) -> None:
         model = nom.load(folder / "large.onnx", mapped=is_mapped)
         print(
             f"loading {nom.info(model).weight_bytes / 1e9:.1f} GB with mapped={is_mapped}:"
-            f" {time.perf_counter() - start:.3f} s, {(private_bytes() - before) / 1e6:.1f} MB more private memory"
+            f" {time.perf_counter() - start:.3f} s,"
+            f" {(private_bytes() - before) / 1e6:.1f} MB more private memory"
         )
         del model
 

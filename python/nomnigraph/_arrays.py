@@ -77,7 +77,7 @@ def from_bytes(raw: npt.NDArray[np.uint8], number: int, shape: list[int]) -> npt
 
 
 def as_result(given: Any, dtype: np.dtype[Any] | None) -> npt.NDArray[Any]:
-    """A kernel may compute in more digits than its result has, but not in another kind of number."""
+    """A kernel may compute in more digits than its result has, but in no other kind of number."""
     array = np.asarray(given)
     if dtype is None or (array.dtype.kind == "f" and dtype.kind in "iub"):
         return array

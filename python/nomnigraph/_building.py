@@ -82,7 +82,7 @@ class Rewriter(_core.Graph):
     """What a pass is given. Each change is one step, which is made whole or not at all."""
 
     def replace(self, old: Value | Node, new: Any) -> bool:
-        """Has all users of a value, or of a node's results, use `new`, and erases what is left dead.
+        """Has all users of a value, or of a node's results, use `new`, and erases what is dead.
 
         `new` is a value, an array, a tuple of those, or a function that gets an `Ops` and returns
         one of these or None. Returns whether anything changed. Raises a Refusal if the step would

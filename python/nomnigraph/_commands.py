@@ -161,7 +161,7 @@ def grad(  # type: ignore[misc]
     trace: PathLike | None = None,
     trace_steps: int = 5,
 ) -> Model | tuple[Model, Model]:
-    """Returns a model that computes outputs and gradients, or with `split` a forward and a backward.
+    """Returns a model of outputs and gradients, or with `split` a forward and a backward one.
 
     It takes the inputs, and then NAME_grad for each output in `of`. It gives the outputs, and then
     NAME_grad for each input or weight in `wrt`. Both take globs, and default to all floating-point

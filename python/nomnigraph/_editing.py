@@ -71,14 +71,14 @@ def partition(
     trace: PathLike | None = None,
     trace_steps: int = 5,
 ) -> Partition:
-    """Gathers what the `allow` statements of `target` accept into largest regions without cycles."""
+    """Gathers what the `allow` statements of `target` accept into largest acyclic regions."""
     options = watching(verify, data, allow_unchecked, trace, trace_steps)
     graph, regions, said = _core.partition(require_model(model), RuleSet(target).core, options)
     return Partition(Model(graph, Report(said)), {name: Model(each) for name, each in regions})
 
 
 def reduce(model: Model, still_fails: Callable[[Model], object]) -> Model:
-    """Drops nodes for as long as `still_fails` is true of what is left, until no single one can go."""
+    """Drops nodes while `still_fails` is true of what is left, until no single one can go."""
     if not still_fails(require_model(model)):
         raise Error("`still_fails` is false of the whole model, so there is nothing to reduce")
     return Model(_core.reduce(model, lambda graph: still_fails(Model(graph))))

@@ -78,7 +78,7 @@ def load(
     rules: Rules = (),
     mapped: bool = False,
 ) -> Model:
-    """Reads a model from a file of ONNX or IR text, from ONNX's bytes, or from an `onnx.ModelProto`.
+    """Reads a model from a file of ONNX or IR text, from ONNX's bytes, or from a `ModelProto`.
 
     It understands the operators that `rules` define. A file's weights are not read into memory, but
     mapped from a copy in the temporary folder, so that the file may be overwritten. `mapped=True`

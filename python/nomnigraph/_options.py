@@ -47,7 +47,7 @@ class RuleSet:
 
     def __init__(self, rules: Rules, beside: RuleSet | None = None) -> None:
         """They may use the operators of `beside`."""
-        self.core = beside.core.operators_alone() if beside else _core.RuleSet()
+        self.core: _core.RuleSet = beside.core.operators_alone() if beside else _core.RuleSet()
         self._bound: list[BoundRule] = []
         given = list(_flattened(rules))
         # As in a file, a rule may stand before the operator that it makes.

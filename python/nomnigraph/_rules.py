@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -25,7 +24,7 @@ class Rule:
     def __init__(
         self, pattern: str, function: Function, when: Guards, approx: bool, name: str
     ) -> None:
-        functools.update_wrapper(self, function)
+        self.__name__, self.__doc__ = name, function.__doc__
         self.pattern, self.function, self.approx, self.name = pattern, function, approx, name
         self.when = [when] if isinstance(when, str) or callable(when) else list(when)
 
@@ -82,7 +81,7 @@ class BoundRule:
         parameters = list(inspect.signature(function).parameters.values())
         if skipped and (not parameters or parameters[0].name in places):
             raise Error(f"{self.place}: the first parameter of the rule '{self.name}' must be `op`")
-        wanted = {}
+        wanted: dict[str, Any] = {}
         for each in parameters[skipped:]:
             if each.kind is each.VAR_KEYWORD:
                 wanted |= places

@@ -1,7 +1,8 @@
-import nomnigraph as nom
 import numpy as np
 import onnx.parser
 import onnxruntime
+
+import nomnigraph as nom
 
 X = np.linspace(-2, 2, 8, dtype=np.float32).reshape(2, 4)
 W = np.arange(12, dtype=np.float32).reshape(4, 3) / 7 - 0.5

@@ -1,7 +1,8 @@
-import nomnigraph as nom
 import numpy as np
 import pytest
 from support import W, X, close, in_onnx_runtime, op_types, unary
+
+import nomnigraph as nom
 
 
 @pytest.mark.parametrize("opset", [11, 13, 20])

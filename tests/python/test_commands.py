@@ -4,10 +4,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import nomnigraph as nom
 import numpy as np
 import pytest
 from support import W, X, close, in_onnx_runtime, layer, op_types, parse, run, unary
+
+import nomnigraph as nom
 
 Y = np.maximum(X @ W * 3, 0)
 CHAIN = "(float[2,4] x) => (float[2,4] y) { a = Abs(x) b = Sqrt(a) c = Neg(b) y = Exp(c) }"

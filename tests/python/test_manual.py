@@ -10,9 +10,10 @@ from pathlib import Path
 
 import nbclient
 import nbformat
-import nomnigraph as nom
 import pytest
 from support import layer
+
+import nomnigraph as nom
 
 ROOT = Path(__file__).parents[2]
 

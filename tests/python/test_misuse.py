@@ -10,10 +10,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import nomnigraph as nom
 import numpy as np
 import pytest
 from support import W, X, close, layer, op_types, parse, run
+
+import nomnigraph as nom
 
 ENDLESS = """(float[4] x) => (float[4] y) <bool yes = {1}> {
     y = Loop(, yes, x) <body = b (int64 i, bool c, float[4] v) => (bool d, float[4] u) {

@@ -2,12 +2,13 @@ import copy
 import pickle
 
 import ml_dtypes
-import nomnigraph as nom
 import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
 from support import W, X, close, in_onnx_runtime, layer, op_types, parse, run, unary
+
+import nomnigraph as nom
 
 DTYPES = """float16 float32 float64 bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 bfloat16
     float8_e4m3fn float8_e5m2fnuz float4_e2m1fn int4 uint4 int2 uint2""".split()  # noqa: SIM905
@@ -23,7 +24,8 @@ DIAMOND = (
 
 def test_shapes_are_formulas_in_named_sizes():
     model = parse(
-        "(float[N,4] x, float[?] u) => (float[M,4] y, float[?] v) { y = Concat<axis=0>(x, x) v = Neg(u) }"
+        "(float[N,4] x, float[?] u) => (float[M,4] y, float[?] v)"
+        " { y = Concat<axis=0>(x, x) v = Neg(u) }"
     )
     assert [value.shape for value in model.outputs] == [("2*N", 4), (None,)]
 

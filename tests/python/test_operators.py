@@ -1,7 +1,8 @@
-import nomnigraph as nom
 import numpy as np
 import pytest
 from support import W, X, close, op_types, parse, run, unary
+
+import nomnigraph as nom
 
 
 @nom.operator(

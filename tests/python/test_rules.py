@@ -1,9 +1,10 @@
 import traceback
 
-import nomnigraph as nom
 import numpy as np
 import pytest
 from support import W, X, close, in_onnx_runtime, layer, op_types, parse, run, unary
+
+import nomnigraph as nom
 
 
 def apply(model, *rules, **options):
@@ -17,7 +18,8 @@ def test_every_kind_of_name_reaches_the_function():
     def look(op, f, y, xs, a, rest):
         seen.update(f=f, y=y.name, xs=[x.name for x in xs], a=a, rest=rest, opset=op.opset)
 
-    text = "(float[2] p, float[3] q) => (float[5] z) { y = Concat<axis=0>(p, q) z = Elu<alpha=0.5>(y) }"
+    text = "(float[2] p, float[3] q) => (float[5] z)"
+    text += " { y = Concat<axis=0>(p, q) z = Elu<alpha=0.5>(y) }"
     apply(parse(text), look)
     assert seen == dict(f="Elu", y="y", xs=["p", "q"], a=0, rest={"alpha": 0.5}, opset=20)
 

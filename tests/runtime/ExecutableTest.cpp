@@ -1,6 +1,6 @@
-#include <fmt/core.h>
-
 #include "nomnigraph/Runtime/Executable.h"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <random>
