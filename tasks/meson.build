@@ -11,6 +11,7 @@ sources = files(
   'src/Partition.cpp',
   'src/Reports.cpp',
   'src/Script.cpp',
+  'src/Times.cpp',
   'src/Watch.cpp',
 )
 layer = {

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_set>
 
+#include "Costs.h"
 #include "Labels.h"
 #include "nomnigraph/Internal/Script.h"
 #include "nomnigraph/Internal/Text.h"
+#include "nomnigraph/Representations/Builder.h"
 
 namespace nom::converters::scene {
 namespace {
@@ -34,6 +37,24 @@ std::size_t carriedBy(NodeRef op) {
   return count <= body.parameters().size() && count < body.terminator()->getInDegree() ? count : 0;
 }
 
+/// The body of a function, for the operands of this call. Null if it cannot be built for them.
+std::shared_ptr<const NNModule> bodyOf(NodeRef call, int opset) try {
+  const auto body = std::make_shared<NNModule>(opset);
+  Builder builder(*body);
+  std::vector<NodeRef> operands;
+  for (const NodeRef operand : nn::getInputs(call)) {
+    const NodeRef input = builder.input("", nn::getType(operand));
+    const TensorData* data = nn::getConstant(operand);
+    operands.push_back(data ? builder.constant(*data, nn::getName(operand)) : input);
+  }
+  const NeuralNetOperator& op = *nn::get<NeuralNetOperator>(call);
+  for (const NodeRef result : op.getDef().body({builder, op, operands, call->getOutDegree()}))
+    builder.output(result);
+  return body->outputs().size() < call->getOutDegree() ? nullptr : body;
+} catch (const Error&) {
+  return nullptr;
+}
+
 class Capturer {
  public:
   explicit Capturer(const CaptureOptions& options) : options_(options) {}
@@ -42,6 +63,7 @@ class Capturer {
     scene_.boxes.reserve(module.dataFlow.getNodesCount() / (options_.showsValues ? 1 : 2) + 16);
     scene_.wires.reserve(module.dataFlow.getEdgesCount() / (options_.showsValues ? 1 : 2));
     sources_.reserve(module.dataFlow.getNodesCount() / 2);
+    opset_ = module.opset;
     for (const NodeRef input : module.inputs()) {
       if (!isInline(input)) sources_[input] = {addValue(input, Box::Kind::Input, 0)};
     }
@@ -50,6 +72,7 @@ class Capturer {
       const Source source = sourceOf(output, 0);
       addWire(source, output, addValue(output, Box::Kind::Output, 0), 0).showsType = false;
     }
+    findMoreSizes();
     adoptOrphans();
     return std::move(scene_);
   }
@@ -80,10 +103,15 @@ class Capturer {
     Index box = kNone, result = 0;
   };
 
+  struct Orphan {
+    Index box;
+    bool isNamed;
+  };
+
   bool isInline(NodeRef value) const { return !options_.showsValues && isLiteral(value); }
 
   Mark markOf(NodeRef node) const {
-    const auto found = options_.marks.find(node);
+    const auto found = options_.marks.find(call_ ? call_ : node);
     return found == options_.marks.end() ? Mark::None : found->second;
   }
 
@@ -94,6 +122,7 @@ class Capturer {
   }
 
   Index add(Box box) {
+    box.call = call_;
     scene_.boxes.push_back(std::move(box));
     return static_cast<Index>(scene_.boxes.size() - 1);
   }
@@ -135,14 +164,17 @@ class Capturer {
         addGroup(op, frame, scope);
         continue;
       }
+      if (addFunction(op, frame, scope)) continue;
       const Index box = addOperator(op, frame);
       addOperands(op, box, carriedBy(op));
       for (const auto& inner : blocksOf(op)) addBlock(*inner, box, scope);
       addResults(op, box);
-      const bool isNamed = !nn::get<NeuralNetOperator>(op)->getLabel().empty();
-      if (own.parts.empty() && blocksOf(op).empty() &&
-          (!isNamed || std::ranges::all_of(nn::getInputs(op), isLiteral)))
-        orphans_.push_back(box);
+      const std::string& label = nn::get<NeuralNetOperator>(op)->getLabel();
+      const bool saysScope = own.source == ScopeName::Source::Metadata || label.starts_with('/');
+      hasSaidScopes_ = hasSaidScopes_ || saysScope;
+      if (own.parts.empty() && !saysScope && blocksOf(op).empty())
+        orphans_.push_back(
+            {box, !label.empty() && !std::ranges::all_of(nn::getInputs(op), isLiteral)});
     }
   }
 
@@ -156,6 +188,34 @@ class Capturer {
     addOperators(block, frame, scope);
     for (std::size_t index = 0; const NodeRef result : nn::getOutputs(op))
       aliases_[result] = resolved(results[index++]);
+  }
+
+  /// Returns false if the operator is to be one box.
+  bool addFunction(NodeRef op, Index outer, const ScopeName& scope) {
+    // Functions that call each other can stand for any number of operators.
+    constexpr std::size_t kMostInFunctions = 200'000;
+    if (!options_.opens || !nn::getDef(op).isFunction() || !options_.opens(op) ||
+        inFunctions_ > kMostInFunctions)
+      return false;
+    const std::shared_ptr<const NNModule> body = bodyOf(op, opset_);
+    if (!body || body->body().firstInstruction() == body->body().terminator()) return false;
+    scene_.bodies.push_back(body);
+    inFunctions_ += body->dataFlow.getNodesCount();
+    const std::vector<NodeRef> operands = nn::getInputs(op), results = body->outputs();
+    for (std::size_t index = 0; const NodeRef parameter : body->inputs())
+      aliases_[parameter] = resolved(operands[index++]);
+    const Index frame = add(Frame{.kind = Frame::Kind::Scope,
+                                  .origin = Frame::Origin::Function,
+                                  .parent = outer,
+                                  .title = titleOf(op),
+                                  .path = titleOf(op),
+                                  .call = op});
+    const NodeRef outerCall = std::exchange(call_, call_ ? call_ : op);
+    addOperators(body->body(), frame, scope);
+    call_ = outerCall;
+    for (std::size_t index = 0; const NodeRef result : nn::getOutputs(op))
+      aliases_[result] = resolved(results[index++]);
+    return true;
   }
 
   void addBlock(const Block& block, Index owner, const ScopeName& scope) {
@@ -199,18 +259,30 @@ class Capturer {
             .mark = markOf(op),
             .frame = frame,
             .node = op,
+            .cost = {.multiplyAdds = multiplyAddsOf(op)},
             .title = titleOf(op),
             .lines = attributeLines(op),
             .name = label.empty() && nn::getOutput(op) ? nn::getName(nn::getOutput(op)) : label,
-            .tooltip = detailOf(op)};
+            .tooltip = options_.isBrief ? "" : detailOf(op)};
+    box.form = hashName(box.title);
+    for (const Line& line : box.lines) box.form += line.content;
     const std::vector<NodeRef> operands = nn::getInputs(op);
     for (std::size_t index = 0, count = operands.size() - carriedBy(op); index < count; ++index) {
       const NodeRef operand = resolved(operands[index]);
       if (!isInline(operand)) continue;
-      box.lines.push_back(literalLine(operandName(op, index) + ": ", operand));
+      if (!options_.isBrief)
+        box.lines.push_back(literalLine(operandName(op, index) + ": ", operand));
       box.hasWeights = box.hasWeights || isWeight(operand);
+      box.form = mix(box.form, mix(index, hashName(toString(nn::getType(operand)))));
+      box.cost.parameters += newParameters(operand);
     }
     return add(std::move(box));
+  }
+
+  double newParameters(NodeRef literal) {
+    const TensorData* data = isWeight(literal) ? dataOf(literal) : nullptr;
+    return data && counted_.insert(data->bytes().data()).second ? static_cast<double>(data->size())
+                                                                : 0;
   }
 
   Index addValue(NodeRef value, Box::Kind kind, Index frame) {
@@ -227,6 +299,7 @@ class Capturer {
             .tooltip = clipped(name, 1000) + " " + toString(nn::getType(value))};
     if (kind == Box::Kind::Constant) {
       box.lines.push_back(literalLine("", value));
+      box.form = hashName(toString(nn::getType(value)));
     } else if (const std::string type = typeText(value); !type.empty()) {
       // What a result's type is follows from the operators, so it is no difference of its own.
       box.lines.push_back({type, kind == Box::Kind::Input ? hashName(type) : 0});
@@ -277,9 +350,30 @@ class Capturer {
              .slot = slot,
              .value = valueKey(source.box, source.box == kNone ? value.id() : source.result),
              .kind = isSize(value) ? Wire::Kind::Size : Wire::Kind::Data,
-             .name = shortName(value),
-             .type = typeText(resolved(value)),
+             .name = options_.isBrief ? "" : shortName(value),
+             .type = options_.isBrief ? "" : typeText(resolved(value)),
              .showsType = isFromOperator && !options_.showsValues});
+  }
+
+  /// What only sizes flow into and come of is arithmetic on sizes, even if no value of it is known.
+  void findMoreSizes() {
+    const Links links(scene_);
+    std::vector<bool> isFromSizes(scene_.boxes.size());
+    for (Index box = 0; box < isFromSizes.size(); ++box) {
+      const auto carriesSizes = [&](const Wire* wire) {
+        return wire->kind == Wire::Kind::Size || isFromSizes[wire->from];
+      };
+      isFromSizes[box] = scene_.boxes[box].kind == Box::Kind::Operator &&
+                         std::ranges::all_of(links.into(box), carriesSizes);
+    }
+    const auto feedsSize = [&](const Wire* wire) {
+      return scene_.boxes[wire->to].family == Family::Size;
+    };
+    for (auto box = static_cast<Index>(isFromSizes.size()); box-- > 0;) {
+      if (isFromSizes[box] && !links.outOf(box).empty() &&
+          std::ranges::all_of(links.outOf(box), feedsSize))
+        scene_.boxes[box].family = Family::Size;
+    }
   }
 
   /// Exporters leave their helpers, and rewrites their results, without a scope. Such an operator
@@ -288,22 +382,28 @@ class Capturer {
     if (scopes_.empty()) return;
     const Links links(scene_);
     std::vector<bool> isOrphan(scene_.boxes.size());
-    for (const Index box : orphans_) isOrphan[box] = true;
-    for (const Index box : orphans_ | std::views::reverse) {
+    // A plain name is at the top, unless the exporter says so otherwise: "/Add", or in metadata.
+    std::erase_if(orphans_, [&](const Orphan& each) { return each.isNamed && !hasSaidScopes_; });
+    for (const Orphan& each : orphans_) isOrphan[each.box] = true;
+    for (const auto [box, isNamed] : orphans_ | std::views::reverse) {
       isOrphan[box] = false;
       Index common = kNone;
       const auto meet = [&](Index other) {
         const Index frame = scene_.boxes[other].frame;
         common = common == kNone ? frame : scene_.commonFrame(common, frame);
       };
-      for (const Wire* wire : links.outOf(box)) meet(wire->to);
+      for (const Wire* wire : links.outOf(box)) {
+        if (!scene_.boxes[wire->to].isEnd() || links.outOf(box).size() == 1) meet(wire->to);
+      }
       for (const Wire* wire : links.into(box)) {
-        if (!isOrphan[wire->from] && scene_.boxes[wire->from].kind == Box::Kind::Operator)
+        const bool isFromAfar = wire->kind == Wire::Kind::Size || links.isShared(*wire);
+        if (!isOrphan[wire->from] && !isFromAfar &&
+            scene_.boxes[wire->from].kind == Box::Kind::Operator)
           meet(wire->from);
       }
       if (common == kNone) continue;
       Index block = common;
-      while (scene_.frames[block].kind == Frame::Kind::Scope) block = scene_.frames[block].parent;
+      while (!scene_.frames[block].isSolid()) block = scene_.frames[block].parent;
       if (block == scene_.boxes[box].frame) scene_.boxes[box].frame = common;
     }
   }
@@ -314,7 +414,14 @@ class Capturer {
   std::unordered_map<NodeRef, NodeRef> aliases_;
   std::unordered_map<NodeRef, std::uint64_t> hashes_;
   std::unordered_map<std::string, Index> scopes_;
-  std::vector<Index> orphans_;
+  std::vector<Orphan> orphans_;
+  /// The weights that some box has among its parameters.
+  std::unordered_set<const std::byte*> counted_;
+  /// The outermost call of a function that is being captured, or null.
+  NodeRef call_;
+  std::size_t inFunctions_ = 0;
+  int opset_ = kNewestOpset;
+  bool hasSaidScopes_ = false;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 // From a module, or some of its operators, to a scene.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <unordered_map>
 
@@ -16,6 +17,10 @@ struct CaptureOptions {
   bool hashesConstants = false;
   /// The marks of operators and values.
   std::unordered_map<repr::NodeRef, Mark> marks;
+  /// Boxes get neither lines nor tooltips.
+  bool isBrief = false;
+  /// If it is set, the calls of functions for which it is true become frames around their bodies.
+  std::function<bool(repr::NodeRef call)> opens;
 };
 
 Scene capture(const repr::NNModule& module, const CaptureOptions& options);

@@ -1,10 +1,13 @@
 #include "Folding.h"
 
 #include <algorithm>
+#include <bitset>
 #include <numeric>
 #include <ranges>
 
 #include "Labels.h"
+#include "Structure.h"
+#include "Units.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Text.h"
 
@@ -13,8 +16,8 @@ namespace {
 
 /// Graphviz lays this many boxes out in about a second.
 constexpr std::size_t kMostBoxes = 500;
-/// Scopes collapse so well that they do it sooner.
-constexpr std::size_t kMostBoxesWithScopes = 300;
+/// A larger model is shown as an overview: without arithmetic on sizes, and with scopes collapsed.
+constexpr std::size_t kMostBoxesInDetail = 70;
 /// What has to be collapsed anyway is collapsed until it can be read.
 constexpr std::size_t kBoxesAtAGlance = 40, kTooFewBoxes = 8;
 /// Among more boxes than this, a few coloured ones are hard to find.
@@ -24,10 +27,10 @@ constexpr std::size_t kRuns = 24;
 constexpr std::size_t kLongStretch = 8;
 constexpr int kAnyDepth = std::numeric_limits<int>::max();
 
-bool hasMark(const Box& box) {
-  if (!box.tally) return box.mark != Mark::None || box.isOutlined || box.isCentre;
-  return box.isOutlined || std::ranges::any_of(std::span(box.tally->marks).subspan(1),
-                                               [](std::size_t count) { return count > 0; });
+std::size_t sizesIn(const Tally& tally) {
+  std::size_t count = 0;
+  for (const auto& [kind, each] : tally.kinds) count += kind.first == Family::Size ? each : 0;
+  return count;
 }
 
 struct Grouping {
@@ -45,6 +48,26 @@ struct Grouping {
   }
 };
 
+/// A scope answers to its whole name, and to any end of it that starts with a part.
+std::vector<Index> framesNamed(const Scene& scene, std::string name) {
+  while (name.size() > 1 && name.ends_with('/')) name.pop_back();
+  std::vector<std::string> paths;
+  std::vector<Index> whole, ends;
+  for (Index frame = 1; frame < scene.frames.size(); ++frame) {
+    const std::string& path = scene.frames[frame].path;
+    if (path.empty()) continue;
+    if (path == name) whole.push_back(frame);
+    if (path.ends_with("/" + name) || path.ends_with("." + name) || path.ends_with("::" + name))
+      ends.push_back(frame);
+    paths.push_back(path);
+  }
+  if (paths.empty())
+    fail("there is no scope '{}' to open: no node has a name like /a/b/Op or a.b.op", name);
+  if (whole.empty() && ends.empty())
+    fail("the model has no scope '{}'{}", name, suggestions(name, paths));
+  return whole.empty() ? ends : whole;
+}
+
 class Scopes {
  public:
   Scopes(Scene& scene, const std::vector<std::string>& open)
@@ -52,7 +75,13 @@ class Scopes {
         isInside_(scene.frames.size(), open.empty()),
         isAbove_(scene.frames.size()),
         isNamed_(scene.frames.size()) {
-    for (const std::string& name : open) markOpen(name);
+    for (const std::string& name : open) {
+      for (const Index frame : framesNamed(scene, name)) {
+        isInside_[frame] = isNamed_[frame] = true;
+        keepOpen(frame);
+      }
+    }
+    if (open.empty()) openLargeStacks();
     for (Index frame = 1; frame < scene.frames.size(); ++frame) {
       if (isInside_[scene.frames[frame].parent]) isInside_[frame] = true;
     }
@@ -66,8 +95,10 @@ class Scopes {
     for (Index index = 1; index < top.size(); ++index) {
       const Frame& frame = scene_.frames[index];
       top[index] = top[frame.parent];
+      const bool isSmall =
+          sizes_[index] <= size || (size > 0 && frame.origin == Frame::Origin::Aside);
       if (top[index] == kNone && frame.kind == Frame::Kind::Scope && !isAbove_[index] &&
-          (isInside_[index] ? frame.depth >= inner || sizes_[index] <= size : frame.depth >= outer))
+          (isInside_[index] ? frame.depth >= inner || isSmall : frame.depth >= outer))
         top[index] = index;
     }
     Grouping grouping{{}, top.size()};
@@ -79,11 +110,19 @@ class Scopes {
   std::vector<bool> framesBetween(const Grouping& grouping) const {
     std::vector<bool> holdsGroup(scene_.frames.size());
     for (const Index group : grouping.groupOf) {
-      if (group != kNone) holdsGroup[scene_.frames[group].parent] = true;
+      if (group != kNone && scene_.frames[group].origin == Frame::Origin::Name)
+        holdsGroup[scene_.frames[group].parent] = true;
     }
     for (auto frame = static_cast<Index>(holdsGroup.size()); frame-- > 1;) {
       if (holdsGroup[frame]) holdsGroup[scene_.frames[frame].parent] = true;
       if (isNamed_[frame]) holdsGroup[frame] = false;
+    }
+    // A layer is what the picture is about, and none of it is a mere stretch.
+    std::vector<bool> isInLayer(holdsGroup.size());
+    for (Index index = 1; index < holdsGroup.size(); ++index) {
+      const Frame& frame = scene_.frames[index];
+      isInLayer[index] = isInLayer[frame.parent] || frame.origin == Frame::Origin::Layer;
+      if (isInLayer[index]) holdsGroup[index] = false;
     }
     return holdsGroup;
   }
@@ -117,11 +156,20 @@ class Scopes {
 
   void collapse(const Grouping& grouping) const {
     std::vector<Box> groups;
-    for (const Frame& frame : scene_.frames) {
+    std::vector<Tally> unseen(scene_.frames.size());
+    for (auto index = static_cast<Index>(unseen.size()); index-- > 1;) {
+      if (scene_.frames[index].unseen) unseen[index] += *scene_.frames[index].unseen;
+      unseen[scene_.frames[index].parent] += unseen[index];
+    }
+    for (Index index = 0; const Frame& frame : scene_.frames) {
+      const bool isStack = frame.origin == Frame::Origin::Stack;
+      const std::string& path = scene_.frames[isStack ? index + 1 : index].path;
       groups.push_back({.frame = frame.parent,
-                        .title = frame.title,
-                        .name = frame.path,
-                        .tooltip = "--open " + clipped(frame.path, 1000)});
+                        .title = isStack ? titleOfStack(frame) : frame.title,
+                        .name = path,
+                        .tooltip = "--open " + clipped(path, 1000),
+                        .tally = std::make_shared<Tally>(std::move(unseen[index]))});
+      ++index;
     }
     fold(scene_, grouping.groupOf, std::move(groups));
   }
@@ -146,25 +194,18 @@ class Scopes {
       sizes_[frame] = std::max<std::size_t>(ofList(frame), 1);
   }
 
-  /// A scope answers to its whole name, and to any end of it that starts with a part.
-  void markOpen(std::string name) {
-    while (name.size() > 1 && name.ends_with('/')) name.pop_back();
-    std::vector<std::string> paths;
-    std::vector<Index> whole, ends;
-    for (Index frame = 1; frame < scene_.frames.size(); ++frame) {
-      const std::string& path = scene_.frames[frame].path;
-      if (path.empty()) continue;
-      if (path == name) whole.push_back(frame);
-      if (path.ends_with("/" + name) || path.ends_with("." + name)) ends.push_back(frame);
-      paths.push_back(path);
-    }
-    if (paths.empty())
-      fail("there is no scope '{}' to open: no node has a name like /a/b/Op or a.b.op", name);
-    if (whole.empty() && ends.empty())
-      fail("the model has no scope '{}'{}", name, suggestions(name, paths));
-    for (Index frame : whole.empty() ? ends : whole) {
-      isInside_[frame] = isNamed_[frame] = true;
-      for (; frame != 0; frame = scene_.frames[frame].parent) isAbove_[frame] = true;
+  void keepOpen(Index frame) {
+    for (; frame != 0; frame = scene_.frames[frame].parent) isAbove_[frame] = true;
+  }
+
+  /// A stack that is a good part of the model is what the picture is about.
+  void openLargeStacks() {
+    const std::vector<Tally> tallies = talliesOfFrames(scene_);
+    for (Index frame = 1; frame < tallies.size(); ++frame) {
+      const std::size_t shown = tallies[frame].operators;
+      if (scene_.frames[frame].origin == Frame::Origin::Stack && shown <= kMostBoxes / 2 &&
+          5 * shown * scene_.frames[frame].layers >= scene_.total.operators - sizesIn(scene_.total))
+        keepOpen(frame + 1);
     }
   }
 
@@ -210,8 +251,18 @@ Grouping stretches(const Scene& scene, const std::vector<bool>& kept, std::size_
     while (leader[box] != box) box = leader[box] = leader[leader[box]];
     return box;
   };
+  // One layer stands for many, so no stretch may reach out of it.
+  std::vector<Index> layerOf(scene.frames.size());
+  for (Index index = 1; index < layerOf.size(); ++index)
+    layerOf[index] = scene.frames[index].origin == Frame::Origin::Layer
+                         ? index
+                         : layerOf[scene.frames[index].parent];
+  const auto placeOf = [&](Index box) {
+    return std::pair(level[box], layerOf[scene.boxes[box].frame]);
+  };
   for (const Wire& wire : scene.wires) {
-    if (wire.isInside() && !kept[wire.from] && !kept[wire.to] && level[wire.from] == level[wire.to])
+    if (wire.isInside() && !kept[wire.from] && !kept[wire.to] &&
+        placeOf(wire.from) == placeOf(wire.to))
       leader[find(wire.to)] = find(wire.from);
   }
   Grouping grouping;
@@ -226,15 +277,74 @@ Grouping stretches(const Scene& scene, const std::vector<bool>& kept, std::size_
   return grouping;
 }
 
-/// Equal runs of boxes, in the model's order.
+/// Equal runs of boxes, each after those that it reads.
 Grouping runs(const Scene& scene) {
   const auto ends = static_cast<std::size_t>(std::ranges::count_if(scene.boxes, &Box::isEnd));
-  Grouping grouping{{}, kRuns};
-  for (std::size_t index = 0; const Box& box : scene.boxes) {
+  Grouping grouping{std::vector<Index>(scene.boxes.size()), kRuns};
+  for (std::size_t index = 0; const Index box : Links(scene).order()) {
     const auto run = static_cast<Index>(index++ * kRuns / scene.boxes.size());
-    grouping.groupOf.push_back(box.isEnd() && ends <= kRuns ? kNone : run);
+    grouping.groupOf[box] = scene.boxes[box].isEnd() && ends <= kRuns ? kNone : run;
   }
   return grouping;
+}
+
+/// If runs are wired all to all, drops each wire whose ends a longer way joins too, and says so.
+bool leaveOutShortcuts(Scene& scene) {
+  std::set<std::pair<Index, Index>> pairs;
+  for (const Wire& wire : scene.wires) {
+    if (wire.isInside()) pairs.emplace(wire.from, wire.to);
+  }
+  if (pairs.size() <= 2 * scene.boxes.size()) return false;
+  // There are at most as many ends as runs.
+  std::vector<std::bitset<2 * kRuns>> beyond(scene.boxes.size());
+  const std::vector<Index> order = Links(scene).order();
+  for (const Index box : order | std::views::reverse) {
+    for (const auto& [from, to] : pairs) {
+      if (from != box) continue;
+      beyond[box] |= beyond[to];
+      for (const auto& [user, next] : pairs) beyond[box][next] = beyond[box][next] || user == to;
+    }
+  }
+  return std::erase_if(scene.wires, [&](const Wire& wire) {
+           return wire.isInside() && beyond[wire.from][wire.to];
+         }) > 0;
+}
+
+/// Returns whether there was any.
+bool leaveOutSizes(Scene& scene) {
+  std::vector<bool> kept;
+  for (const Box& box : scene.boxes) kept.push_back(box.family != Family::Size || hasMark(box));
+  if (std::ranges::count(kept, false) == 0) return false;
+  keepOnly(scene, kept);
+  std::erase_if(scene.wires, [](const Wire& wire) { return !wire.isInside(); });
+  return true;
+}
+
+/// A scope around one operator gets no frame, so its name, such as "q_proj", goes into the box.
+void nameLoneOperators(Scene& scene) {
+  const std::vector<Tally> tallies = talliesOfFrames(scene);
+  for (Box& box : scene.boxes) {
+    const Frame& frame = scene.frames[box.frame];
+    if (box.kind == Box::Kind::Operator && frame.kind == Frame::Kind::Scope &&
+        frame.origin == Frame::Origin::Name && tallies[box.frame].operators == 1)
+      box.lines.insert(box.lines.begin(), {frame.title});
+  }
+}
+
+bool findsStacksFor(const Scene& scene, const PictureOptions& options) {
+  return !options.whole && options.around.empty() && options.collapse == 0 &&
+         (!scene.isMuted || scene.boxes.size() > kReadableBoxes);
+}
+
+/// One layer can stand for all, unless a scope of another is to be shown.
+void foldStacks(Scene& scene, const PictureOptions& options) {
+  const std::vector<Index> later = laterLayers(scene);
+  for (const std::string& name : options.open) {
+    if (std::ranges::all_of(framesNamed(scene, name),
+                            [&](Index frame) { return later[frame] != kNone; }))
+      return;
+  }
+  showOneLayer(scene);
 }
 
 /// Folds groups that have no name. Each is known by the first named operator in it, which a
@@ -268,8 +378,30 @@ std::string hintFor(const Scene& scene) {
 
 }  // namespace
 
+std::vector<bool> arrangeForPage(Scene& scene, const PictureOptions& options) {
+  constexpr std::size_t kMostParts = 200;
+  findStructure(scene, findsStacksFor(scene, options));
+  untangle(scene, kMostParts);
+  std::vector<bool> isOpen(scene.frames.size());
+  for (Index index = 0; const Frame& frame : scene.frames)
+    isOpen[index++] =
+        (options.whole && frame.origin != Frame::Origin::Run) || frame.depth < options.collapse;
+  for (const std::string& name : options.open) {
+    for (Index frame : framesNamed(scene, name)) {
+      for (; frame != 0; frame = scene.frames[frame].parent) isOpen[frame] = true;
+    }
+    isOpen[0] = true;
+  }
+  return isOpen;
+}
+
 void collapse(Scene& scene, const PictureOptions& options, bool isDiff) {
+  const bool isAboutMarks =
+      options.around.empty() && (isDiff || (scene.boxes.size() > kReadableBoxes && scene.isMuted &&
+                                            std::ranges::any_of(scene.boxes, hasMark)));
+  findStructure(scene, findsStacksFor(scene, options));
   if (options.whole) return;
+  foldStacks(scene, options);
   const bool isAsked = options.collapse > 0 || !options.open.empty();
   const auto foldsQuietly = [&] {
     for (const bool withNeighbours : {true, false}) {
@@ -280,27 +412,24 @@ void collapse(Scene& scene, const PictureOptions& options, bool isDiff) {
     }
     return false;
   };
-  const bool isAboutMarks =
-      options.around.empty() && (isDiff || (scene.boxes.size() > kReadableBoxes && scene.isMuted &&
-                                            std::ranges::any_of(scene.boxes, hasMark)));
   if (!isAsked && isAboutMarks && foldsQuietly()) return;
-  const std::size_t most = isAsked || !options.around.empty() ? kMostBoxes : kMostBoxesWithScopes;
+  const std::size_t most = isAsked || !options.around.empty() ? kMostBoxes : kMostBoxesInDetail;
   if (!isAsked && scene.boxes.size() <= most) return;
+  std::vector<std::string> measures;
+  if (most == kMostBoxesInDetail && leaveOutSizes(scene))
+    measures.emplace_back("sizes are left out");
 
+  nameLoneOperators(scene);
   const Scopes scopes(scene, options.open);
   const int outer = std::max(options.collapse, 1);
   const int inner = options.open.empty() && options.collapse > 0 ? options.collapse : kAnyDepth;
-  std::string what;
-  Grouping byScope = scopes.at(inner, outer);
   const bool hasScopes = std::ranges::count(scene.frames, Frame::Kind::Scope, &Frame::kind) > 0;
-  if (hasScopes && byScope.boxesLeft() > most) {
-    byScope = scopes.readable(inner, outer);
-    what = "scopes are collapsed";
-  }
+  const bool isTooLarge = hasScopes && scopes.at(inner, outer).boxesLeft() > most;
+  const Grouping byScope = isTooLarge ? scopes.readable(inner, outer) : scopes.at(inner, outer);
   // One box for a scope that has no parts would show less than runs do.
-  if (!what.empty() && byScope.boxesLeft() < kTooFewBoxes) {
-    what.clear();
-  } else {
+  if (!isTooLarge || byScope.boxesLeft() >= kTooFewBoxes) {
+    if (isTooLarge && byScope.boxesLeft() < scene.boxes.size())
+      measures.emplace_back("scopes are collapsed");
     const std::vector<bool> isBetween = scopes.framesBetween(byScope);
     scopes.collapse(byScope);
     std::vector<bool> kept;
@@ -311,14 +440,15 @@ void collapse(Scene& scene, const PictureOptions& options, bool isDiff) {
   }
   if (scene.boxes.size() > kMostBoxes) {
     foldUnnamed(scene, runs(scene), "from ");
-    what = "runs of operators are collapsed";
+    measures.emplace_back("runs of operators are collapsed");
+    if (leaveOutShortcuts(scene)) measures.emplace_back("edges that skip runs are left out");
   }
-  if (what.empty() && (hasScopes || !isAsked)) return;
+  if (measures.empty() && (hasScopes || !isAsked)) return;
   const std::vector<std::string> remarks =
-      what.empty()
+      measures.empty()
           ? std::vector<
                 std::string>{"Nothing is collapsed: no node has a name like /a/b/Op or a.b.op."}
-          : std::vector{fmt::format("The model is too large to lay out, so {}.", what),
+          : std::vector{fmt::format("In this overview, {}.", join(measures, " and ")),
                         hintFor(scene)};
   std::ranges::copy(remarks, std::back_inserter(scene.remarks));
   if (options.onCollapse) options.onCollapse(join(remarks, " "));

@@ -34,10 +34,15 @@ std::string renderSvg(std::string_view dot, std::chrono::milliseconds timeLimit)
 void savePicture(std::string_view dot, const std::filesystem::path& path,
                  std::chrono::milliseconds timeLimit) {
   const std::string extension = path.extension().string();
-  if (extension == ".dot" || extension == ".gv") return writeFile(path, dot);
-  if (extension != ".svg" && extension != ".png" && extension != ".pdf") {
-    fail("cannot tell what format to write {} in; end its name with .dot, .svg, .png or .pdf",
+  if ((extension == ".html") != dot.starts_with("<!DOCTYPE"))
+    fail("cannot write {}: a page is drawn with `isPage`, and its name ends in .html",
          path.string());
+  if (extension == ".dot" || extension == ".gv" || extension == ".html")
+    return writeFile(path, dot);
+  if (extension != ".svg" && extension != ".png" && extension != ".pdf") {
+    fail(
+        "cannot tell what format to write {} in; end its name with .dot, .svg, .png, .pdf or .html",
+        path.string());
   }
   AtomicFile file(path);
   file.write(render(dot, extension.substr(1), timeLimit, ", or write a .dot file"));

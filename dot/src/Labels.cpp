@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <optional>
 
 #include "nomnigraph/Internal/Script.h"
 #include "nomnigraph/Internal/Text.h"
@@ -15,11 +16,6 @@ constexpr std::int64_t kMostElements = 6;
 constexpr std::size_t kMostDetails = 16, kDeepestScope = 16, kLongestLiteral = 32;
 
 bool continuesCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
-
-const TensorData* dataOf(NodeRef value) {
-  const Tensor& tensor = *nn::get<Tensor>(value);
-  return tensor.isParameter() ? tensor.getDefault() : tensor.getConstant();
-}
 
 std::uint64_t hashBytes(std::span<const std::byte> bytes) {
   return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
@@ -125,7 +121,35 @@ Family familyOfRow(const OpDef& def) {
                                    : familyByName(def.shortName(), Family::Movement);
 }
 
+/// PyTorch's newer exporter lists the modules around an operator, and last the operator's own name:
+/// "['', 'model', 'model.layers.0', 'add_3']". Returns the innermost module.
+std::optional<std::string_view> moduleInMetadata(std::string_view preserved) {
+  const std::size_t key = preserved.find("pkg.torch.onnx.name_scopes");
+  const std::size_t start = preserved.find("['", key), end = preserved.find("']", start);
+  if (end == std::string_view::npos) return std::nullopt;
+  constexpr std::string_view kBetween = "', '";
+  std::string_view list = preserved.substr(start + 2, end - start - 2);
+  list = list.substr(0, list.rfind(kBetween) == std::string_view::npos ? 0 : list.rfind(kBetween));
+  const std::size_t last = list.rfind(kBetween);
+  return last == std::string_view::npos ? list : list.substr(last + kBetween.size());
+}
+
 }  // namespace
+
+const TensorData* dataOf(NodeRef value) {
+  const Tensor& tensor = *nn::get<Tensor>(value);
+  return tensor.isParameter() ? tensor.getDefault() : tensor.getConstant();
+}
+
+std::string titleOfStack(const Frame& stack) {
+  return fmt::format("{}  × {}", clipped(stack.title, 48), stack.layers);
+}
+
+std::string timeText(double seconds, double total) {
+  const double milliseconds = seconds * 1000;
+  return fmt::format("{:.{}f} ms, {:.1f}%", milliseconds, milliseconds < 1 ? 3 : 1,
+                     100 * seconds / total);
+}
 
 std::string clipped(std::string_view text, std::size_t most) {
   if (text.size() <= most) return std::string(text);
@@ -254,7 +278,9 @@ std::string detailOf(NodeRef op) {
 ScopeName scopeOf(NodeRef op) {
   ScopeName scope{nn::get<NeuralNetOperator>(op)->getLabel()};
   std::string& name = scope.path;
-  if (name.empty() && nn::getDef(op).domain() == "aten") {
+  if (const auto module = moduleInMetadata(nn::get<NeuralNetOperator>(op)->getPreserved())) {
+    scope = {module->empty() ? "" : fmt::format("{}.op", *module), ScopeName::Source::Metadata};
+  } else if (name.empty() && nn::getDef(op).domain() == "aten") {
     // A trace says ", scope: __module.a/__module.a.b # file".
     const std::string tail = script::originOf(op).tail;
     constexpr std::string_view kModule = "__module.";

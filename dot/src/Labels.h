@@ -13,6 +13,11 @@ namespace nom::converters::scene {
 std::string clipped(std::string_view text, std::size_t most);
 std::string clippedAtStart(std::string_view text, std::size_t most);
 
+/// "layers.0 to layers.29  × 30".
+std::string titleOfStack(const Frame& stack);
+/// "1.2 ms, 14%".
+std::string timeText(double seconds, double total);
+
 /// The value's name, or what makes it.
 std::string shortName(repr::NodeRef value);
 /// Its type; for a shape, its sizes. Empty if nothing is known.
@@ -21,6 +26,8 @@ bool isSize(repr::NodeRef value);
 
 /// A constant, an input with a default, or the result of TorchScript's `prim::Constant`.
 bool isLiteral(repr::NodeRef value);
+/// The elements of a constant, or the default of an input; or null.
+const TensorData* dataOf(repr::NodeRef value);
 /// The elements of a small literal, or the type of a large one.
 std::string literalText(repr::NodeRef value);
 /// Reads all of its bytes.
@@ -38,7 +45,10 @@ std::string detailOf(repr::NodeRef op);
 
 /// The name of the scope that an operator was in, and the parts of that name.
 struct ScopeName {
+  enum class Source : bool { Name, Metadata };
+
   std::string path;
+  Source source = Source::Name;
   std::vector<std::pair<std::size_t, std::size_t>> parts;
 
   std::string part(std::size_t index) const {

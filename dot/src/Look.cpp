@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <ranges>
 
 #include "Labels.h"
@@ -14,13 +15,6 @@ using detail::escapedForHtml;
 
 constexpr std::size_t kMostLines = 10, kLongestLine = 44;
 constexpr const char *kText = "#1f2933", *kSoftText = "#52606d", *kWhite = "#ffffff";
-
-struct Colours {
-  const char *name, *fill, *ink;
-  const char* text = kText;
-  /// Goes before a title, so that a mark does not depend on its colour.
-  const char* sign = "";
-};
 
 // The hues are Okabe and Ito's, which people with colour blindness can tell apart. The common
 // families also differ in lightness, for print: products are the darkest.
@@ -55,13 +49,6 @@ constexpr std::array<Colours, 7> kRegionColours{{
     {"", "#9fd4f3", "#3a8fc0"},
     {"", "#c4500a", "#a84300", kWhite},
 }};
-
-const Colours& coloursOfRegion(std::size_t region) {
-  return kRegionColours[(region - 1) % kRegionColours.size()];
-}
-
-const Colours& coloursOf(Family family) { return kFamilyColours[static_cast<std::size_t>(family)]; }
-const Colours& coloursOf(Mark mark) { return kMarkColours[static_cast<std::size_t>(mark)]; }
 
 std::string font(std::string_view text, int size, const char* colour = nullptr) {
   return fmt::format(R"(<font point-size="{}"{}>{}</font>)", size,
@@ -102,27 +89,6 @@ std::string plainLabel(const Box& box, const Colours& colours, bool isSmall) {
                  hasInk ? inkOf(line.mark) : nullptr);
   }
   return html.empty() ? font("", 9) : html;
-}
-
-/// "8 MatMul, 12 Add": the commonest first or, `byFamily`, the costly families first.
-std::string contentsOf(const Tally& tally, std::size_t most, std::string_view separator,
-                       bool byFamily = false) {
-  struct Kind {
-    std::string name;
-    Family family;
-    std::size_t count = 0;
-  };
-  std::map<std::string, Kind> named;
-  for (const auto& [key, count] : tally.kinds)
-    named.try_emplace(key.second, Kind{key.second, key.first}).first->second.count += count;
-  std::vector<Kind> kinds;
-  for (const auto& entry : named) kinds.push_back(entry.second);
-  std::ranges::stable_sort(kinds, std::greater(), &Kind::count);
-  if (byFamily) std::ranges::stable_sort(kinds, {}, &Kind::family);
-  const std::string text = join(
-      std::span(kinds).first(std::min(most, kinds.size())), separator,
-      [](const Kind& each) { return fmt::format("{} {}", each.count, clipped(each.name, 24)); });
-  return kinds.size() > most ? fmt::format("{}{}...", text, separator) : text;
 }
 
 /// A strip with each family's share of the operators.
@@ -170,8 +136,10 @@ Look lookOfGroup(const Box& box, bool isMuted) {
                   kMarkColours[mark].ink);
   }
   const bool isQuiet = isMuted && marks.empty();
-  if (!box.title.empty()) row("<b>" + escapedForHtml(clipped(box.title, 60)) + "</b>");
+  if (!box.title.empty()) row("<b>" + escapedForHtml(clipped(box.title, 72)) + "</b>");
   row(font(tally.operators == 0 ? "values" : plural(tally.operators, "operator"), 9, kSoftText));
+  if (!isMuted && tally.cost.parameters > 0)
+    row(font(roughly(tally.cost.parameters) + " parameters", 9, kSoftText));
   if (!marks.empty()) {
     row(marks);
   } else if (tally.operators > 0) {
@@ -189,6 +157,16 @@ Look lookOfGroup(const Box& box, bool isMuted) {
           R"(<table border="0" cellspacing="0" cellpadding="1">)" + rows + "</table>"};
 }
 
+/// Puts a row under a label, which is the deeper in colour the larger the share of the time is.
+std::string withTime(const std::string& label, double seconds, double total) {
+  const double heat = std::sqrt(seconds / total);
+  const auto towards = [&](int end) { return static_cast<int>(255 + heat * (end - 255)); };
+  return fmt::format(R"(<table border="0" cellspacing="0" cellpadding="1"><tr><td>{}</td></tr>)"
+                     R"(<tr><td bgcolor="#{:02x}{:02x}{:02x}">{}</td></tr></table>)",
+                     label, towards(0xff), towards(0x60), towards(0x10),
+                     font(timeText(seconds, total), 10, kText));
+}
+
 std::string keyRow(const Colours& colours, const std::string& name, const std::string& more,
                    std::size_t width) {
   return fmt::format(
@@ -199,22 +177,57 @@ std::string keyRow(const Colours& colours, const std::string& name, const std::s
 
 }  // namespace
 
+const Colours& coloursOfRegion(std::size_t region) {
+  return kRegionColours[(region - 1) % kRegionColours.size()];
+}
+
+const Colours& coloursOf(Family family) { return kFamilyColours[static_cast<std::size_t>(family)]; }
+const Colours& coloursOf(Mark mark) { return kMarkColours[static_cast<std::size_t>(mark)]; }
+
+std::string contentsOf(const Tally& tally, std::size_t most, std::string_view separator,
+                       bool byFamily) {
+  struct Kind {
+    std::string name;
+    Family family;
+    std::size_t count = 0;
+  };
+  std::map<std::string, Kind> named;
+  for (const auto& [key, count] : tally.kinds)
+    named.try_emplace(key.second, Kind{key.second, key.first}).first->second.count += count;
+  std::vector<Kind> kinds;
+  for (const auto& entry : named) kinds.push_back(entry.second);
+  std::ranges::stable_sort(kinds, std::greater(), &Kind::count);
+  if (byFamily) std::ranges::stable_sort(kinds, {}, &Kind::family);
+  const std::string text = join(
+      std::span(kinds).first(std::min(most, kinds.size())), separator,
+      [](const Kind& each) { return fmt::format("{} {}", each.count, clipped(each.name, 24)); });
+  return kinds.size() > most ? fmt::format("{}{}...", text, separator) : text;
+}
+
 const char* inkOf(Mark mark) { return coloursOf(mark).ink; }
 
-Look lookOf(const Box& box, bool isMuted) {
+const Colours& coloursOf(const Box& box, bool isMuted) {
   static constexpr Colours kEnd{"", kWhite, kText}, kValue{"", kWhite, "#9aa5b1"};
   const bool isOperator = box.kind == Box::Kind::Operator;
   const bool isMarked = box.mark != Mark::None;
-  const Colours& colours = box.region != 0 && !isMarked          ? coloursOfRegion(box.region)
-                           : isMarked || (isMuted && isOperator) ? coloursOf(box.mark)
-                           : isOperator                          ? coloursOf(box.family)
-                           : box.isEnd()                         ? kEnd
-                                                                 : kValue;
+  return box.region != 0 && !isMarked          ? coloursOfRegion(box.region)
+         : isMarked || (isMuted && isOperator) ? coloursOf(box.mark)
+         : isOperator                          ? coloursOf(box.family)
+         : box.isEnd()                         ? kEnd
+                                               : kValue;
+}
+
+Look lookOf(const Box& box, const Scene& scene) {
+  const bool isOperator = box.kind == Box::Kind::Operator, isMuted = scene.isMuted;
+  const Colours& colours = coloursOf(box, isMuted);
   Look look =
       box.tally
           ? lookOfGroup(box, isMuted)
           : Look{{{"fillcolor", colours.fill}, {"color", colours.ink}, {"tooltip", box.tooltip}},
                  plainLabel(box, colours, isOperator && box.family == Family::Size)};
+  if (const double seconds = (box.tally ? box.tally->cost : box.cost).seconds;
+      seconds > scene.total.cost.seconds / 2000)
+    look.label = withTime(look.label, seconds, scene.total.cost.seconds);
   DotAttributes& attributes = look.attributes;
   if (colours.text != std::string_view(kText)) attributes["fontcolor"] = colours.text;
   if (isOperator && box.family == Family::Size)
@@ -251,8 +264,7 @@ std::string captionOf(const Scene& scene, bool isWide) {
   if (!scene.title.empty()) addText("<b>" + font(clipped(scene.title, 200), 13, kText) + "</b>");
   for (const std::string& remark : scene.remarks) addText(wrapped(remark, width + 25, 10, kText));
 
-  Tally all;
-  for (const Box& box : scene.boxes) all.add(box);
+  const Tally& all = scene.total;
   for (std::size_t mark = 1; mark < kMarks; ++mark) {
     if (all.marks[mark] == 0) continue;
     rows +=

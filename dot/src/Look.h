@@ -16,7 +16,22 @@ struct Look {
   std::string label;
 };
 
-Look lookOf(const Box& box, bool isMuted);
+struct Colours {
+  const char *name, *fill, *ink;
+  const char* text = "#1f2933";
+  /// Goes before a title, so that a mark does not depend on its colour.
+  const char* sign = "";
+};
+
+const Colours& coloursOf(Family family);
+const Colours& coloursOf(Mark mark);
+const Colours& coloursOfRegion(std::size_t region);
+const Colours& coloursOf(const Box& box, bool isMuted);
+/// "8 MatMul, 12 Add": the commonest first or, `byFamily`, the costly families first.
+std::string contentsOf(const Tally& tally, std::size_t most, std::string_view separator,
+                       bool byFamily = false);
+
+Look lookOf(const Box& box, const Scene& scene);
 Look lookOfNote(const Box& box);
 /// The colour of a mark's outlines, wires and text.
 const char* inkOf(Mark mark);

@@ -22,6 +22,7 @@ std::string idOf(Index box) { return fmt::format("n{}", box); }
 struct Bundle {
   void add(const Wire& wire) {
     ++uses;
+    isMain = isMain || wire.isMain;
     if (std::ranges::count(wires, wire.value, &Wire::value) > 0) return;
     if (wires.size() < kMostNames) {
       wires.push_back(&wire);
@@ -49,7 +50,7 @@ struct Bundle {
 
   std::vector<const Wire*> wires;
   std::size_t uses = 0;
-  bool hasMore = false;
+  bool hasMore = false, isMain = false;
 };
 
 /// The small boxes beside a box that stand for the far ends of its wires.
@@ -174,7 +175,20 @@ class Painter {
                              {"fontcolor", "#8f3f70"},
                              {"fillcolor", "#fcf5f9"}};
     if (frame.kind == Frame::Kind::Block) attributes["style"] = "rounded,filled,dashed";
-    if (frame.kind == Frame::Kind::Scope) {
+    const bool isLayer = frame.origin == Frame::Origin::Layer,
+               isStack = frame.origin == Frame::Origin::Stack;
+    if (scene_.showsOneLayer ? isLayer : isStack) return paintInside(index, prefix);
+    if (isStack) {
+      attributes = {{"label", titleOfStack(frame)},
+                    {"tooltip", "One layer stands for all. --whole draws each."},
+                    {"style", "rounded,filled"},
+                    {"fontsize", "14"},
+                    {"penwidth", "2"},
+                    {"margin", "14"},
+                    {"color", "#0072b2"},
+                    {"fontcolor", "#005a8d"},
+                    {"fillcolor", "#f2f8fc"}};
+    } else if (frame.kind == Frame::Kind::Scope && frame.origin != Frame::Origin::Function) {
       const bool isOnlyWrapper = contents.boxes.empty() && contents.frames.size() == 1;
       if (isOnlyWrapper) return paintInside(index, prefix + frame.title + "/");
       const bool holdsGroup = std::ranges::any_of(
@@ -199,7 +213,11 @@ class Painter {
     const Box& box = scene_.boxes[index];
     const std::string id = idOf(index);
     nesting_[index] = openFrames_;
-    const Look look = lookOf(box, scene_.isMuted);
+    Look look = lookOf(box, scene_);
+    // Graphviz keeps the nodes of one group in a line.
+    if (std::ranges::any_of(links_.into(index), &Wire::isMain) ||
+        std::ranges::any_of(links_.outOf(index), &Wire::isMain))
+      look.attributes["group"] = "main";
     dot_.node(id, look.attributes, look.label);
     if (!box.note.empty()) {
       const Look note = lookOfNote(box);
@@ -271,7 +289,8 @@ class Painter {
       return dot_.edge(idOf(first.to), idOf(first.from), attributes);
     }
     // The way of the data stays straight, and sizes go round.
-    if (!bundle.areSizes()) attributes["weight"] = "4";
+    if (!bundle.areSizes()) attributes["weight"] = bundle.isMain ? "12" : "3";
+    if (bundle.isMain) attributes["penwidth"] = "1.6";
     const bool isNew = labelled_.insert(first.value).second || bundle.wires.size() > 1;
     std::vector<std::string> types;
     for (const Wire* wire : bundle.wires) {

@@ -1,6 +1,7 @@
 #include "nomnigraph/Converters/Pictures.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 #include "Capture.h"
@@ -8,6 +9,7 @@
 #include "FlowPicture.h"
 #include "Folding.h"
 #include "Labels.h"
+#include "Page.h"
 #include "Paint.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Representations/Queries.h"
@@ -82,6 +84,13 @@ Mark markFor(Highlight::Kind kind) {
 
 Scene markedScene(const NNModule& module, const PictureOptions& options) {
   CaptureOptions how{.showsValues = options.view == View::Dataflow};
+  how.opens = [&](NodeRef call) {
+    const auto isNamed = [&](const std::string& name) {
+      return name == nn::getName(call) || name == nn::getDef(call).shortName();
+    };
+    const bool hasPage = options.isPage && options.around.empty();
+    return !how.showsValues && (hasPage || std::ranges::any_of(options.open, isNamed));
+  };
   // The node whose box shows it. A literal is in the boxes of its users.
   const auto shownAs = [&](NodeRef node) {
     if (how.showsValues || !nn::is<Tensor>(node)) return node;
@@ -115,13 +124,18 @@ Scene markedScene(const NNModule& module, const PictureOptions& options) {
   }
   Scene scene = capture(module, how);
   scene.isMuted = !options.highlights.empty() || !options.regions.empty();
-  for (Box& box : scene.boxes) {
-    if (const auto found = regionOf.find(box.node); found != regionOf.end()) {
+  std::unordered_map<NodeRef, double> times;
+  for (const auto& [op, seconds] : options.times) times[op] += seconds;
+  // Backwards, so that what is said of a function stands at the last operator in it.
+  for (Box& box : scene.boxes | std::views::reverse) {
+    const NodeRef node = box.call ? box.call : box.node;
+    if (const auto found = regionOf.find(node); found != regionOf.end()) {
       box.region = found->second;
       box.lines.insert(box.lines.begin(), {fmt::format("region {}", box.region - 1)});
     }
-    box.isOutlined = outlined.contains(box.node);
-    if (auto note = notes.extract(box.node)) box.note = std::move(note.mapped());
+    box.isOutlined = outlined.contains(node);
+    if (auto note = notes.extract(node)) box.note = std::move(note.mapped());
+    if (const auto time = times.extract(node)) box.cost.seconds = time.mapped();
   }
   return scene;
 }
@@ -130,7 +144,9 @@ std::string finish(Scene& scene, const PictureOptions& options, bool isDiff) {
   scene.title = options.title;
   for (const Box& box : scene.boxes) {
     if (box.mark != Mark::None) scene.marked[static_cast<std::size_t>(box.mark)].add(box);
+    scene.total.add(box);
   }
+  if (options.isPage) return pageOf(scene, arrangeForPage(scene, options));
   collapse(scene, options, isDiff);
   return paint(scene, {.leftToRight = options.leftToRight});
 }
@@ -138,6 +154,8 @@ std::string finish(Scene& scene, const PictureOptions& options, bool isDiff) {
 }  // namespace
 
 std::string drawModel(const NNModule& module, const PictureOptions& options) {
+  if (options.view == View::ControlFlow && options.isPage)
+    fail("drawModel: a page shows operators or data flow, but not basic blocks");
   if (options.view == View::ControlFlow && options.around.empty())
     return drawControlFlow(module, options, {});
   const NodeRef centre = options.around.empty() ? nullptr : nodeNamed({&module}, options.around);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <queue>
 #include <unordered_map>
 
 namespace nom::converters::scene {
@@ -22,14 +23,28 @@ void renumber(Scene& scene, const std::vector<Index>& places) {
 
 }  // namespace
 
+Cost& Cost::operator+=(const Cost& other) {
+  parameters += other.parameters;
+  multiplyAdds += other.multiplyAdds;
+  seconds += other.seconds;
+  return *this;
+}
+
+Tally& Tally::operator+=(const Tally& other) {
+  for (const auto& [kind, count] : other.kinds) kinds[kind] += count;
+  for (std::size_t mark = 0; mark < kMarks; ++mark) marks[mark] += other.marks[mark];
+  regions.insert(other.regions.begin(), other.regions.end());
+  operators += other.operators;
+  cost += other.cost;
+  return *this;
+}
+
 void Tally::add(const Box& box) {
   if (box.tally) {
-    for (const auto& [kind, count] : box.tally->kinds) kinds[kind] += count;
-    for (std::size_t mark = 0; mark < kMarks; ++mark) marks[mark] += box.tally->marks[mark];
-    regions.insert(box.tally->regions.begin(), box.tally->regions.end());
-    operators += box.tally->operators;
+    *this += *box.tally;
     return;
   }
+  cost += box.cost;
   if (box.kind == Box::Kind::Operator || box.isEnd()) ++marks[static_cast<std::size_t>(box.mark)];
   if (box.kind != Box::Kind::Operator) return;
   ++kinds[{box.family, box.title}];
@@ -65,13 +80,19 @@ Links::Links(const Scene& scene)
   for (Index box = 0; box < scene.boxes.size(); ++box) {
     if (outOf(box).size() <= kMostUsers) continue;
     std::unordered_map<std::uint64_t, std::vector<Index>> users;
+    const auto readsShape = [&](const Wire* wire) {
+      return wire->kind != Wire::Kind::Size && scene.boxes[wire->to].family == Family::Size;
+    };
     for (const Wire* wire : outOf(box)) {
+      if (readsShape(wire)) continue;
       std::vector<Index>& known = users[wire->value];
       if (known.size() <= kMostUsers && std::ranges::count(known, wire->to) == 0)
         known.push_back(wire->to);
     }
-    for (const Wire* wire : outOf(box))
-      isShared_[static_cast<std::size_t>(wire - wires_)] = users[wire->value].size() > kMostUsers;
+    for (const Wire* wire : outOf(box)) {
+      isShared_[static_cast<std::size_t>(wire - wires_)] =
+          !wire->isMain && users[wire->value].size() > kMostUsers;
+    }
   }
 }
 
@@ -79,13 +100,16 @@ std::vector<Index> Links::order() const {
   const auto count = static_cast<Index>(in_.starts.size() - 1);
   std::vector<std::size_t> waiting(count);
   std::vector<Index> order;
+  std::priority_queue<Index, std::vector<Index>, std::greater<>> ready;
   for (Index box = 0; box < count; ++box) {
     waiting[box] = into(box).size();
-    if (waiting[box] == 0) order.push_back(box);
+    if (waiting[box] == 0) ready.push(box);
   }
-  for (std::size_t next = 0; next < order.size(); ++next) {
-    for (const Wire* wire : outOf(order[next])) {
-      if (--waiting[wire->to] == 0) order.push_back(wire->to);
+  while (!ready.empty()) {
+    order.push_back(ready.top());
+    ready.pop();
+    for (const Wire* wire : outOf(order.back())) {
+      if (--waiting[wire->to] == 0) ready.push(wire->to);
     }
   }
   for (Index box = 0; box < count; ++box) {
@@ -163,6 +187,7 @@ void fold(Scene& scene, const std::vector<Index>& groupOf, std::vector<Box> grou
       Box& group = boxes.emplace_back(std::move(groups[groupOf[box]]));
       group.kind = Box::Kind::Group;
       if (group.frame == kNone) group.frame = own.frame;
+      if (group.tally) own.tally += *group.tally;
       group.tally = std::make_shared<Tally>(std::move(own.tally));
     }
     places[box] = own.place;

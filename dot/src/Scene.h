@@ -14,7 +14,7 @@
 #include <string>
 #include <vector>
 
-#include "nomnigraph/Representations/Values.h"
+#include "nomnigraph/Representations/Module.h"
 
 namespace nom::converters::scene {
 
@@ -45,16 +45,28 @@ struct Line {
   Mark mark = Mark::None;
 };
 
+struct Cost {
+  Cost& operator+=(const Cost& other);
+
+  /// The elements of weights. One that several operators read counts for the first.
+  double parameters = 0;
+  /// Of products and convolutions, with each size that varies taken as 1.
+  double multiplyAdds = 0;
+  double seconds = 0;
+};
+
 struct Box;
 
 /// What some boxes hold.
 struct Tally {
   void add(const Box& box);
+  Tally& operator+=(const Tally& other);
 
   std::map<std::pair<Family, std::string>, std::size_t> kinds;
   std::array<std::size_t, kMarks> marks{};
   std::set<std::size_t> regions;
   std::size_t operators = 0;
+  Cost cost;
 };
 
 struct Box {
@@ -74,7 +86,11 @@ struct Box {
   Index frame = 0;
   /// Of a parameter, its place in its block.
   Index position = 0;
-  repr::NodeRef node;
+  /// Inside a function that is open, `call` is the model's own operator that it is a part of.
+  repr::NodeRef node, call;
+  /// A hash of what it does: its attributes and the types of its constants, but not their values.
+  std::uint64_t form = 0;
+  Cost cost;
   std::string title;
   std::vector<Line> lines;
   /// What `--around` knows it by, what hovering shows, and a remark to write beside it.
@@ -97,6 +113,8 @@ struct Wire {
   Mark mark = Mark::None;
   std::string name, type;
   bool showsType = true;
+  /// It is a part of the main path from an input to an output.
+  bool isMain = false;
 
   bool isInside() const { return from != kNone && to != kNone; }
 };
@@ -106,8 +124,18 @@ inline std::uint64_t valueKey(Index box, Index result) { return std::uint64_t{bo
 struct Frame {
   /// A `Block` belongs to an operator's box. Wires run straight through a `Group`.
   enum class Kind : std::uint8_t { Block, Group, Scope };
+  /// Where a scope comes from. A `Stack` holds only `Layer`s, which are all alike. An `Aside` holds
+  /// what is prepared for all layers, and a `Run` a stretch of operators that have no structure.
+  enum class Origin : std::uint8_t { Name, Stack, Layer, Aside, Run, Function };
+
+  /// Whether it must stay in one piece.
+  bool isSolid() const {
+    return kind != Kind::Scope || origin == Origin::Stack || origin == Origin::Layer ||
+           origin == Origin::Function;
+  }
 
   Kind kind = Kind::Block;
+  Origin origin = Origin::Name;
   /// Comes before it. The first frame is the whole picture.
   Index parent = 0;
   /// The number of scopes from the top down to here.
@@ -115,6 +143,13 @@ struct Frame {
   std::string title;
   /// Of a scope, its whole name.
   std::string path;
+  /// Of a function.
+  repr::NodeRef call;
+  /// Of a layer: the boxes that have a counterpart in every layer, in the same order in each.
+  std::vector<Index> twins;
+  /// Of a stack; and what its later layers held, once they are dropped.
+  std::size_t layers = 0;
+  std::shared_ptr<Tally> unseen;
 };
 
 struct Scene {
@@ -123,17 +158,23 @@ struct Scene {
   std::vector<Frame> frames{Frame()};
   /// Marks have the colours, and all else is grey.
   bool isMuted = false;
+  /// Each stack has lost all layers but its first.
+  bool showsOneLayer = false;
   std::string title;
   std::vector<std::string> remarks;
-  /// What has each mark, counted before any of it was collapsed.
+  /// What has each mark, and all that there is, counted before any of it was collapsed.
   std::array<Tally, kMarks> marked;
+  Tally total;
+  /// The modules that the boxes inside functions belong to.
+  std::vector<std::shared_ptr<const repr::NNModule>> bodies;
 
   /// The innermost frame around both.
   Index commonFrame(Index a, Index b) const;
 };
 
 /// A value with more users than this is drawn again beside each. Its wires would cross the whole
-/// picture, and are what makes a layout slow.
+/// picture, and are what makes a layout slow. The main path is always drawn, and an operator that
+/// reads only the value's shape is no user.
 inline constexpr std::size_t kMostUsers = 5;
 
 /// The forward wires at each box that have both ends in the picture.
@@ -146,7 +187,8 @@ class Links {
   bool isShared(const Wire& wire) const {
     return isShared_[static_cast<std::size_t>(&wire - wires_)];
   }
-  /// Each box after those that it reads; the boxes on or behind a cycle come last.
+  /// Each box after those that it reads, and otherwise in the scene's order. The boxes on or behind
+  /// a cycle come last.
   std::vector<Index> order() const;
 
  private:
@@ -177,7 +219,7 @@ void crop(Scene& scene, int steps);
 void keepOnly(Scene& scene, const std::vector<bool>& kept);
 
 /// Puts `groups[groupOf[box]]` in the place of each box that has a group and is not alone in it.
-/// A group without a frame gets the one around its boxes.
+/// A group without a frame gets the one around its boxes, and its tally grows by theirs.
 void fold(Scene& scene, const std::vector<Index>& groupOf, std::vector<Box> groups);
 
 }  // namespace nom::converters::scene

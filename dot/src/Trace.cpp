@@ -6,9 +6,9 @@
 
 #include "Capture.h"
 #include "Graphviz.h"
+#include "Html.h"
 #include "Labels.h"
 #include "Paint.h"
-#include "TracePage.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Files.h"
 #include "nomnigraph/Internal/Text.h"
@@ -22,20 +22,6 @@ using Nodes = std::vector<NodeRef>;
 
 /// A picture has at most this many of the operators that a step removes or adds, and of others.
 constexpr std::size_t kMostChanged = 30, kMostAround = 12, kMostUsersShown = 3;
-
-std::string html(std::string_view text) {
-  std::string result;
-  for (const char c : printable(text)) {
-    switch (c) {
-      case '<': result += "&lt;"; break;
-      case '>': result += "&gt;"; break;
-      case '&': result += "&amp;"; break;
-      case '"': result += "&quot;"; break;
-      default: result += c;
-    }
-  }
-  return result;
-}
 
 /// The operators that a step will leave dead, from its roots upwards.
 Nodes doomedBy(const Step& step) {
@@ -234,9 +220,9 @@ void Trace::save(const std::filesystem::path& page, std::chrono::milliseconds ti
     return std::pair(!each.second.listIfIdle, ~each.second.count);
   });
   // All that comes from a model or a rule is text in these elements, and the script only moves it.
-  std::string text = fmt::format("{}<title>{}</title>\n<nav><h1>{}</h1><p>{}, {} drawn</p>\n",
-                                 kTracePage, html(record.title), html(record.title),
-                                 plural(record.steps, "rewrite"), record.drawn.size());
+  std::string text =
+      fmt::format("{}<nav><h1>{}</h1><p>{}, {} drawn</p>\n", startOfTracePage(record.title),
+                  html(record.title), plural(record.steps, "rewrite"), record.drawn.size());
   for (const auto& [name, rule] : rules) {
     text += fmt::format(
         R"(<button data-rule="{0}" data-count="{1}" data-place="{2}" data-source="{3}">)"

@@ -72,6 +72,13 @@ std::string plural(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string roughly(double count) {
+  for (const auto& [unit, sign] : {std::pair{1e12, "T"}, {1e9, "G"}, {1e6, "M"}, {1e3, "k"}}) {
+    if (count >= unit * 0.9995) return fmt::format("{:.3g} {}", count / unit, sign);
+  }
+  return fmt::format("{:.0f}", count);
+}
+
 std::string byteCount(std::size_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
   constexpr std::array kUnits{"KiB", "MiB", "GiB", "TiB"};

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
 from . import _core
 from ._errors import Error
 from ._model import Model, require_model
-from ._options import Names, PathLike, Rules, RuleSet, file_name, names
+from ._options import Data, Names, PathLike, Rules, RuleSet, file_name, names
 from ._reports import Report
 from ._rules import Rule
 
@@ -15,19 +15,24 @@ _VIEWS = ("ops", "dataflow", "cfg")
 
 
 class Picture:
-    """A notebook shows it inline. All but its `source` needs Graphviz's program `dot`."""
+    """A notebook shows it inline. All but its `source` and its page need Graphviz's `dot`."""
 
     source: str
     """The picture in Graphviz's language."""
     report: Report
     """The counts of a match or a change, and what was collapsed."""
 
-    def __init__(self, source: str, report: Report, time_limit: float) -> None:
-        self.source, self.report, self._time_limit = source, report, time_limit
+    def __init__(self, model: _core.Graph, options: dict[str, Any], time_limit: float) -> None:
+        self._model, self._options, self._time_limit = model, options, time_limit
+        self.source, said = _core.dot(model, options | {"page": False})
+        self.report = Report(said)
 
     def save(self, path: PathLike) -> None:
-        """Writes `.svg`, `.png`, `.pdf` or `.dot`."""
-        _core.save_picture(self.source, file_name(path), self._time_limit)
+        """Writes `.svg`, `.png`, `.pdf` or `.dot`, or with `.html` a page to explore."""
+        name, text = file_name(path), self.source
+        if name.endswith(".html"):
+            text, _ = _core.dot(self._model, self._options | {"page": True})
+        _core.save_picture(text, name, self._time_limit)
 
     def _repr_svg_(self) -> str:
         return _core.render_svg(self.source, self._time_limit)
@@ -44,6 +49,7 @@ def dot(
     rules: Rules = (),
     target: Rules | None = None,
     fused: bool = False,
+    data: Data | None = None,
     view: Literal["ops", "dataflow", "cfg"] = "ops",
     around: str | None = None,
     depth: int = 3,
@@ -59,6 +65,7 @@ def dot(
     `rules` are applied first. `target` colours the regions that it accepts, and `fused` shows what
     `compile` makes. `around` keeps what lies within `depth` steps of a node or value. `collapse`
     makes one box of each scope of that depth, `open` shows the inside of some, and `whole` of all.
+    With `data` the model is run on those inputs, and the picture shows where the time goes.
     """
     if view not in _VIEWS:
         raise Error(f"the view is one of {', '.join(_VIEWS)}, not {view!r}")
@@ -72,6 +79,7 @@ def dot(
         "applies_rules": bool(rules),
         "target": None if target is None else RuleSet(target, beside=own).core,
         "fused": fused,
+        "data": data,
         "view": _VIEWS.index(view),
         "around": around or "",
         "depth": depth,
@@ -80,5 +88,4 @@ def dot(
         "whole": whole,
         "horizontal": horizontal,
     }
-    source, said = _core.dot(require_model(model), options)
-    return Picture(source, Report(said), time_limit)
+    return Picture(require_model(model), options, time_limit)

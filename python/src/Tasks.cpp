@@ -147,6 +147,7 @@ nb::tuple drawPicture(Model model, Options options) {
   using View = converters::PictureOptions::View;
   const tasks::DrawRequest request{
       .options = {.view = static_cast<View>(option<int>(options, "view")),
+                  .isPage = isSet(options, "page"),
                   .around = option<std::string>(options, "around"),
                   .depth = option<std::uint16_t>(options, "depth"),
                   .collapse = option<std::uint16_t>(options, "collapse"),
@@ -157,7 +158,8 @@ nb::tuple drawPicture(Model model, Options options) {
       .appliesRules = isSet(options, "applies_rules"),
       .match = option<std::string>(options, "match"),
       .target = option<std::optional<RuleSet>>(options, "target"),
-      .fused = isSet(options, "fused")};
+      .fused = isSet(options, "fused"),
+      .data = options["data"].is_none() ? std::nullopt : std::optional(feedsOf(options["data"]))};
   const auto other = option<std::optional<GraphView>>(options, "diff");
   Task task("drawing");
   tasks::Drawing drawing;

@@ -109,6 +109,7 @@ std::vector<KernelTime> Executable::profile(const Feeds& feeds) const {
   for (std::size_t step = 0; step < ops.size(); ++step) {
     if (costs[step].seconds == 0) continue;
     KernelTime& time = times.emplace_back(describeKernel(ops[step]));
+    time.op = ops[step];
     time.seconds = costs[step].seconds;
     time.bytes = costs[step].bytes;
     if (parts_->cuda && costs[step].isFast) time.device = Device::Cuda;

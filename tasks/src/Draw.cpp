@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "Times.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Tasks/Tasks.h"
@@ -83,20 +84,15 @@ Matches highlightsFor(std::vector<rules::NearMiss> groups) {
   std::unordered_set<repr::NodeRef> taken;
   const auto isTaken = [&](repr::NodeRef op) { return taken.contains(op); };
   for (const auto& [cause, wanted, places] : groups) {
-    for (const auto& [root, node, found, also, matched] : places) {
+    for (const auto& [root, node, found, also, matched, culprit] : places) {
       if (cause == "none") {
         matches.highlights.push_back({Highlight::Kind::Match, matched});
         ++matches.whole;
       } else if (2 * matched.size() > groups.front().places.front().matched.size() &&
                  std::ranges::none_of(matched, isTaken)) {
-        // A constant has no box, so the operator that reads it stands for it.
-        const auto reader = std::ranges::find_if(matched, [&, value = node](repr::NodeRef op) {
-          return repr::nn::is<repr::Tensor>(value) && repr::nn::getConstant(value) &&
-                 std::ranges::count(repr::nn::getInputs(op), value) > 0;
-        });
         matches.highlights.push_back({Highlight::Kind::NearMiss, matched});
         matches.highlights.push_back({Highlight::Kind::Obstacle,
-                                      {reader == matched.end() ? node : *reader},
+                                      {culprit},
                                       fmt::format("wanted {}\nfound {}", wanted, found)});
         ++matches.near;
       } else {
@@ -110,6 +106,8 @@ Matches highlightsFor(std::vector<rules::NearMiss> groups) {
 
 /// A model as the rules and fusion leave it.
 NNModule prepared(NNModule module, DrawRequest& request) {
+  if (request.data)
+    transforms::prepareScript(module, {.rules = request.rules}, {.samples = *request.data});
   if (request.fused) {
     transforms::prepareScript(module, {.rules = request.rules}, {.opset = repr::kNewestOpset});
     return nom::compile(module, {.rules = request.rules}).module().copy();
@@ -142,6 +140,9 @@ void DrawRequest::validate(bool isDiff) const {
   refuse(isCfg && (!match.empty() || collapses), "--view cfg and --match, --collapse or --open");
   refuse(target && (!match.empty() || isDiff || isCfg),
          "--target and --match, --diff or --view cfg");
+  refuse(isCfg && options.isPage, "--view cfg and a page");
+  refuse(data && (!match.empty() || isDiff || fused || isCfg),
+         "--data and --match, --diff, --fused or --view cfg");
   refuse(options.whole && collapses, "--whole and --collapse or --open");
 }
 
@@ -161,6 +162,10 @@ Drawing draw(Account& account, NNModule module, std::optional<NNModule> after,
     account.json.set("removed", removed).set("added", added).set("changed", changed);
     return {std::move(dot),
             fmt::format("{} removed, {} added, {} changed", removed, added, changed)};
+  }
+  if (request.data) {
+    account.doing("timing");
+    options.times = timesOf(shown, request.rules, *request.data);
   }
   if (request.target) {
     options.regions = transforms::findRegions(shown, *request.target);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "nomnigraph/Converters/Pictures.h"
 #include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Transformations/Script.h"
 
@@ -58,6 +59,34 @@ void listOperators(Account& account, const NNModule& module) {
   }
   account.json.set("operators", toJson(counts));
   account.json.set("not_runnable", std::vector(notRunnable.begin(), notRunnable.end()));
+}
+
+void listOutline(Account& account, const NNModule& module) {
+  constexpr std::size_t kMostShown = 60;
+  const std::vector<converters::OutlinePart> parts = converters::outline(module);
+  std::vector<Json> rows;
+  account.print("\n{:<46} {:>9} {:>11} {:>14}", "outline", "operators", "parameters",
+                "multiply-adds");
+  for (const auto& [depth, title, layers, operators, parameters, multiplyAdds] : parts) {
+    rows.emplace_back()
+        .set("depth", depth)
+        .set("title", title)
+        .set("layers", layers)
+        .set("operators", operators)
+        .set("parameters", static_cast<std::size_t>(parameters))
+        .set("multiply_adds", multiplyAdds);
+    if (rows.size() > kMostShown) continue;
+    const auto shown = [](double count) { return count == 0 ? "" : roughly(count); };
+    account.print("{:<46} {:>9} {:>11} {:>14}",
+                  fmt::format("{:{}}{}{}", "", 2 * depth + 2, title,
+                              layers > 0 ? fmt::format("  × {}", layers) : ""),
+                  operators, shown(parameters), shown(multiplyAdds));
+  }
+  if (rows.size() > kMostShown) account.print("  and {} more", rows.size() - kMostShown);
+  const auto varies = [](NodeRef input) { return !nn::getType(input).staticShape(); };
+  if (parts.front().multiplyAdds > 0 && std::ranges::any_of(module.inputs(), varies))
+    account.print("  Multiply-adds count each size that varies as 1.");
+  account.json.set("outline", rows);
 }
 
 std::vector<Json> listSteps(Account& account, const std::vector<rules::StatementInfo>& steps) {
@@ -147,6 +176,7 @@ void describeModel(Account& account, const NNModule& module) {
   listEnds(account, "outputs", module.outputs());
   listWeights(account, module);
   listOperators(account, module);
+  listOutline(account, module);
   reportUnknown(account, module);
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "DotText.h"
 #include "nomnigraph/Converters/Files.h"
 #include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Runtime/Executable.h"
@@ -31,15 +32,10 @@ class OnlyOnPath {
   std::string before_;
 };
 
-std::size_t countOf(const std::string& text, const std::string& part) {
-  std::size_t count = 0;
-  for (auto at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
-  return count;
-}
-
 /// Layers of `length` Tanh, a Softmax and an Add of one mask. `pattern` makes each node's name
-/// from its layer, its part of that and its number.
-NNModule layered(int layers, int length, const char* pattern) {
+/// from its layer, its part of that and its number. With `differs`, Elus that are all different
+/// take the place of the Tanhs.
+NNModule layered(int layers, int length, const char* pattern, bool differs = false) {
   NNModule module;
   Builder b(module);
   const NodeRef mask = b.op("Neg", {b.input("mask", type("f32[N,4]"))});
@@ -47,8 +43,10 @@ NNModule layered(int layers, int length, const char* pattern) {
   NodeRef value = b.input("x", type("f32[N,4]"));
   for (int layer = 0; layer < layers; ++layer) {
     for (int index = 0; index < length + 2; ++index) {
-      value = index <= length ? b.op(index < length ? "Tanh" : "Softmax", {value})
-                              : b.op("Add", {value, mask});
+      value = differs && index < length
+                  ? b.op("Elu", {value}, {{"alpha", 2.0 + layer * length + index}})
+              : index <= length ? b.op(index < length ? "Tanh" : "Softmax", {value})
+                                : b.op("Add", {value, mask});
       nn::get<NeuralNetOperator>(nn::getProducer(value))
           ->setLabel(
               fmt::format(fmt::runtime(pattern), layer, index < length ? "mlp" : "att", index));
@@ -78,8 +76,8 @@ TEST_CASE("a box has the attributes that matter and its constants, and an edge i
 
 TEST_CASE("a shared value is drawn beside each user, and no neighbourhood spreads through it") {
   const NNModule module = layered(6, 6, "/net/layer.{}/{}/op_{}");
-  CHECK(countOf(drawModel(module), "label=\"minus_mask\"") == 7);
-  CHECK(countOf(drawModel(layered(5, 6, "{}{}{}")), "label=\"minus_mask\"") == 0);
+  CHECK(countOf(drawModel(module, {.whole = true}), "label=\"minus_mask\"") == 7);
+  CHECK(countOf(drawModel(layered(5, 6, "{}{}{}"), {.whole = true}), "label=\"minus_mask\"") == 0);
 
   const std::string near = drawModel(module, {.around = "/net/layer.2/att/op_6"});
   CHECK(countOf(near, "<b>Add") == 1);
@@ -112,16 +110,17 @@ TEST_CASE("scopes collapse to a depth and open by name, however they are spelled
 TEST_CASE("a model too large to lay out is collapsed, with a note that opens a part") {
   std::string note;
   const auto listen = [&](std::string_view text) { note = text; };
-  const NNModule scoped = layered(12, 48, "/net/layer.{}/{}/op_{}");
+  const NNModule scoped = layered(12, 48, "/net/layer.{}/{}/op_{}", true);
   const std::string dot = drawModel(scoped, {.onCollapse = listen});
   CHECK(countOf(dot, "<b>layer.") == 12);
   CHECK_HAS(note, "--open /net/layer.0,");
   CHECK_HAS(dot, "--open /net/layer.0,");
-  CHECK(countOf(drawModel(scoped, {.open = {"/net/layer.0"}}), "<b>Tanh") == 48);
-  CHECK(countOf(drawModel(scoped, {.whole = true}), "<b>Tanh") == 12 * 48);
+  CHECK(countOf(drawModel(scoped, {.open = {"/net/layer.0"}}), "<b>Elu") == 48);
+  CHECK(countOf(drawModel(scoped, {.whole = true}), "<b>Elu") == 12 * 48);
 
   for (const char* pattern : {"op_{}_{}_{}", "/net/op_{}_{}_{}"}) {
-    CHECK(countOf(drawModel(layered(12, 48, pattern), {.onCollapse = listen}), "<b>from ") == 24);
+    CHECK(countOf(drawModel(layered(12, 48, pattern, true), {.onCollapse = listen}), "<b>from ") ==
+          24);
     CHECK_HAS(note, "runs of operators are collapsed. See a part with --around ");
   }
 }

@@ -1,1 +1,1 @@
-test_sources = files('ChangesTest.cpp', 'DotTest.cpp', 'PicturesTest.cpp')
+test_sources = files('ChangesTest.cpp', 'DotTest.cpp', 'PicturesTest.cpp', 'StructureTest.cpp')

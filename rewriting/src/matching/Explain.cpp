@@ -85,7 +85,7 @@ class Explainer {
     const bool wantsOperator = goal.kind == Goal::Kind::Chain ||
                                (goal.kind == Goal::Kind::Value && term.kind == Kind::Operator);
     if (wantsOperator && matcher_.producerFor(term, goal.node) == kNoId)
-      return {note() && bridge(goal, choice, search), choice < 3};
+      return {note(goal) && bridge(goal, choice, search), choice < 3};
 
     const bool isRepeat = term.kind == Kind::Name && matcher_.bindings()[term.slot].isBound;
     Matcher::Attempt result = matcher_.attempt(goal, choice, search);
@@ -99,7 +99,7 @@ class Explainer {
     } else {
       if (term.kind == Kind::Like) matched_ += last_.nearness;
       // A further pattern may have lost its anchor to an earlier miss, which is no miss of its own.
-      result.succeeded = (goal.kind == Goal::Kind::Side && !misses_.empty()) || note();
+      result.succeeded = (goal.kind == Goal::Kind::Side && !misses_.empty()) || note(goal);
     }
     return result;
   }
@@ -123,12 +123,14 @@ class Explainer {
   };
 
   /// Counts the last failure against this attempt. False if that is one too many.
-  bool note() {
+  bool note(const Goal& goal) {
     if (misses_.size() == kMostMisses) {
       offer(-3);
       return false;
     }
     misses_.push_back(last_);
+    if (nn::is<Tensor>(last_.node))
+      misses_.back().culprit = goal.user == kNoId ? partAt(last_.node) : graph_.node(goal.user);
     return true;
   }
 
@@ -189,11 +191,55 @@ class Explainer {
     return false;
   }
 
+  /// The part of the match that makes a value, or else one that reads it.
+  NodeRef partAt(NodeRef value) const {
+    if (!graph_.hasNode(value)) return root_;  // `like` worked it out
+    const std::vector<NodeRef> users = nn::getConsumers(value);
+    if (std::ranges::count(operators_, nn::getProducer(value)) > 0) return nn::getProducer(value);
+    const auto reader = std::ranges::find_first_of(operators_, users);
+    return reader != operators_.end() ? *reader : users.size() == 1 ? users[0] : root_;
+  }
+
+  /// The matched operator whose attribute has this name in the pattern, or null.
+  NodeRef ownerOfAttribute(Slot slot) const {
+    NodeRef owner;
+    forEachTerm(matcher_.rule().roots.front(), [&](const Term& call) {
+      for (const Term& attribute : call.attributes) {
+        if (attribute.kind != Kind::Name || attribute.slot != slot) continue;
+        for (const NodeRef op : operators_) {
+          if (!call.def || !matcher_.isOperator(call, op.id())) continue;
+          const auto& own = nn::get<NeuralNetOperator>(op)->getAttribute(attribute.label);
+          if (!owner || own == matcher_.bindings()[slot].attribute) owner = op;
+        }
+      }
+    });
+    return owner;
+  }
+
+  /// The operator of the first name in the first part of the guard that does not hold.
+  NodeRef subjectOfGuard() const {
+    const Bindings& bindings = matcher_.bindings();
+    const std::vector<Term>& guard = matcher_.rule().guard;
+    if (guard.empty() || holds(guard.front(), bindings)) return root_;
+    const Term* part = guard.data();
+    while (part->text == "and")
+      part = &part->arguments[holds(part->arguments[0], bindings) ? 1 : 0];
+    NodeRef subject;
+    forEachTerm(*part, [&](const Term& name) {
+      if (subject || name.kind != Kind::Name || !bindings[name.slot].isBound) return;
+      const SlotKind kind = bindings.kindOf(name.slot);
+      if (kind == SlotKind::Value) subject = partAt(bindings[name.slot].value);
+      if (kind == SlotKind::Attribute) subject = ownerOfAttribute(name.slot);
+    });
+    return subject ? subject : root_;
+  }
+
   /// The patterns match, so it is the guard or the result. Returns whether the rule would fire.
   bool explainWholeMatch() {
     if (!guardHolds(matcher_)) {
       auto [wanted, found] = whyGuardFails(matcher_);
-      misses_.push_back({Cause::Guard, root_, std::move(wanted), std::move(found)});
+      misses_.push_back(
+          {Cause::Guard, root_, std::move(wanted), std::move(found), 0, subjectOfGuard()});
       return false;
     }
     try {
@@ -263,7 +309,7 @@ std::vector<NearMiss> explain(NNModule& module, const RuleSet& rules, std::strin
     groups[entry->second].places.push_back(
         {root, first.node, first.found,
          &last == &first ? "" : fmt::format("wanted {}; found {}", last.wanted, last.found),
-         candidate.operators});
+         candidate.operators, first.culprit ? first.culprit : first.node});
   }
   return groups;
 }

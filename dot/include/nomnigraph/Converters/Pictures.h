@@ -11,6 +11,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "nomnigraph/Representations/Module.h"
@@ -38,6 +39,8 @@ struct PictureOptions {
     ControlFlow,
   };
   View view = View::Operators;
+  /// The result is one HTML page to explore, and no Graphviz text. Not for the view `ControlFlow`.
+  bool isPage = false;
   /// If set, only the operators within `depth` steps of the operator or value of this name.
   std::string around;
   int depth = 3;
@@ -46,11 +49,13 @@ struct PictureOptions {
   std::vector<Highlight> highlights;
   /// Lists of operators. Each gets a colour and a number, and all other operators are grey.
   std::vector<std::vector<repr::NodeRef>> regions;
+  /// The seconds that operators take, to be written into their boxes.
+  std::vector<std::pair<repr::NodeRef, double>> times;
 
   /// Each scope of this depth becomes one box; `/a/b/Op` and `a.b.op` are in one of depth 2.
-  /// With 0, only a picture that is too large to lay out is collapsed.
+  /// With 0, layers that repeat are drawn once, and a large picture is collapsed to an overview.
   int collapse = 0;
-  /// Scopes to show the inside of, with the others collapsed.
+  /// Scopes and functions to show the inside of, with the others collapsed.
   std::vector<std::string> open;
   /// Collapses nothing, however large the picture.
   bool whole = false;
@@ -63,6 +68,22 @@ struct PictureOptions {
 
 /// Throws, with the nearest names, if the module lacks a node or scope that the options name.
 std::string drawModel(const repr::NNModule& module, const PictureOptions& options = {});
+
+/// A scope, a stack of layers that are alike, or one operator with a good share of the weights.
+struct OutlinePart {
+  /// Each part follows the one that it is in, whose depth is one less.
+  std::size_t depth = 0;
+  std::string title;
+  /// Of a stack; else 0. Its figures are those of all layers, and those of its parts are for one.
+  std::size_t layers = 0;
+  std::size_t operators = 0;
+  /// The elements of weights; and the multiply-adds of products and convolutions, with each size
+  /// that varies taken as 1.
+  double parameters = 0, multiplyAdds = 0;
+};
+
+/// The whole model, and then its parts as a picture has them, as deep as about 40 of them reach.
+std::vector<OutlinePart> outline(const repr::NNModule& module);
 
 struct DiffPicture {
   std::string dot;
@@ -80,8 +101,8 @@ DiffPicture drawDiff(const repr::NNModule& before, const repr::NNModule& after,
 std::string renderSvg(std::string_view dot,
                       std::chrono::milliseconds timeLimit = std::chrono::minutes(1));
 
-/// Writes Graphviz text to a `.dot` file, or has Graphviz render it to `.svg`, `.png` or `.pdf`.
-/// Throws if Graphviz is missing, fails or takes longer than `timeLimit`.
+/// Writes a page to `.html` and Graphviz text to `.dot`, or has Graphviz render it to `.svg`,
+/// `.png` or `.pdf`. Throws if Graphviz is missing, fails or takes longer than `timeLimit`.
 void savePicture(std::string_view dot, const std::filesystem::path& path,
                  std::chrono::milliseconds timeLimit = std::chrono::minutes(1));
 

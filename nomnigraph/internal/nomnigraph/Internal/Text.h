@@ -33,6 +33,9 @@ std::string indented(std::string_view text, std::size_t spaces);
 /// "1 operand", "2 operands".
 std::string plural(std::size_t count, std::string_view noun);
 
+/// "512", "1.5 M".
+std::string roughly(double count);
+
 /// "512 B", "1.5 MiB".
 std::string byteCount(std::size_t bytes);
 

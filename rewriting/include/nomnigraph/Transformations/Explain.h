@@ -19,6 +19,8 @@ struct NearMiss {
     std::string also;
     /// The operators that do match their part of the pattern.
     std::vector<repr::NodeRef> matched;
+    /// The operator at fault: `node`, the one that reads it, or the one that a guard is about.
+    repr::NodeRef culprit;
   };
 
   /// "operator", "operands", "value", "constant", "attribute", "guard", "shape", "cycle", "scope",

@@ -52,6 +52,8 @@ struct Miss {
   std::string wanted, found;
   /// Of a `like`: how many parts of a pattern its nearest region is worth.
   int nearness = 0;
+  /// The operator at fault, where that is not `node`. The explainer sets it.
+  repr::NodeRef culprit;
 };
 
 class Like;

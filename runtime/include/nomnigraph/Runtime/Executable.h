@@ -58,6 +58,8 @@ struct KernelTime {
   Device device = Device::Cpu;
   /// What it read and wrote, each element once.
   std::int64_t bytes = 0;
+  /// Its operator in `Executable::module`.
+  repr::NodeRef op;
 };
 
 class Executable {

@@ -105,6 +105,8 @@ struct DrawRequest {
   std::string match;
   std::optional<rules::RuleSet> target;
   bool fused = false;
+  /// If it is set, the model is run on it, and the picture shows where the time goes.
+  std::optional<Feeds> data;
 
   /// Throws if it is contradictory.
   void validate(bool isDiff) const;
