@@ -61,7 +61,7 @@ class Details {
       ...root.families.flatMap((count, family) => count && !isMuted ? [swatch(families[family], `${count} ${families[family].name}`)] : [])];
     return [make('h1', title || 'The model'), ...remarks.map(remark => make('p', remark)), this.figures(root),
             ...this.section('colours', key), ...this.section('marked', this.list(marked)), ...this.slowest(root),
-            ...this.section('layers that repeat', this.list(this.model.frames.filter(frame => frame.isStack), () => '')),
+            ...this.section('layers that repeat', this.list(this.model.frames.filter(frame => frame.isStack), frame => frame.parent.name)),
             ...this.section('operators', [make('p', root.contents)])];
   }
 

@@ -85,10 +85,12 @@ class Model {
       // Those of about one size open together, or not at all.
       const next = new Set(closed.filter(frame => frame.operators >= largest * 0.6));
       const finer = items.flatMap(item => next.has(item) ? shown(item) : [item]);
-      if (next.size === 0 || finer.length > (items.length < few ? 200 : most)) return;
+      if (next.size === 0 || finer.length > (items.length < few ? 200 : most)) break;
       for (const frame of next) frame.isOpen = true;
       items = finer;
     }
+    // A stack that is a good part of the model is what the picture is about.
+    for (const item of items) if (item.isStack && item.operators > this.root.operators / 5) item.isOpen = true;
   }
 }
 
