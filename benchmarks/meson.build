@@ -1,6 +1,6 @@
-executable('accuracy', 'Accuracy.cpp', dependencies: [fmt, layers['runtime']])
+executable('accuracy', 'Accuracy.cpp', dependencies: nomnigraph_dep)
 executable('rewriting', 'Rewriting.cpp', dependencies: [fmt, layers['transforms']])
 executable('drawing', 'Drawing.cpp', dependencies: [fmt, layers['dot']])
 executable('graphs', 'Graphs.cpp', dependencies: [fmt, boost, layers['algorithms']])
-executable('gpu_timings', 'gpu/Timings.cpp', dependencies: [fmt, layers['runtime']])
+executable('gpu_timings', 'gpu/Timings.cpp', dependencies: [fmt, layers['runtime'], layers['converters']])
 executable('arrays', 'Arrays.cpp', dependencies: nomnigraph_dep)

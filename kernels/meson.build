@@ -8,6 +8,8 @@ sources = files(
   'src/Feeds.cpp',
   'src/Forks.cpp',
   'src/Kernel.cpp',
+  'src/Attention.cpp',
+  'src/Placement.cpp',
   'src/Planner.cpp',
   'src/Processors.cpp',
   'src/Products.cpp',

@@ -29,6 +29,7 @@ python.extension_module(
     'src/Host.cpp',
     'src/Module.cpp',
     'src/Operators.cpp',
+    'src/Resident.cpp',
     'src/Tasks.cpp',
     'src/Views.cpp',
   ),

@@ -2,10 +2,12 @@
 //
 //   gpu_timings                  names the device
 //   gpu_timings ELEMENTS CALLS   checks each kernel's results, then prints a line of JSON for it
+//   gpu_timings --model FOLDER CALLS   the same for model.onnx, with input_K.npy and output_K.npy
 #include <algorithm>
 #include <chrono>
 #include <cmath>
 
+#include "nomnigraph/Converters/Files.h"
 #include "nomnigraph/Internal/Cuda.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Representations/Builder.h"
@@ -50,12 +52,44 @@ void adamStep(Builder& b, std::int64_t rows) {
   b.output(square, "v_next");
 }
 
-void requireClose(const char* name, const TensorData& got, const TensorData& want) {
+void requireClose(const char* name, const TensorData& got, const TensorData& want, float tolerance = 1e-5F) {
   const std::span<const float> a = got.values<float>(), b = want.values<float>();
-  const auto isClose = [](float x, float y) {
-    return std::abs(x - y) <= 1e-5F * (1 + std::abs(y));
+  const auto isClose = [&](float x, float y) {
+    return std::abs(x - y) <= tolerance * (1 + std::abs(y));
   };
   if (!std::ranges::equal(a, b, isClose)) fail("{}: the device's result is wrong", name);
+}
+
+/// The median of some rounds, for one call.
+template <typename Round>
+double secondsPerCall(int calls, const Round& round) {
+  std::vector<double> seconds;
+  while (seconds.size() < kRounds) {
+    const auto start = std::chrono::steady_clock::now();
+    round();
+    seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls);
+  }
+  std::ranges::sort(seconds);
+  return seconds[kRounds / 2];
+}
+
+void measureModel(const std::filesystem::path& folder, int calls) {
+  const NNModule module = converters::loadModel(folder / "model.onnx");
+  const auto stored = [&](const char* kind, std::size_t index) {
+    return converters::loadTensor(folder / fmt::format("{}_{}.npy", kind, index)).data.aligned();
+  };
+  NNModule identity;
+  Builder b(identity);
+  b.output(b.input("x", Type(DType::Float32)), "y");
+  const Executable uploader = compile(identity, {.device = Device::Cuda}), executable = compile(module, {.device = Device::Cuda});
+  ResidentFeeds feeds;
+  for (const NodeRef input : module.inputs())
+    feeds.emplace(nn::getName(input), uploader.runOnDevice({{"x", stored("input", feeds.size())}})[0]);
+  for (std::size_t index = 0; const ResidentTensor& output : executable.runOnDevice(feeds))
+    requireClose("the model", output.download(), stored("output", index++), 1e-3F);
+  fmt::print("{{\"seconds\": {}}}\n", secondsPerCall(calls, [&] {
+    for (int call = 0; call < calls; ++call) executable.runOnDevice(feeds);
+  }));
 }
 
 void measure(const char* name, void (*build)(Builder&, std::int64_t), std::int64_t rows,
@@ -85,17 +119,12 @@ void measure(const char* name, void (*build)(Builder&, std::int64_t), std::int64
   }
   results.clear();
 
-  std::vector<double> seconds;
-  for (int round = 0; round < kRounds; ++round) {
-    const auto start = std::chrono::steady_clock::now();
+  const double seconds = secondsPerCall(calls, [&] {
     for (int call = 0; call < calls; ++call) schedule.run(inputs, {});
     backend->wait();
-    seconds.push_back(
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls);
-  }
-  std::ranges::sort(seconds);
+  });
   fmt::print("{{\"name\": \"{}\", \"kernels\": {}, \"bytes\": {}, \"seconds\": {}}}\n", name,
-             fused.module().body().operators().size(), bytes, seconds[kRounds / 2]);
+             fused.module().body().operators().size(), bytes, seconds);
 }
 
 }  // namespace
@@ -104,6 +133,10 @@ int main(int argc, char** argv) {
   try {
     if (argc == 1) {
       fmt::print("{}\n", kernels::cudaBackend()->describe());
+      return 0;
+    }
+    if (argc == 4 && argv[1] == std::string_view("--model")) {
+      measureModel(argv[2], std::max(std::atoi(argv[3]), 1));
       return 0;
     }
     const std::int64_t rows = std::atoll(argv[1]) / kWidth;

@@ -96,7 +96,7 @@ def targets(elements: int, ours: float, rivals: Rivals) -> dict[str, bool]:
     if elements == SMALL:
         return {"half of torch.compile's time": ours <= rivals.compiled / 2}
     return {
-        "85% of the copy's bandwidth": rivals.copy / ours >= 0.85,
+        "90% of the copy's bandwidth": rivals.copy / ours >= 0.9,
         "no slower than torch.compile": ours <= rivals.compiled,
     }
 

@@ -23,7 +23,7 @@ for program in "${programs[@]}"; do
   install -D --strip "$build/$program" "$bundle/$program"
 done
 install "$here/run.sh" "$bundle/run"
-cp "$here/compare.py" "$bundle/benchmarks"
+cp "$here"/{compare,models}.py "$bundle/benchmarks"
 cp "$here/../../LICENSE" "$here/../../docs/cuda.md" "$bundle"
 
 # All that they link, but the C library and what belongs to NVIDIA.

@@ -32,6 +32,7 @@ if device=$("${ours[@]}" benchmarks/gpu_timings 2>&1); then
     compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 "${tests[@]}" \
     --test-case-exclude='*2^32*'
   step timings "${PYTHON:-python3}" benchmarks/compare.py -- "${ours[@]}" benchmarks/gpu_timings
+  step "whole models" "${PYTHON:-python3}" benchmarks/models.py -- "${ours[@]}" benchmarks/gpu_timings
 elif [[ $device == *"NVIDIA driver was not found"* || $device == *"there is no CUDA device"* ]]; then
   where="on the STAND-IN: no GPU was used, and compute-sanitizer was not run"
   printf '%s\nRunning %s.\n' "$device" "$where"
@@ -41,8 +42,9 @@ elif [[ $device == *"NVIDIA driver was not found"* || $device == *"there is no C
   }
   stand_in=$PWD/tests/cuda/libstand_in.so
   step tests "${ours[@]}" NOM_TEST_GPU=0 tests/nom_tests --test-suite='cuda*'
-  step timings "${PYTHON:-python3}" benchmarks/compare.py --rehearse -- "${ours[@]}" \
-    "NOM_CUDA_DRIVER=$stand_in" "NOM_NVRTC=$stand_in" benchmarks/gpu_timings
+  emulated=("${ours[@]}" "NOM_CUDA_DRIVER=$stand_in" "NOM_NVRTC=$stand_in" "NOM_CUBLAS=$stand_in" benchmarks/gpu_timings)
+  step timings "${PYTHON:-python3}" benchmarks/compare.py --rehearse -- "${emulated[@]}"
+  step "whole models" "${PYTHON:-python3}" benchmarks/models.py --rehearse -- "${emulated[@]}"
 else
   echo "$device" >&2
   exit 1

@@ -14,17 +14,17 @@ struct NamedSize {
   NodeRef input;
 };
 
-void checkFit(NodeRef input, const TensorData& data, std::map<std::string, NamedSize>& sizes) {
+void checkFit(NodeRef input, const RunValue& data, std::map<std::string, NamedSize>& sizes) {
   const Type& type = nn::getType(input);
   const auto refuse = [&](std::string_view why) {
     fail("the input '{}' must be {}, but got {}{}", nn::getName(input), toString(type),
-         toString(data), why);
+         data.device ? toString(data.type()) : toString(data.tensor), why);
   };
   if (type.kind() == Type::Kind::Sequence || !holdsNumbers(data.dtype())) refuse("");
   if (type.dtype() != DType::Unknown && type.dtype() != data.dtype()) refuse("");
   if (!type.hasRank()) return;
-  if (type.rank() != data.rank()) refuse("");
-  for (std::size_t axis = 0; axis < data.rank(); ++axis) {
+  if (type.rank() != data.shape().size()) refuse("");
+  for (std::size_t axis = 0; axis < type.rank(); ++axis) {
     const Dim& dim = type.dims()[axis];
     const std::int64_t size = data.shape()[axis];
     if (dim.constant().value_or(size) != size) refuse("");
@@ -37,9 +37,8 @@ void checkFit(NodeRef input, const TensorData& data, std::map<std::string, Named
   }
 }
 
-}  // namespace
-
-std::vector<RunValue> bindFeeds(const NNModule& module, const Feeds& feeds) {
+template <typename Map>
+std::vector<RunValue> bindAll(const NNModule& module, const Map& feeds) {
   std::vector<RunValue> values;
   std::map<std::string, NamedSize> sizes;
   std::size_t used = 0;
@@ -47,11 +46,11 @@ std::vector<RunValue> bindFeeds(const NNModule& module, const Feeds& feeds) {
   for (const NodeRef input : module.inputs()) {
     const auto given = feeds.find(nn::getName(input));
     used += given != feeds.end() ? 1 : 0;
-    const TensorData* data =
-        given != feeds.end() ? &given->second : nn::get<Tensor>(input)->getDefault();
-    if (data) {
-      checkFit(input, *data, sizes);
-      values.push_back({data->aligned()});
+    const TensorData* usual = nn::get<Tensor>(input)->getDefault();
+    if (given != feeds.end() || usual) {
+      RunValue& value = values.emplace_back(given != feeds.end() ? RunValue{given->second} : RunValue{*usual});
+      checkFit(input, value, sizes);
+      if (!value.device) value.tensor = value.tensor.aligned();
     } else if (!missing) {
       missing = input;
     }
@@ -62,6 +61,14 @@ std::vector<RunValue> bindFeeds(const NNModule& module, const Feeds& feeds) {
   if (missing)
     fail("the input '{}' ({}) was not given", nn::getName(missing), toString(nn::getType(missing)));
   return values;
+}
+
+}  // namespace
+
+std::vector<RunValue> bindFeeds(const NNModule& module, const Feeds& feeds) { return bindAll(module, feeds); }
+
+std::vector<RunValue> bindFeeds(const NNModule& module, const std::map<std::string, RunValue, std::less<>>& feeds) {
+  return bindAll(module, feeds);
 }
 
 }  // namespace nom::kernels

@@ -81,11 +81,6 @@ class Schedule::Planner {
     }
     // Preparing can be slow, and is wasted on a model that will be refused.
     if (backend_ && obstacles_.empty()) task.fast = backend_->prepare(op);
-    const NodeRef owner = nn::get<Instruction>(op)->getBlock()->owner();
-    const bool isControl =
-        task.control != Task::Control::None && task.control != Task::Control::Group;
-    if (!task.fast && !isControl && !(owner && nn::hasTrait(owner, Trait::Isolated)))
-      schedule_.plainOperators_.push_back(op);
     return task;
   }
 

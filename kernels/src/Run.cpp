@@ -85,6 +85,7 @@ class Schedule::Run {
       for (const std::uint32_t slot : task.inputs) inputs.push_back(&slots_[slot]);
       results.assign(task.results.size(), {});
       KernelCall kernelCall(*task.op, inputs, results, task.outlivesRun ? lasting_ : context_);
+      kernelCall.step = task.number;
       perform(task, kernelCall);
       for (std::size_t index = 0; index < results.size(); ++index) {
         slots_[task.results[index]] = std::move(results[index]);
@@ -107,7 +108,6 @@ class Schedule::Run {
         for (RunValue* input : kernelCall.inputs) input->fetch(context_);
         task.kernel ? runKernel(task.kernel, kernelCall) : runPlain(kernelCall);
       } else if (context_.costs) {
-        (*context_.costs)[task.number].isFast = true;
         schedule_.backend_->wait();
       }
     } catch (const PlacedError&) {
@@ -120,6 +120,8 @@ class Schedule::Run {
     StepCost& cost = (*context_.costs)[task.number];
     cost.seconds += std::chrono::duration<double>(Clock::now() - start).count();
     cost.bytes += bytesMoved(kernelCall);
+    cost.isOnDevice = kernelCall.isOnDevice;
+    cost.isOnSizes = kernelCall.isOnSizes;
   }
 
   [[noreturn]] void rethrowAt(const Task& task) const {
@@ -146,7 +148,7 @@ class Schedule::Run {
     Values values;
     for (const RunValue* input : kernelCall.inputs) values.push_back(*input);
     if (task.control == Task::Control::Loop) {
-      values = loop(task, std::move(values));
+      values = loop(task, kernelCall, std::move(values));
     } else if (task.control == Task::Control::If) {
       values = call(task.blocks[scalarOf(values.at(0), "condition", context_) != 0 ? 0 : 1], {});
     } else {
@@ -159,7 +161,7 @@ class Schedule::Run {
   }
 
   /// `state` is the trip count, the condition and then the carried values.
-  Values loop(const Task& task, Values state) {
+  Values loop(const Task& task, KernelCall& kernelCall, Values state) {
     state.resize(std::max<std::size_t>(state.size(), 2));
     const Routine& body = task.blocks[0];
     const Block& block = task.op->getBlockNamed("body");
@@ -172,7 +174,7 @@ class Schedule::Run {
     const std::int64_t trips = state[0] ? scalarOf(state[0], "trip count", context_) : INT64_MAX;
     bool goesOn = !state[1] || scalarOf(state[1], "condition", context_) != 0;
 
-    std::vector<Sequence> scans(body.results.size() - 1 - carried);
+    std::vector<Values> scans(body.results.size() - 1 - carried);
     for (std::int64_t trip = 0; trip < trips && goesOn; ++trip) {
       state[0] = counterFor(block.parameters()[0], DType::Int64, trip);
       state[1] = counterFor(block.parameters()[1], DType::Bool, 1);
@@ -181,13 +183,17 @@ class Schedule::Run {
       for (std::size_t index = 0; index < carried; ++index)
         state[2 + index] = std::move(results[1 + index]);
       for (std::size_t index = 0; index < scans.size(); ++index) {
-        scans[index].push_back(results[1 + carried + index].fetch(context_));
+        scans[index].push_back(std::move(results[1 + carried + index]));
       }
     }
     state.erase(state.begin(), state.begin() + 2);
-    for (const Sequence& scan : scans) {
+    for (Values& scan : scans) {
       const NodeRef each = nn::getInput(block.terminator(), 1 + state.size());
-      state.push_back({scan.empty() ? emptyStack(each) : stack(scan, 0, context_)});
+      RunValue& whole = state.emplace_back();
+      if (!scan.empty() && schedule_.backend_ && schedule_.backend_->stack(kernelCall, scan, whole)) continue;
+      Sequence parts;
+      for (RunValue& part : scan) parts.push_back(part.fetch(context_));
+      whole.tensor = parts.empty() ? emptyStack(each) : stack(parts, 0, context_);
     }
     return state;
   }
@@ -202,7 +208,25 @@ Values Schedule::run(Values inputs, const Context& context) const {
   Draws fresh;
   Context own = context;
   if (!own.draws) own.draws = &fresh;
-  return Run(*this, own).call(*main_, std::move(inputs));
+  DeviceRun onDevice;
+  own.device = &onDevice;
+  Values outputs;
+  std::exception_ptr failure;
+  try {
+    outputs = Run(*this, own).call(*main_, std::move(inputs));
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  // The device may still be reading the host's memory, and may have met the cause of a failure.
+  std::optional<std::pair<std::size_t, std::string>> fault;
+  try {
+    if (backend_) fault = backend_->finish(onDevice);
+  } catch (const Error&) {
+    if (!failure) throw;
+  }
+  if (fault) fail("{}: {}", nn::describe(operators_[fault->first]), fault->second);
+  if (failure) std::rethrow_exception(failure);
+  return outputs;
 }
 
 std::vector<TensorData> Schedule::run(const Feeds& feeds, const Context& context) const {

@@ -20,6 +20,7 @@ _NAMES = """float32 uint8 int8 uint16 int16 int32 int64 object bool float16 floa
     complex64 complex128 bfloat16 float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz uint4
     int4 float4_e2m1fn float8_e8m0fnu uint2 int2 float6_e2m3fn float6_e3m2fn""".split()  # noqa: SIM905
 _FIRST_OF_ML_DTYPES = _NAMES.index("bfloat16") + 1
+_DLPACK_CUDA = 2
 # ONNX packs these, with the first element in the lowest bits. NumPy gives each a byte.
 _BITS = {"int2": 2, "int4": 4, "float4": 4, "float6": 6}
 
@@ -47,6 +48,8 @@ def number_of(dtype: Any) -> int:
 def to_bytes(given: Any) -> tuple[npt.NDArray[np.uint8], int, tuple[int, ...]]:
     if getattr(given, "requires_grad", False):
         raise Error("this tensor records gradients; give `tensor.detach()`")
+    if hasattr(given, "__dlpack_device__") and given.__dlpack_device__()[0] == _DLPACK_CUDA:
+        raise Error("this tensor is on a GPU; copy it to the host, or use `run_on_device`")
     if isinstance(given, list | tuple) and any(isinstance(each, Value | str) for each in given):
         raise Error(
             f"{given} is no list of numbers: give values as operands of their own, and take a size"

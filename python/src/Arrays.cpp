@@ -1,7 +1,5 @@
 #include "Arrays.h"
 
-#include <nanobind/ndarray.h>
-
 #include <algorithm>
 #include <array>
 
@@ -13,32 +11,6 @@ namespace {
 using namespace repr;
 using Code = nb::dlpack::dtype_code;
 using Dense = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
-
-/// How DLPack calls a type that both have.
-std::optional<nb::dlpack::dtype> inDlpack(DType dtype) {
-  if (!isComputable(dtype)) return std::nullopt;
-  const Code code = dtype == DType::Bool       ? Code::Bool
-                    : dtype == DType::BFloat16 ? Code::Bfloat
-                    : isFloating(dtype)        ? Code::Float
-                    : isUnsigned(dtype)        ? Code::UInt
-                                               : Code::Int;
-  return nb::dlpack::dtype{static_cast<std::uint8_t>(code),
-                           static_cast<std::uint8_t>(bitsOf(dtype)), 1};
-}
-
-DType fromDlpack(nb::dlpack::dtype foreign) {
-  for (const auto& [code, dtype] : {std::pair{Code::Float8_E4M3FN, DType::Float8E4M3FN},
-                                    {Code::Float8_E4M3FNUZ, DType::Float8E4M3FNUZ},
-                                    {Code::Float8_E5M2, DType::Float8E5M2},
-                                    {Code::Float8_E5M2FNUZ, DType::Float8E5M2FNUZ},
-                                    {Code::Float8_E8M0FNU, DType::Float8E8M0}}) {
-    if (foreign == nb::dlpack::dtype{static_cast<std::uint8_t>(code), 8, 1}) return dtype;
-  }
-  for (auto number = static_cast<int>(DType::BFloat16); number > 0; --number) {
-    if (inDlpack(static_cast<DType>(number)) == foreign) return static_cast<DType>(number);
-  }
-  return DType::Unknown;
-}
 
 TensorData over(const Dense& array, DType dtype, Shape shape) {
   if (shape.size() > kMaxRank) fail("an array may have {} axes at most", kMaxRank);
@@ -75,6 +47,31 @@ std::optional<std::vector<T>> listOf(nb::handle items, bool (*isItem)(nb::handle
 }
 
 }  // namespace
+
+std::optional<nb::dlpack::dtype> inDlpack(DType dtype) {
+  if (!isComputable(dtype)) return std::nullopt;
+  const Code code = dtype == DType::Bool       ? Code::Bool
+                    : dtype == DType::BFloat16 ? Code::Bfloat
+                    : isFloating(dtype)        ? Code::Float
+                    : isUnsigned(dtype)        ? Code::UInt
+                                               : Code::Int;
+  return nb::dlpack::dtype{static_cast<std::uint8_t>(code),
+                           static_cast<std::uint8_t>(bitsOf(dtype)), 1};
+}
+
+DType fromDlpack(nb::dlpack::dtype foreign) {
+  for (const auto& [code, dtype] : {std::pair{Code::Float8_E4M3FN, DType::Float8E4M3FN},
+                                    {Code::Float8_E4M3FNUZ, DType::Float8E4M3FNUZ},
+                                    {Code::Float8_E5M2, DType::Float8E5M2},
+                                    {Code::Float8_E5M2FNUZ, DType::Float8E5M2FNUZ},
+                                    {Code::Float8_E8M0FNU, DType::Float8E8M0}}) {
+    if (foreign == nb::dlpack::dtype{static_cast<std::uint8_t>(code), 8, 1}) return dtype;
+  }
+  for (auto number = static_cast<int>(DType::BFloat16); number > 0; --number) {
+    if (inDlpack(static_cast<DType>(number)) == foreign) return static_cast<DType>(number);
+  }
+  return DType::Unknown;
+}
 
 TensorData tensorOf(nb::handle given) {
   // PyTorch may keep a tensor's sign apart from its elements, and then exports those without it.

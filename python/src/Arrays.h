@@ -1,10 +1,16 @@
 // Tensors, types and attributes, to Python and from it.
 #pragma once
 
+#include <nanobind/ndarray.h>
+
 #include "Host.h"
 #include "nomnigraph/Kernels/Evaluator.h"
 
 namespace nom::python {
+
+/// How DLPack calls a type that both have, and back. Ours is Unknown if we lack it.
+std::optional<nb::dlpack::dtype> inDlpack(DType dtype);
+DType fromDlpack(nb::dlpack::dtype foreign);
 
 /// Shares the array's memory where it can, so Python may still change the elements.
 TensorData tensorOf(nb::handle array);

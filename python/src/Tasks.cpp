@@ -3,6 +3,7 @@
 
 #include "Arrays.h"
 #include "Extensions.h"
+#include "Resident.h"
 #include "Views.h"
 #include "nomnigraph/Converters/Files.h"
 #include "nomnigraph/Converters/Onnx.h"
@@ -326,7 +327,10 @@ void bindTasks(nb::module_& module) {
       .def("run", runCompiled, nb::arg("inputs"),
            "Returns the outputs, in order, for a dict of arrays by name. An input that has a "
            "default\n"
-           "may be left out. Many threads may call this at once.");
+           "may be left out. Many threads may call this at once.")
+      .def("run_on_device", [](const Compiled& compiled, const nb::dict& inputs) { return runOnDevice(*compiled.executable, inputs); },
+           nb::arg("inputs"), "Like `run`, but inputs may be on the CUDA device, and the outputs stay there.");
+  bindResident(module);
   module.def("optimize", optimizeModel)
       .def("grad", gradOfModel)
       .def("edit", editModel)

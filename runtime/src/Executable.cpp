@@ -1,7 +1,10 @@
 #include "nomnigraph/Runtime/Executable.h"
 
+#include <algorithm>
+#include <bit>
 #include <list>
 #include <mutex>
+#include <unordered_set>
 
 #include "nomnigraph/Internal/Arena.h"
 #include "nomnigraph/Internal/Cpu.h"
@@ -14,6 +17,7 @@
 #include "nomnigraph/Internal/Program.h"
 #include "nomnigraph/Internal/Text.h"
 #include "nomnigraph/Transformations/Script.h"
+#include "nomnigraph/Transformations/Targets.h"
 
 namespace nom {
 namespace {
@@ -24,6 +28,29 @@ NNModule& lower(NNModule& module, const CompileOptions& options) {
   transforms::Pipeline pipeline = compilePipeline(options);
   transforms::prepareScript(module, {.rules = options.rules}, {.opset = kNewestOpset});
   options.runner ? options.runner(pipeline, module) : void(pipeline.run(module));
+  return module;
+}
+
+/// A region of the device that has no product, and lies between operators of the CPU, is not worth
+/// the copies.
+NNModule& placed(NNModule& module, kernels::CudaBackend* cuda) {
+  if (!cuda) return module;
+  const auto isOnDevice = [&](NodeRef op) { return nn::is<NeuralNetOperator>(op) && cuda->hasStep(op); };
+  for (const std::vector<NodeRef>& region : transforms::findRegions(module, isOnDevice)) {
+    const std::unordered_set<NodeRef> inside(region.begin(), region.end());
+    const auto isInsideOrOnCpu = [&](NodeRef op) {
+      return inside.contains(op) || (op && nn::is<NeuralNetOperator>(op) && nn::getDef(op).blocks.empty() && !isOnDevice(op));
+    };
+    const auto suitsCpu = [&](NodeRef op) {
+      return !nn::hasTrait(op, Trait::Multiplies | Trait::HasWindow) && !kernels::hasAttentionStep(op) && !nn::getDef(op).cuda &&
+             std::ranges::all_of(nn::getInputs(op), [&](NodeRef value) {
+               return nn::isAbsent(value) || nn::getConstant(value) || isInsideOrOnCpu(nn::getProducer(value));
+             }) &&
+             std::ranges::all_of(nn::getOutputs(op), [&](NodeRef value) { return std::ranges::all_of(nn::getConsumers(value), isInsideOrOnCpu); });
+    };
+    if (!std::ranges::all_of(region, suitsCpu)) continue;
+    for (const NodeRef op : region) cuda->keepOnCpu(op);
+  }
   return module;
 }
 
@@ -51,7 +78,7 @@ struct Executable::Parts {
       : module(source.copy()),
         cuda(options.device == Device::Cuda ? kernels::cudaBackend() : nullptr),
         cpu(cuda ? nullptr : kernels::cpuBackend()),
-        schedule(lower(module, options), cuda ? cuda.get() : cpu.get()),
+        schedule(placed(lower(module, options), cuda.get()), cuda ? cuda.get() : cpu.get()),
         threads(options.threads > 0 ? options.threads : kernels::availableThreads()),
         seed(options.seed) {}
 
@@ -71,6 +98,11 @@ struct Executable::Parts {
     const std::scoped_lock lock(mutex);
     idleArenas.splice(idleArenas.begin(), own);
     return outputs;
+  }
+
+  kernels::CudaBackend& device() const {
+    if (!cuda) fail("this executable runs on the CPU; compile it for CUDA to keep tensors on the device");
+    return *cuda;
   }
 
   NNModule module;
@@ -94,6 +126,52 @@ Executable::~Executable() = default;
 
 std::vector<TensorData> Executable::run(const Feeds& feeds) const { return parts_->run(feeds); }
 
+std::vector<ResidentTensor> Executable::runOnDevice(const ResidentFeeds& feeds) const {
+  kernels::CudaBackend& cuda = parts_->device();
+  std::map<std::string, kernels::RunValue, std::less<>> given;
+  for (const auto& [name, feed] : feeds) {
+    const auto* resident = std::get_if<ResidentTensor>(&feed);
+    given[name] = resident ? kernels::RunValue{.device = resident->tensor_} : kernels::RunValue{std::get<TensorData>(feed)};
+  }
+  kernels::Draws draws(parts_->seed);
+  std::vector<kernels::RunValue> values;
+  try {
+    values = runValues(kernels::bindFeeds(parts_->module, given), {.buffers = parts_->buffers.get(), .threads = &parts_->threads, .draws = &draws});
+  } catch (...) {
+    cuda.memory()->waitForAll();  // queued work may still read the feeds
+    throw;
+  }
+  std::vector<ResidentTensor> outputs;
+  for (kernels::RunValue& value : values) {
+    if (!value.tensor && !value.device)
+      fail("the output {} is no tensor, and only tensors can be returned", nn::describe(parts_->module.outputs()[outputs.size()]));
+    cuda.upload(value);
+    outputs.push_back(ResidentTensor(value.device));
+  }
+  return outputs;
+}
+
+ResidentTensor Executable::borrow(DType dtype, Shape shape, std::shared_ptr<void> memory) const {
+  if (!isComputable(dtype) || std::bit_cast<std::uintptr_t>(memory.get()) % sizeOf(dtype) != 0)
+    fail("cannot borrow a tensor of {} at this address", toString(dtype));
+  return ResidentTensor(std::make_shared<kernels::DeviceTensor>(
+      kernels::DeviceTensor{dtype, std::move(shape), std::move(memory), parts_->device().memory()}));
+}
+
+std::uintptr_t Executable::cudaStream() const { return parts_->device().stream(); }
+
+DType ResidentTensor::dtype() const { return tensor_->dtype; }
+const Shape& ResidentTensor::shape() const { return tensor_->shape; }
+
+TensorData ResidentTensor::download() const {
+  kernels::RunValue value{.device = tensor_};
+  return value.fetch({});
+}
+
+std::shared_ptr<void> ResidentTensor::lend() const {
+  return {tensor_->memory.get(), [tensor = tensor_](void* /*address*/) { tensor->home->waitForAll(); }};
+}
+
 std::vector<kernels::RunValue> Executable::runValues(std::vector<kernels::RunValue> inputs,
                                                      const kernels::Context& context) const {
   std::vector<kernels::RunValue> outputs = parts_->schedule.run(std::move(inputs), context);
@@ -112,7 +190,8 @@ std::vector<KernelTime> Executable::profile(const Feeds& feeds) const {
     time.op = ops[step];
     time.seconds = costs[step].seconds;
     time.bytes = costs[step].bytes;
-    if (parts_->cuda && costs[step].isFast) time.device = Device::Cuda;
+    time.device = costs[step].isOnDevice ? Device::Cuda : Device::Cpu;
+    time.isOnSizes = costs[step].isOnSizes;
   }
   return times;
 }
@@ -122,7 +201,7 @@ const NNModule& Executable::module() const { return parts_->module; }
 std::vector<std::string> Executable::leftToCpu() const {
   std::vector<std::string> names;
   if (!parts_->cuda) return names;
-  for (const NodeRef op : parts_->schedule.plainOperators()) names.push_back(nn::getName(op));
+  for (const NodeRef op : parts_->cuda->leftToCpu()) names.push_back(describeKernel(op).name);
   return names;
 }
 

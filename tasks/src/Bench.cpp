@@ -63,7 +63,7 @@ void reportKernels(Account& account, const std::vector<KernelTime>& kernels, std
 void reportLeftToCpu(Account& account, const std::vector<KernelTime>& kernels) {
   std::vector<std::string> names;
   for (const KernelTime& kernel : kernels) {
-    if (kernel.device == Device::Cpu) names.push_back(kernel.name);
+    if (kernel.device == Device::Cpu && !kernel.isOnSizes) names.push_back(kernel.name);
   }
   account.print("on CPU   {}", names.empty() ? "nothing" : countedNames(names) + " (with copies)");
   account.json.set("on_cpu", names);

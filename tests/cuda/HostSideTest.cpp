@@ -5,6 +5,8 @@
 
 #include "../../kernels/src/cuda/DiskCache.h"
 #include "../../kernels/src/cuda/Launch.h"
+#include "../../kernels/src/cuda/Library.h"
+#include "nomnigraph/Internal/Text.h"
 #include "Harness.h"
 #include "nomnigraph/Internal/Files.h"
 
@@ -70,6 +72,16 @@ TEST_CASE("dividing by multiplication is exact up to the largest 32-bit index") 
       CHECK((sum >> fieldOf(launch, 7)) == index / extent);
     }
   }
+}
+
+TEST_CASE("the libraries of NVIDIA's wheels are looked for in the active environment") {
+  const Scratch scratch;
+  std::filesystem::create_directories(scratch / "lib/python3.12");
+  Environment environment;
+  environment.set("VIRTUAL_ENV", scratch / "");
+  const std::string files = join(Library::toolkitFiles("nvrtc", 13), " ");
+  CHECK_HAS(files, "/lib/python3.12/site-packages/nvidia/cu13/lib/libnvrtc.so.13");
+  CHECK_HAS(files, "/lib/python3.12/site-packages/nvidia/cuda_nvrtc/lib/libnvrtc.so.12");
 }
 
 TEST_CASE("a cache entry that is damaged anywhere is a miss, and is replaced") {

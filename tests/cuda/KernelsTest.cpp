@@ -29,7 +29,7 @@ struct Compared {
     CHECK(difference(executable.run(feeds), evaluate(module, feeds), tolerance) == "");
     Names names;
     for (const KernelTime& kernel : executable.profile(feeds)) {
-      if (kernel.device == Device::Cpu) names.push_back(kernel.name);
+      if (kernel.device == Device::Cpu && !kernel.isOnSizes) names.push_back(kernel.name);
     }
     CHECK(names == onCpu);
   }
@@ -140,9 +140,9 @@ TEST_CASE_FIXTURE(OnDevice, "empty, odd and broadcast shapes are indexed rightly
     compared.checkShapes(shapes);
   }
 
-  // More axes than a kernel has room for.
+  // The product has more axes than a kernel has room for; those of the sum merge.
   compared.checkShapes({{2, 1, 2, 1, 2, 1, 2, 1, 2}, {2, 1, 2, 1, 2, 1, 2, 1}, {}}, 0,
-                       {"Mul", "Add"});
+                       {"Mul"});
   CHECK_FAILS(compared.executable.run(randomFeeds(compared.module, {{2}, {3}, {}})), "Mul");
 }
 
@@ -165,7 +165,7 @@ TEST_CASE_FIXTURE(OnDevice, "a row is reduced by a warp, and a long one by a blo
       moduleOf("x f32[N,M]; w f32[M]; s f32[N,1]", "LayerNormalization(Softmax(x * s), w)"));
   CHECK(compared.executable.module().body().operators().size() == 1);
   for (const auto& [rows, length] :
-       {std::pair{0, 4}, {1, 1}, {19, 5}, {3, 33}, {2, 1024}, {3, 1025}})
+       {std::pair{0, 4}, {1, 1}, {19, 5}, {3, 33}, {2, 1024}, {3, 1025}, {2, 2052}})
     compared.checkShapes({{rows, length}, {length}, {rows, 1}}, 1e-4);
 
   const Compared extremes(
@@ -391,9 +391,9 @@ TEST_CASE_FIXTURE(OnDevice, "a model may go back and forth between the device an
   set("NOM_CUDA_POOL", "1");
   const Compared compared(moduleOf(
       "x f32[N,6]",
-      "Tanh(MatMul(Transpose(Tanh(x)), Reshape(Tanh(x), [-1, 6]))), Reshape(Tanh(x), [3, -1]), x"));
-  for (const std::int64_t rows : {1, 9}) compared.checkShapes({{rows, 6}}, 1e-5, {"Transpose"});
-  CHECK(compared.executable.leftToCpu() == Names{"Transpose"});
+      "Tanh(Det(MatMul(Tanh(x), Reshape(Tanh(x), [6, -1])))), Reshape(Tanh(x), [3, -1]), x"));
+  for (const std::int64_t rows : {1, 3}) compared.checkShapes({{rows, 6}}, 1e-4, {"Det", "Tanh"});
+  CHECK(compared.executable.leftToCpu() == Names{"Det", "Tanh"});
 }
 
 TEST_SUITE_END();

@@ -101,7 +101,7 @@ TEST_CASE_FIXTURE(OnStandIn, "each thing that is missing or too old has its own 
   CHECK_HAS(errorWith("NOM_CUBLAS", "./none.so"), "cuBLAS, of the CUDA Toolkit, was not found");
   CHECK_HAS(errorWith("STAND_IN_DEVICES", "0"), "there is no CUDA device");
   CHECK_HAS(errorWith("STAND_IN_VERSION", "11080"), "driver is too old: it supports CUDA 11.8");
-  CHECK_HAS(errorWith("STAND_IN_ARCHITECTURE", "35"), "which is sm_35; it knows sm_");
+  CHECK_HAS(errorWith("STAND_IN_ARCHITECTURE", "35"), "no longer compiles for a stand-in for a GPU, which is sm_35");
   if (onDevice(smallModel()).describeMachine().find("NVRTC 12") == std::string::npos)
     CHECK_HAS(errorWith("STAND_IN_VERSION", "12040"), "driver is too old for NVRTC");
 }
@@ -171,8 +171,8 @@ TEST_CASE_FIXTURE(OnStandIn, "a call that fails is named, and leaves nothing hel
 TEST_CASE_FIXTURE(OnStandIn, "two processes fill one cache, and nom tells what runs on the CPU") {
   const Scratch scratch;
   set("NOM_CACHE_DIR", scratch / "cache");
-  const NNModule module = moduleOf("x f32[3,5]", "Transpose(Neg(x))");
-  const Feeds feeds = randomFeeds(module, {{3, 5}});
+  const NNModule module = moduleOf("x f32[3,3]", "Det(Neg(x))");
+  const Feeds feeds = randomFeeds(module, {{3, 3}});
   converters::saveModel(module, scratch / "m.onnx");
   converters::saveTensor({"x", feeds.at("x")}, scratch / "x.pb");
 
@@ -181,8 +181,8 @@ TEST_CASE_FIXTURE(OnStandIn, "two processes fill one cache, and nom tells what r
       "{0} bench m.onnx --device cuda --repeat 1; second=$?; wait $first && exit $second",
       nomCommand()));
   CHECK(both.status == 0);
-  CHECK_HAS(both.err, "these run on the CPU, with copies: 1 Transpose");
-  CHECK_HAS(both.out, "on CPU   1 Transpose");
+  CHECK_HAS(both.err, "these run on the CPU, with copies: 1 Det");
+  CHECK_HAS(both.out, "on CPU   1 Det");
   CHECK_HAS(both.out, "a stand-in for a GPU (sm_90)");
   const TensorData written = converters::loadTensor(scratch / "out/output_0.pb").data;
   CHECK(difference(written, evaluate(module, feeds)[0]) == "");

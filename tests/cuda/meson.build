@@ -19,4 +19,4 @@ stand_in = shared_module(
   ],
   override_options: ['optimization=0'],
 )
-test_sources += files('ArraysTest.cpp', 'KernelsTest.cpp', 'OwnKernelsTest.cpp', 'StandInTest.cpp')
+test_sources += files('ArraysTest.cpp', 'KernelsTest.cpp', 'OperatorsTest.cpp', 'OwnKernelsTest.cpp', 'StandInTest.cpp')

@@ -44,7 +44,7 @@ const OpDef& checkerFor(const OpDef& def) {
 }
 
 bool isKeptWhole(NodeRef op, Device device) {
-  return hasKernel(nn::getDef(op), device) ||
+  return hasKernel(nn::getDef(op), device) || kernels::hasAttentionStep(op) ||
          (device == Device::Cpu && kernels::hasRecurrenceStep(op));
 }
 

@@ -177,14 +177,14 @@ class RegionFinder {
   std::size_t search_ = 0;
 };
 
-void appendRegions(const Block& block, const NNModule& module, const rules::RuleSet& target,
+void appendRegions(const Block& block, const std::function<bool(NodeRef)>& accepts,
                    std::vector<std::vector<NodeRef>>& regions) {
   std::vector<bool> isAccepted;
   for (const NodeRef op : block.operators()) {
-    isAccepted.push_back(isAcceptedWhole(op, module, target));
+    isAccepted.push_back(accepts(op));
     if (isAccepted.back()) continue;
     for (const auto& inner : nn::get<NeuralNetOperator>(op)->getBlocks())
-      appendRegions(*inner, module, target, regions);
+      appendRegions(*inner, accepts, regions);
   }
   RegionFinder(block, std::move(isAccepted)).appendTo(regions);
 }
@@ -193,8 +193,12 @@ void appendRegions(const Block& block, const NNModule& module, const rules::Rule
 
 std::vector<std::vector<NodeRef>> findRegions(const NNModule& module,
                                               const rules::RuleSet& target) {
+  return findRegions(module, [&](NodeRef op) { return isAcceptedWhole(op, module, target); });
+}
+
+std::vector<std::vector<NodeRef>> findRegions(const NNModule& module, const std::function<bool(NodeRef)>& accepts) {
   std::vector<std::vector<NodeRef>> regions;
-  appendRegions(module.body(), module, target, regions);
+  appendRegions(module.body(), accepts, regions);
   return regions;
 }
 

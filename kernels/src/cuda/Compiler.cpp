@@ -30,6 +30,8 @@ struct Compiler::Api {
   NOM_CUDA_FUNCTION(nvrtcGetProgramLog);
   NOM_CUDA_FUNCTION(nvrtcGetCUBINSize);
   NOM_CUDA_FUNCTION(nvrtcGetCUBIN);
+  NOM_CUDA_FUNCTION(nvrtcGetPTXSize);
+  NOM_CUDA_FUNCTION(nvrtcGetPTX);
 
   void check(nvrtcResult status, const char* call) const {
     if (status != NVRTC_SUCCESS) fail("{} failed: {}", call, nvrtcGetErrorString(status));
@@ -55,17 +57,17 @@ Compiler::Compiler(const Device& device)
   NOM_CALL(nvrtcGetNumSupportedArchs, &count);
   std::vector<int> known(static_cast<std::size_t>(count));
   NOM_CALL(nvrtcGetSupportedArchs, known.data());
-  // A cubin also runs on later devices of the same major version.
   int best = 0;
   for (const int each : known) {
-    if (each / 10 == device.architecture() / 10 && each <= device.architecture())
-      best = std::max(best, each);
+    if (each <= device.architecture()) best = std::max(best, each);
   }
   if (best == 0) {
-    fail("NVRTC {} cannot compile for {}, which is sm_{}; it knows sm_{}", version(), device.name(),
-         device.architecture(), join(known, ", sm_"));
+    fail("NVRTC {} no longer compiles for {}, which is sm_{}; it knows sm_{}. Name an older NVRTC in NOM_NVRTC",
+         version(), device.name(), device.architecture(), join(known, ", sm_"));
   }
-  options_.push_back(fmt::format("--gpu-architecture=sm_{}", best));
+  // A cubin runs on later devices of the same major version, and PTX on all later ones.
+  makesPtx_ = best / 10 != device.architecture() / 10;
+  options_.push_back(fmt::format("--gpu-architecture={}_{}", makesPtx_ ? "compute" : "sm", best));
 }
 
 Compiler::~Compiler() = default;
@@ -98,10 +100,10 @@ std::string Compiler::build(const std::string& source) const {
     fail("NVRTC {} cannot compile its kernel ({}):\n{}", version(),
          api_->nvrtcGetErrorString(status), log.data());
   }
-  NOM_CALL(nvrtcGetCUBINSize, program, &size);
-  std::string cubin(size, '\0');
-  NOM_CALL(nvrtcGetCUBIN, program, cubin.data());
-  return cubin;
+  makesPtx_ ? NOM_CALL(nvrtcGetPTXSize, program, &size) : NOM_CALL(nvrtcGetCUBINSize, program, &size);
+  std::string image(size, '\0');
+  makesPtx_ ? NOM_CALL(nvrtcGetPTX, program, image.data()) : NOM_CALL(nvrtcGetCUBIN, program, image.data());
+  return image;
 }
 
 }  // namespace nom::kernels::cuda

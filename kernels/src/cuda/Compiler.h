@@ -11,13 +11,13 @@ namespace nom::kernels::cuda {
 
 class Compiler {
  public:
-  /// Throws if NVRTC is missing, newer than the driver can serve, or does not know the device.
+  /// Throws if NVRTC is missing, newer than the driver can serve, or has dropped the device.
   explicit Compiler(const Device& device);
   ~Compiler();
 
   /// Such as "13.0".
   std::string version() const { return versionText(version_); }
-  /// A cubin. Throws, with the compiler's log, if there is none.
+  /// A cubin or, for a device that is newer than NVRTC, PTX for the driver to finish. Throws, with the compiler's log, if there is none.
   std::string compile(const std::string& source) const;
 
  private:
@@ -28,6 +28,7 @@ class Compiler {
   std::unique_ptr<const Api> api_;
   DiskCache cache_ = DiskCache::ofUser();
   int version_ = 0;
+  bool makesPtx_ = false;
   std::vector<std::string> options_;
 };
 

@@ -14,6 +14,14 @@
 namespace nom::kernels::cuda {
 namespace {
 
+/// cuda.h says of each of these that the process has to be started again.
+bool endsTheContext(CUresult status) {
+  constexpr std::array kFatal{CUDA_ERROR_ILLEGAL_ADDRESS, CUDA_ERROR_LAUNCH_TIMEOUT, CUDA_ERROR_ASSERT,
+                              CUDA_ERROR_HARDWARE_STACK_ERROR, CUDA_ERROR_ILLEGAL_INSTRUCTION, CUDA_ERROR_MISALIGNED_ADDRESS,
+                              CUDA_ERROR_INVALID_ADDRESS_SPACE, CUDA_ERROR_INVALID_PC, CUDA_ERROR_LAUNCH_FAILED};
+  return std::ranges::count(kFatal, status) > 0;
+}
+
 /// Asked before any other symbol is looked for, since an old driver lacks some.
 int usableVersion(const Library& library) {
   const NOM_CUDA_FUNCTION(cuDriverGetVersion);
@@ -46,6 +54,7 @@ struct Device::Api {
   NOM_CUDA_FUNCTION(cuDevicePrimaryCtxRelease);
   NOM_CUDA_FUNCTION(cuCtxPushCurrent);
   NOM_CUDA_FUNCTION(cuCtxPopCurrent);
+  NOM_CUDA_FUNCTION(cuCtxSynchronize);
   NOM_CUDA_FUNCTION(cuStreamCreate);
   NOM_CUDA_FUNCTION(cuStreamSynchronize);
   NOM_CUDA_FUNCTION(cuStreamDestroy);
@@ -68,7 +77,11 @@ struct Device::Api {
         cuGetErrorString(status, &text) != CUDA_SUCCESS) {
       fail("{} failed with error {}", call, static_cast<int>(status));
     }
-    fail("{} failed: {} ({})", call, text, name);
+    fail("{} failed: {} ({}){}", call, text, name,
+         endsTheContext(status)
+             ? ". CUDA cannot be used again in this process. The kernel at fault may be an earlier one; "
+               "with CUDA_LAUNCH_BLOCKING=1 this message names its operator"
+             : "");
   }
 };
 
@@ -186,7 +199,7 @@ CUfunction Device::load(const std::string& cubin, const char* entry) {
   return function;
 }
 
-Device::Functions Device::load(const std::string& cubin, const Entries& entries) {
+Device::Functions Device::load(const std::string& cubin, Entries entries) {
   const Scope scope(*this);
   CUmodule module = loadModule(cubin);
   Functions functions{};
@@ -223,6 +236,13 @@ void Device::download(std::span<std::byte> to, Address from) const {
   const Scope scope(*this);
   NOM_CALL(cuMemcpyDtoHAsync, to.data(), from, to.size(), stream_);
   NOM_CALL(cuStreamSynchronize, stream_);
+}
+
+void Device::waitForAll() const noexcept {
+  if (api_->cuCtxPushCurrent(context_) != CUDA_SUCCESS) return;
+  api_->cuCtxSynchronize();
+  CUcontext popped = nullptr;
+  api_->cuCtxPopCurrent(&popped);
 }
 
 void Device::wait() const {

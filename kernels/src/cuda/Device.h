@@ -22,8 +22,8 @@ namespace nom::kernels::cuda {
 
 class Device {
  public:
-  /// In the order of `kEntries`. They last as long as the device.
-  using Functions = std::array<CUfunc_st*, kElementEntries.size()>;
+  /// In the order of the entries. They last as long as the device.
+  using Functions = std::array<CUfunc_st*, kRowEntries.size()>;
 
   /// While it lives, the device's context is the thread's current one.
   class Scope {
@@ -59,10 +59,10 @@ class Device {
   /// Such as "1.5 GiB of 80.0 GiB free".
   std::string describeMemory() const;
 
-  Functions load(const std::string& cubin, const Entries& entries);
+  Functions load(const std::string& cubin, Entries entries);
   CUfunc_st* load(const std::string& cubin, const char* entry);
 
-  // These only queue their work. Pageable memory has been read when `upload` returns.
+  // These only queue their work. The source of an upload must stay as it is until the next wait.
   void launch(const Functions& functions, Launch& launch) const;
   void launch(CUfunc_st* function, unsigned blocks, unsigned threads, void** arguments) const;
   void upload(Address to, std::span<const std::byte> from) const;
@@ -71,6 +71,8 @@ class Device {
   // These wait for all queued work, and report its failures.
   void download(std::span<std::byte> to, Address from) const;
   void wait() const;
+  /// Also for the streams of other libraries.
+  void waitForAll() const noexcept;
 
  private:
   struct Api;

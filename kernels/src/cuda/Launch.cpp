@@ -40,14 +40,16 @@ class LaunchPlanner {
   }
 
   /// Of elements, or of rows.
-  Launch launch(std::int64_t begin, std::int64_t end, bool isLarger, bool isWide,
-                unsigned mostBlocks) const {
-    const std::int64_t perBlock = program_.rowAxes > 0
-                                      ? (isLarger ? 1 : kBlockThreads / kWarpThreads)
-                                      : kBlockThreads * (isLarger ? layout_.lanes : 1);
+  Launch launch(std::int64_t begin, std::int64_t end, bool isPacked, bool isWide,
+                unsigned mostBlocks, unsigned team = 0) const {
+    const std::int64_t perBlock = team > 0 ? kBlockThreads / team : kBlockThreads * (isPacked ? layout_.lanes : 1);
+    const Entries entries = entriesOf(program_);
+    const auto entry = std::ranges::find_if(entries, [&](const Entry& each) {
+      return each.isPacked == isPacked && each.isWide == isWide && each.team == team;
+    });
     const std::int64_t blocks = std::min<std::int64_t>((end - begin + perBlock - 1) / perBlock,
                                                        std::min(mostBlocks, kMostBlocks));
-    Launch launch{(isWide ? 2U : 0U) + (isLarger ? 1U : 0U), static_cast<unsigned>(blocks),
+    Launch launch{static_cast<std::size_t>(entry - entries.begin()), static_cast<unsigned>(blocks),
                   std::vector<std::byte>(layout_.argumentBytes(isWide))};
     if (isWide) {
       writeArguments<std::uint64_t>(launch.arguments.data(), begin, end);
@@ -144,16 +146,16 @@ std::vector<Launch> planLaunches(const Program& program, const Layout& layout,
   const bool isWide = std::max(count, planner.largestOffset()) >
                       std::min<std::int64_t>(limits.narrowLimit, INT32_MAX);
 
+  const bool areStoresAligned = std::ranges::all_of(stores, [](Address at) { return at % kPackBytes == 0; });
   if (program.rowAxes > 0) {
     const std::int64_t length = planner.rowLength();
-    return {
-        planner.launch(0, count / length, length > kLongestRowOfAWarp, isWide, limits.mostBlocks)};
+    const bool packs = !isWide && areStoresAligned && binding.extents.back() % layout.lanes == 0;
+    return {planner.launch(0, count / length, packs, isWide, limits.mostBlocks, length > kLongestRowOfAWarp ? kBlockThreads : kWarpThreads)};
   }
 
   // A pack must not straddle two rows.
   const bool packs = (binding.extents.back() % layout.lanes == 0 ||
-                      (binding.extents.size() == 1 && count >= kWorthTwoLaunches)) &&
-                     std::ranges::all_of(stores, [](Address at) { return at % kPackBytes == 0; });
+                      (binding.extents.size() == 1 && count >= kWorthTwoLaunches)) && areStoresAligned;
   const std::int64_t packed = packs ? count - count % layout.lanes : 0;
   std::vector<Launch> launches;
   if (packed > 0) launches.push_back(planner.launch(0, packed, true, isWide, limits.mostBlocks));

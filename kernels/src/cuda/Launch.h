@@ -22,23 +22,26 @@ inline constexpr std::size_t kMostArgumentBytes = 4096;
 
 struct Entry {
   const char* name;
-  /// Whether it takes the larger of two units, and whether indices have 64 bits. Without rows, a
-  /// thread takes an element or a pack of them. With rows, a row gets a warp or a block.
-  bool isLarger, isWide;
+  /// Whether a thread takes a pack of elements at once, and whether indices have 64 bits.
+  bool isPacked, isWide;
+  /// The threads that share a row: a warp or a block.
+  unsigned team = 0;
 };
 
-using Entries = std::array<Entry, 4>;
-inline constexpr Entries kElementEntries{{{"nom_single32", false, false},
+using Entries = std::span<const Entry>;
+inline constexpr std::array<Entry, 4> kElementEntries{{{"nom_single32", false, false},
                                           {"nom_packed32", true, false},
                                           {"nom_single64", false, true},
                                           {"nom_packed64", true, true}}};
-inline constexpr Entries kRowEntries{{{"nom_warp32", false, false},
-                                      {"nom_block32", true, false},
-                                      {"nom_warp64", false, true},
-                                      {"nom_block64", true, true}}};
+inline constexpr std::array<Entry, 6> kRowEntries{{{"nom_warp32", false, false, kWarpThreads},
+                                      {"nom_block32", false, false, kBlockThreads},
+                                      {"nom_warp64", false, true, kWarpThreads},
+                                      {"nom_block64", false, true, kBlockThreads},
+                                      {"nom_packed_warp32", true, false, kWarpThreads},
+                                      {"nom_packed_block32", true, false, kBlockThreads}}};
 
-inline const Entries& entriesOf(const Program& program) {
-  return program.rowAxes > 0 ? kRowEntries : kElementEntries;
+inline Entries entriesOf(const Program& program) {
+  return program.rowAxes > 0 ? Entries(kRowEntries) : kElementEntries;
 }
 
 /// The constants of one kernel.

@@ -38,7 +38,7 @@ std::shared_ptr<void> Memory::take(std::size_t bytes) const {
 }
 
 std::shared_ptr<const DeviceTensor> Memory::allocate(DType dtype, Shape shape) const {
-  const std::size_t bytes = static_cast<std::size_t>(elementCount(shape)) * sizeOf(dtype);
+  const std::size_t bytes = (static_cast<std::size_t>(elementCount(shape)) * bitsOf(dtype) + 7) / 8;
   std::shared_ptr<void> memory;
   try {
     memory = take(bytes);
@@ -53,6 +53,7 @@ std::shared_ptr<const DeviceTensor> Memory::allocate(DType dtype, Shape shape) c
 std::shared_ptr<const DeviceTensor> Memory::upload(const TensorData& tensor) const {
   std::shared_ptr<const DeviceTensor> copy = allocate(tensor.dtype(), tensor.shape());
   device_->upload(addressOf(*copy), tensor.bytes());
+  device_->wait();
   return copy;
 }
 

@@ -24,7 +24,9 @@ class Memory final : public DeviceMemory, public std::enable_shared_from_this<Me
 
   /// These two throw if the device is out of memory even without the pool's idle buffers.
   std::shared_ptr<const DeviceTensor> allocate(DType dtype, Shape shape) const;
+  /// The copy is complete on return.
   std::shared_ptr<const DeviceTensor> upload(const TensorData& tensor) const;
+  void waitForAll() const noexcept override { device_->waitForAll(); }
   void download(std::span<std::byte> to, const DeviceTensor& from) const override;
 
  private:

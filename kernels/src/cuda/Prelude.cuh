@@ -1,49 +1,4 @@
-// What all kernels share: 16-bit floats, the arguments, finding and moving elements, and reductions.
-
-using namespace nom::scalar;
-
-struct Float16 {
-  unsigned short bits;
-};
-struct BFloat16 {
-  unsigned short bits;
-};
-
-template <class T>
-NOM_SCALAR T widen(T a) {
-  return a;
-}
-NOM_SCALAR float widen(Float16 a) {
-  float wide;
-  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(a.bits));
-  return wide;
-}
-NOM_SCALAR float widen(BFloat16 a) { return __uint_as_float(unsigned(a.bits) << 16); }
-
-// Rounds to odd, so that a second rounding, to 16 bits, gives what a single one would.
-template <class T>
-NOM_SCALAR float beforeNarrowing(T a) {
-  const double exact = double(a);
-  const float near = float(exact);
-  if (double(near) == exact || IsNaN(exact)) return near;
-  return __uint_as_float((__float_as_uint(near) - (fabs(double(near)) > fabs(exact) ? 1 : 0)) | 1);
-}
-NOM_SCALAR float beforeNarrowing(float a) { return a; }
-
-template <class T>
-NOM_SCALAR Float16 toFloat16(T a) {
-  const float wide = beforeNarrowing(widen(a));
-  unsigned short bits;
-  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(wide));
-  return {bits};
-}
-template <class T>
-NOM_SCALAR BFloat16 toBFloat16(T a) {
-  const float wide = beforeNarrowing(widen(a));
-  const unsigned bits = __float_as_uint(wide);
-  return {static_cast<unsigned short>(IsNaN(wide) ? 0x7fc0
-                                                  : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
-}
+// What the kernels of fused groups share: the arguments, finding and moving elements, and reductions.
 
 template <class Index>
 struct Axis {
@@ -132,21 +87,28 @@ NOM_SCALAR void store(const Arguments<Index>& a, int k, Index index, const Pack<
 
 enum Reduction { ReduceSum, ReduceMean, ReduceMax, ReduceMin };
 
-// A block's rows are long enough for a sum in float to lose digits.
-template <class T, bool kIsLongSum> struct Running { using Type = T; };
-template <class T> struct Running<T, true> { using Type = double; };
-
 // One thread's part in the reduction of a row, by a team: a warp, or a whole block.
 template <Reduction kReduction, class T, int kTeam>
 struct Total {
   static constexpr int kWarp = 32;
   static constexpr bool kSums = kReduction == ReduceSum || kReduction == ReduceMean;
-  using Value = typename Running<T, kSums && (kTeam > kWarp)>::Type;
 
-  Value value = kSums ? 0 : __uint_as_float(kReduction == ReduceMax ? 0xff800000U : 0x7f800000U);
+  T value = kSums ? 0 : __uint_as_float(kReduction == ReduceMax ? 0xff800000U : 0x7f800000U);
+  T excess = 0;
 
-  __device__ void add(Value x) {
+  __device__ void join(T x) {
     value = kSums ? value + x : kReduction == ReduceMax ? Max(value, x) : Min(value, x);
+  }
+
+  // A block's rows are long enough for a plain sum to lose digits, so it is Kahan's.
+  __device__ void add(T x) {
+    if constexpr (kSums && kTeam > kWarp) {
+      const T before = value, step = x - excess;
+      value += step;
+      excess = IsNaN(value - value) ? 0 : (value - before) - step;
+    } else {
+      join(x);
+    }
   }
 
   // Every thread of the team calls this, and all get the same bits.
@@ -154,18 +116,18 @@ struct Total {
   __device__ T result(Index length) {
 #pragma unroll
     for (int distance = kWarp / 2; distance > 0; distance /= 2)
-      add(__shfl_xor_sync(0xffffffffU, value, distance));
+      join(__shfl_xor_sync(0xffffffffU, value, distance));
     if constexpr (kTeam > kWarp) {
-      __shared__ Value ofWarp[kTeam / kWarp];
+      __shared__ T ofWarp[kTeam / kWarp];
       __syncthreads();  // the reduction before this one has been read
       if (threadIdx.x % kWarp == 0) ofWarp[threadIdx.x / kWarp] = value;
       __syncthreads();
       value = ofWarp[0];
 #pragma unroll
-      for (int warp = 1; warp < kTeam / kWarp; ++warp) add(ofWarp[warp]);
+      for (int warp = 1; warp < kTeam / kWarp; ++warp) join(ofWarp[warp]);
     } else if constexpr (!kSums) {
       value = __shfl_sync(0xffffffffU, value, 0);  // the lanes may differ in the sign of a zero
     }
-    return T(kReduction == ReduceMean ? value / Value(length) : value);
+    return kReduction == ReduceMean ? value / T(length) : value;
   }
 };

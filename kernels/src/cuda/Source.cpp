@@ -78,8 +78,7 @@ class Printer {
     for (const Entry& entry : entriesOf(program_)) {
       line("\nextern \"C\" __global__ void __launch_bounds__({}) {}(const Arguments<{}> a) {{",
            kBlockThreads, entry.name, entry.isWide ? "Unsigned" : "unsigned");
-      line("  sweep<{}>(a);\n}}", hasRows ? (entry.isLarger ? kBlockThreads : kWarpThreads)
-                                          : (entry.isLarger ? layout_.lanes : 1));
+      line("  sweep<{}{}>(a);\n}}", hasRows ? fmt::format("{}, ", entry.team) : "", entry.isPacked ? layout_.lanes : 1);
     }
     return std::move(text_);
   }
@@ -156,38 +155,41 @@ class Printer {
     line("  }}\n}}");
   }
 
-  /// One line of a kernel with rows. A load reads from the places in `at`.
-  void printValue(std::uint32_t index, std::string_view indent, std::string_view at) {
+  /// One line of a kernel with rows. In a loop, a load takes a lane of its pack.
+  void printValue(std::uint32_t index, bool isInLoop) {
     const Instruction& instruction = program_.instructions[index];
     const std::string_view type = spelling(instruction.type);
-    line("{}const {} {} = {};", indent, type, nameOfValue(index),
-         instruction.opcode == Opcode::Load
-             ? fmt::format("load<{}, 1>(a, {}, {}).lanes[0]", type, instruction.arguments[0], at)
-             : expression(instruction));
-  }
-
-  std::string assignment(std::size_t store, std::string_view index) const {
-    return fmt::format("static_cast<{}*>(a.stores[{}])[{}] = {};", storedType(store), store, index,
-                       nameOfValue(program_.stores[store].value));
+    line("{}const {} {} = {};", isInLoop ? "        " : "    ", type, nameOfValue(index),
+         instruction.opcode != Opcode::Load ? expression(instruction)
+         : isInLoop ? fmt::format("pack{}.lanes[i]", instruction.arguments[0])
+                    : fmt::format("load<{}, 1>(a, {}, first).lanes[0]", type, instruction.arguments[0]));
   }
 
   void printPass(const RowPlan::Pass& pass) {
-    for (const std::uint32_t index : pass.once) printValue(index, "    ", "first");
+    for (const std::uint32_t index : pass.once) printValue(index, false);
     if (!pass.hasLoop()) return;
     for (const std::uint32_t index : pass.reductions) {
       const Instruction& reduction = program_.instructions[index];
       line("    Total<{}, {}, kTeam> total{};", nameOf(reduction.opcode), spelling(reduction.type),
            index);
     }
-    line("#pragma unroll 4");
-    line("    for (Index column = member; column < a.length; column += kTeam) {{");
+    line("    for (Index column = member * kLanes; column < a.length; column += kTeam * kLanes) {{");
     line("      Index at[kLoads];");
     line("      locate(a, start + column, at);");
-    for (const std::uint32_t index : pass.each) printValue(index, "      ", "at");
+    for (const std::uint32_t index : pass.each) {
+      if (const Instruction& each = program_.instructions[index]; each.opcode == Opcode::Load)
+        line("      const auto pack{0} = load<{1}, kLanes>(a, {0}, at);", each.arguments[0], spelling(each.type));
+    }
+    for (const std::uint32_t store : pass.stores) line("      Pack<{}, kLanes> y{};", storedType(store), store);
+    line("#pragma unroll");
+    line("      for (int i = 0; i < kLanes; ++i) {{");
+    for (const std::uint32_t index : pass.each) printValue(index, true);
     for (const std::uint32_t index : pass.reductions)
-      line("      total{}.add({});", index, nameOfValue(program_.instructions[index].arguments[0]));
+      line("        total{}.add({});", index, nameOfValue(program_.instructions[index].arguments[0]));
     for (const std::uint32_t store : pass.stores)
-      line("      {}", assignment(store, "start + column"));
+      line("        y{}.lanes[i] = {};", store, nameOfValue(program_.stores[store].value));
+    line("      }}");
+    for (const std::uint32_t store : pass.stores) line("      store(a, {0}, start + column, y{0});", store);
     line("    }}");
     for (const std::uint32_t index : pass.reductions)
       line("    const auto v{0} = total{0}.result(a.length);", index);
@@ -195,7 +197,7 @@ class Printer {
 
   /// A pass computes again what it needs: a row does not fit in registers, and memory is slower.
   void printRows() {
-    line("template <int kTeam, class Index>");
+    line("template <int kTeam, int kLanes, class Index>");
     line("NOM_SCALAR void sweep(const Arguments<Index>& a) {{");
     line("  const Index member = threadIdx.x % kTeam, teams = blockDim.x / kTeam;");
     line("  const Index team = Index(blockIdx.x) * teams + threadIdx.x / kTeam;");
@@ -207,7 +209,8 @@ class Printer {
     for (const RowPlan::Pass& pass : plan.passes) printPass(pass);
     for (std::size_t store = 0; store < program_.stores.size(); ++store) {
       if (program_.stores[store].isPerRow)
-        line("    if (member == 0) {}", assignment(store, "row"));
+        line("    if (member == 0) static_cast<{}*>(a.stores[{}])[row] = {};", storedType(store), store,
+             nameOfValue(program_.stores[store].value));
     }
     line("  }}\n}}");
   }
@@ -221,6 +224,13 @@ class Printer {
 
 std::string printKernel(const Program& program, const Layout& layout) {
   return Printer(program, layout).print();
+}
+
+std::string printOperatorKernel(std::string_view kernel, std::span<const DType> types) {
+  const std::string arguments = fmt::format("{:c}{}Arguments", std::toupper(kernel[0]), kernel.substr(1));
+  return fmt::format("{}\n{}\nextern \"C\" __global__ void __launch_bounds__({}) nom_{}(const {} a) {{\n  {}<{}>(a);\n}}\n",
+                     kScalarMathText, kOperatorsText, kBlockThreads, kernel, arguments, kernel,
+                     types.empty() ? "void" : join(types, ", ", [](DType type) { return std::string(spelling(type)); }));
 }
 
 Program programOfGroup(repr::NodeRef group) {

@@ -5,7 +5,11 @@ scalar_math = fs.read('../program/ScalarMath.h').replace(
 configure_file(
   input: 'CudaTexts.h.in',
   output: 'CudaTexts.h',
-  configuration: {'SCALAR_MATH': scalar_math, 'PRELUDE': fs.read('Prelude.cuh')},
+  configuration: {
+    'SCALAR_MATH': scalar_math + fs.read('Halves.cuh'),
+    'PRELUDE': fs.read('Prelude.cuh'),
+    'OPERATORS': fs.read('../AttentionSizes.h') + fs.read('OperatorArguments.h') + fs.read('Operators.cuh'),
+  },
 )
 
 # Only the toolkit's headers are needed here. Its libraries are opened at run time.
@@ -32,7 +36,20 @@ summary('CUDA Toolkit', has_cuda ? cuda_root : 'none')
 cuda_sources = files('DiskCache.cpp', 'Launch.cpp', 'Library.cpp', 'Source.cpp')
 cuda_headers = []
 if has_cuda
-  cuda_sources += files('Blas.cpp', 'Compiler.cpp', 'CudaBackend.cpp', 'Device.cpp', 'Memory.cpp')
+  cuda_sources += files(
+    'Blas.cpp',
+    'Compiler.cpp',
+    'CudaBackend.cpp',
+    'Device.cpp',
+    'Groups.cpp',
+    'Images.cpp',
+    'Indexing.cpp',
+    'Memory.cpp',
+    'Movement.cpp',
+    'Multiplying.cpp',
+    'Reductions.cpp',
+    'Session.cpp',
+  )
   # /usr/include must keep its place in the search order.
   if cuda_root != '/usr'
     cuda_headers = declare_dependency(compile_args: '-isystem' + cuda_root / 'include')
@@ -46,5 +63,6 @@ cuda = static_library(
   cuda_sources,
   include_directories: [headers, include_directories('..')],
   dependencies: [fmt, layers['representations'].partial_dependency(includes: true), cuda_headers, dl],
-  override_options: batches + lightly,
+  # One batch: Meson 1.0 miscounts the objects of a part whose last batch is full.
+  override_options: (batches == [] ? [] : ['unity=on', 'unity_size=100']) + lightly,
 )

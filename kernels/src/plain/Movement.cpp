@@ -3,56 +3,20 @@
 #include <cstring>
 
 #include "Copies.h"
-#include "Kernels.h"
-#include "Strides.h"
+#include "Layouts.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
 
 namespace nom::kernels {
 namespace {
 
-using repr::Ints;
 using repr::wrapAxis;
 
-void transpose(KernelCall& call) {
+template <Reading (*kReadingOf)(const KernelCall&, const Shape&)>
+void copyBy(KernelCall& call) {
   TensorData& result = call.allocateResult();
-  const TensorData& data = call.input(0);
-  const Shape own = contiguousStrides(data.shape());
-  Shape strides;
-  for (const std::int64_t axis : repr::permutationOf(call.op, data.rank())) {
-    strides.push_back(own[static_cast<std::size_t>(axis)]);
-  }
-  copyStrided(result, data, result.shape(), std::move(strides));
-}
-
-void slice(KernelCall& call) {
-  TensorData& result = call.allocateResult();
-  const TensorData& data = call.input(0);
-  Shape strides = contiguousStrides(data.shape());
-  std::int64_t offset = 0;
-  for (std::int64_t index = 0; index < call.input(1).size(); ++index) {
-    const std::size_t axis =
-        wrapAxis(call.has(3) ? call.input(3).intAt(index) : index, data.rank());
-    const std::int64_t step = call.has(4) ? call.input(4).intAt(index) : 1;
-    const auto [start, count] = repr::clampSlice(data.shape()[axis], call.input(1).intAt(index),
-                                                 call.input(2).intAt(index), step);
-    offset += start * strides[axis];
-    if (count > 1) strides[axis] *= step;
-  }
-  copyStrided(result, data, result.shape(), std::move(strides), offset);
-}
-
-void tile(KernelCall& call) {
-  TensorData& result = call.allocateResult();
-  const TensorData& data = call.input(0);
-  const Shape own = contiguousStrides(data.shape());
-  Shape shape, strides;
-  for (std::size_t axis = 0; axis < data.rank(); ++axis) {
-    shape.insert(shape.end(),
-                 {call.input(1).intAt(static_cast<std::int64_t>(axis)), data.shape()[axis]});
-    strides.insert(strides.end(), {0, own[axis]});
-  }
-  copyStrided(result, data, std::move(shape), std::move(strides));
+  auto [shape, strides, offset] = kReadingOf(call, result.shape());
+  copyStrided(result, call.input(0), std::move(shape), std::move(strides), offset);
 }
 
 void split(KernelCall& call) {
@@ -73,6 +37,39 @@ void concat(KernelCall& call) {
 }
 
 }  // namespace
+
+Reading readingOfTranspose(const KernelCall& call, const Shape& result) {
+  const Shape own = contiguousStrides(call.inputs[0]->shape());
+  Reading reading{result};
+  for (const std::int64_t axis : repr::permutationOf(call.op, own.size()))
+    reading.strides.push_back(own[static_cast<std::size_t>(axis)]);
+  return reading;
+}
+
+Reading readingOfSlice(const KernelCall& call, const Shape& result) {
+  const Shape& shape = call.inputs[0]->shape();
+  Reading reading{result, contiguousStrides(shape)};
+  for (std::int64_t index = 0; index < call.input(1).size(); ++index) {
+    const std::size_t axis = wrapAxis(call.has(3) ? call.input(3).intAt(index) : index, shape.size());
+    const std::int64_t step = call.has(4) ? call.input(4).intAt(index) : 1;
+    const auto [start, count] =
+        repr::clampSlice(shape[axis], call.input(1).intAt(index), call.input(2).intAt(index), step);
+    reading.offset += start * reading.strides[axis];
+    if (count > 1) reading.strides[axis] *= step;
+  }
+  return reading;
+}
+
+Reading readingOfTile(const KernelCall& call, const Shape& /*result*/) {
+  const Shape& shape = call.inputs[0]->shape();
+  const Shape own = contiguousStrides(shape);
+  Reading reading;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    reading.shape.insert(reading.shape.end(), {call.input(1).intAt(static_cast<std::int64_t>(axis)), shape[axis]});
+    reading.strides.insert(reading.strides.end(), {0, own[axis]});
+  }
+  return reading;
+}
 
 TensorData sliceOf(const TensorData& tensor, std::size_t axis, std::int64_t start,
                    std::int64_t size, const Context& context) {
@@ -137,10 +134,10 @@ TensorData stack(std::span<const TensorData> parts, std::int64_t axis, const Con
 
 void addMovement(KernelTable& table) {
   table["Concat"] = concat;
-  table["Slice"] = slice;
+  table["Slice"] = copyBy<readingOfSlice>;
   table["Split"] = split;
-  table["Tile"] = tile;
-  table["Transpose"] = transpose;
+  table["Tile"] = copyBy<readingOfTile>;
+  table["Transpose"] = copyBy<readingOfTranspose>;
 }
 
 }  // namespace nom::kernels

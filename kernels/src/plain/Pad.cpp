@@ -1,7 +1,7 @@
 // Padding and cropping, one axis at a time.
 #include <algorithm>
 
-#include "Lanes.h"
+#include "Layouts.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Inference.h"
 
@@ -23,11 +23,19 @@ void pad(KernelCall& call) {
   if (elementCount(shape) == 0) return;
   TensorData data = call.input(0);
   const TensorData fill = call.has(2) ? call.input(2) : TensorData::scalar(data.dtype(), 0);
+  for (const auto& [axis, sources] : paddedAxesOf(call, shape)) data = pickAlong(data, axis, sources, fill, call.context);
+  call.results[0].tensor = std::move(data);
+}
+
+}  // namespace
+
+std::vector<PaddedAxis> paddedAxesOf(const KernelCall& call, const Shape& result) {
   const std::string_view mode = call.op.getString("mode");
+  std::vector<PaddedAxis> axes;
   const std::int64_t count = call.input(1).size() / 2;
   for (std::int64_t index = 0; index < count; ++index) {
     const std::size_t axis =
-        repr::wrapAxis(call.has(3) ? call.input(3).intAt(index) : index, data.rank());
+        repr::wrapAxis(call.has(3) ? call.input(3).intAt(index) : index, result.size());
     const std::int64_t before = call.input(1).intAt(index),
                        after = call.input(1).intAt(index + count);
     if (before == 0 && after == 0) continue;
@@ -35,19 +43,17 @@ void pad(KernelCall& call) {
       fail("its pads remove more than axis {} has", axis);
     // Cropping comes first, so what it removes is never repeated.
     const std::int64_t first = std::max<std::int64_t>(-before, 0);
-    const std::int64_t kept = data.shape()[axis] - first + std::min<std::int64_t>(after, 0);
-    repr::Ints sources(static_cast<std::size_t>(shape[axis]));
+    const std::int64_t kept = call.inputs[0]->shape()[axis] - first + std::min<std::int64_t>(after, 0);
+    repr::Ints sources(static_cast<std::size_t>(result[axis]));
     for (std::int64_t at = -std::max<std::int64_t>(before, 0); std::int64_t& source : sources) {
       const bool isFilled = (at < 0 || at >= kept) && mode == "constant";
       source = isFilled ? kOutside : first + repeatedAt(at, kept, mode);
       ++at;
     }
-    data = pickAlong(data, axis, sources, fill, call.context);
+    axes.push_back({axis, std::move(sources)});
   }
-  call.results[0].tensor = std::move(data);
+  return axes;
 }
-
-}  // namespace
 
 void addPad(KernelTable& table) { table["Pad"] = pad; }
 

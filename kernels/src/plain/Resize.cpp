@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "Lanes.h"
+#include "Layouts.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Windows.h"
 
@@ -51,11 +51,6 @@ double cubicWeight(double d, double a) {
   return d <= 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
 }
 
-struct Tap {
-  std::int64_t source;
-  double weight;
-};
-
 std::vector<Tap> tapsAround(double x, const Axis& axis, const NeuralNetOperator& op) {
   const bool isCubic = op.getString("mode") == "cubic",
              excludes = op.getInt("exclude_outside") != 0;
@@ -91,15 +86,12 @@ void blend(T* to, const T* from, std::int64_t step, std::span<const Tap> taps) {
 }
 
 template <typename T>
-TensorData interpolate(const TensorData& data, const Axis& axis,
-                       std::span<const double> coordinates, const KernelCall& call) {
-  std::vector<std::vector<Tap>> taps;
-  for (const double x : coordinates) taps.push_back(tapsAround(x, axis, call.op));
-  const Lanes lanes(data.shape(), axis.index);
-  TensorData result =
-      call.context.allocate(data.dtype(), withSize(data.shape(), axis.index, axis.to));
+TensorData interpolate(const TensorData& data, const Resampling& step, const KernelCall& call) {
+  const std::vector<std::vector<Tap>>& taps = step.taps;
+  const Lanes lanes(data.shape(), step.axis);
+  TensorData result = call.context.allocate(data.dtype(), withSize(data.shape(), step.axis, std::ssize(taps)));
   constexpr std::int64_t kWorthSharing = 1 << 16, kTogether = 16 / sizeof(T);
-  const std::int64_t inner = lanes.inner, whole = axis.to * inner;
+  const std::int64_t inner = lanes.inner, whole = std::ssize(taps) * inner;
   const auto blendSome = [&](std::int64_t begin, std::int64_t end) {
     T* to = result.mutableValues<T>().data() + begin * whole;
     for (std::int64_t outer = begin; outer < end; ++outer) {
@@ -120,7 +112,7 @@ TensorData interpolate(const TensorData& data, const Axis& axis,
 /// The axes that change, those that shrink first. An inner one costs the most for each element, so
 /// it takes its turn when there are the fewest.
 std::vector<Axis> axesOf(const KernelCall& call, const Shape& shape, bool crops) {
-  const Shape& input = call.input(0).shape();
+  const Shape& input = call.inputs[0]->shape();
   const repr::Ints sizes = call.has(3) ? call.input(3).toInts() : repr::Ints();
   const auto resized =
       repr::resizedAxes(call.op, {input.begin(), input.end()},
@@ -163,10 +155,9 @@ void resize(KernelCall& call) {
   const Shape shape = call.allocateResult().shape();
   if (elementCount(shape) == 0) return;
   TensorData data = call.results[0].tensor = call.input(0);
-  // ONNX Runtime resamples nothing where the shape stays, whatever the scales.
-  if (shape == data.shape()) return;
-  const std::string_view mode = call.op.getString("coordinate_transformation_mode");
-  const bool crops = mode == "tf_crop_and_resize", picks = call.op.getString("mode") == "nearest";
+  const std::vector<Resampling> steps = resamplingsOf(call, shape);
+  if (steps.empty()) return;
+  const bool picks = call.op.getString("mode") == "nearest";
   const DType dtype = data.dtype();
   const bool isSingle = dtype == DType::Float32;
   if (!picks && !isSingle) data = castTo(data, DType::Float64, call.context);
@@ -174,33 +165,39 @@ void resize(KernelCall& call) {
       castTo(TensorData::scalar(DType::Float64, call.op.getFloat("extrapolation_value")), dtype,
              call.context);
 
-  // Extrapolation comes last, so that the filler is not blended in along another axis.
-  std::vector<std::pair<std::size_t, repr::Ints>> insides;
-  for (const Axis& axis : axesOf(call, shape, crops)) {
-    std::vector<double> coordinates;
-    repr::Ints inside, nearest;
-    for (std::int64_t at = 0; at < axis.to; ++at) {
-      const double x = coordinateOf(at, axis, mode);
-      const bool isOutside = crops && !(x >= 0 && x <= static_cast<double>(axis.from - 1));
-      inside.push_back(isOutside ? kOutside : at);
-      coordinates.push_back(isOutside ? 0 : x);
-      if (picks)
-        nearest.push_back(
-            nearestTo(coordinates.back(), axis.from, call.op.getString("nearest_mode")));
-    }
-    data = picks      ? pickAlong(data, axis.index, nearest, fill, call.context)
-           : isSingle ? interpolate<float>(data, axis, coordinates, call)
-                      : interpolate<double>(data, axis, coordinates, call);
-    if (crops) insides.emplace_back(axis.index, std::move(inside));
+  for (const Resampling& step : steps) {
+    data = picks ? pickAlong(data, step.axis, step.nearest, fill, call.context)
+           : isSingle ? interpolate<float>(data, step, call) : interpolate<double>(data, step, call);
   }
   if (!picks && isIntegral(dtype)) makeWhole(data, dtype, call.op.getInt("antialias") != 0);
   data = castTo(data, dtype, call.context);
-  for (const auto& [axis, inside] : insides)
-    data = pickAlong(data, axis, inside, fill, call.context);
+  // Extrapolation comes last, so that the filler is not blended in along another axis.
+  for (const Resampling& step : steps) {
+    if (!step.inside.empty()) data = pickAlong(data, step.axis, step.inside, fill, call.context);
+  }
   call.results[0].tensor = std::move(data);
 }
 
 }  // namespace
+
+std::vector<Resampling> resamplingsOf(const KernelCall& call, const Shape& result) {
+  // ONNX Runtime resamples nothing where the shape stays, whatever the scales.
+  if (result == call.inputs[0]->shape()) return {};
+  const std::string_view mode = call.op.getString("coordinate_transformation_mode"), rounding = call.op.getString("nearest_mode");
+  const bool crops = mode == "tf_crop_and_resize", picks = call.op.getString("mode") == "nearest";
+  std::vector<Resampling> steps;
+  for (const Axis& axis : axesOf(call, result, crops)) {
+    Resampling& step = steps.emplace_back(Resampling{axis.index});
+    for (std::int64_t at = 0; at < axis.to; ++at) {
+      const double x = coordinateOf(at, axis, mode);
+      const bool isOutside = crops && !(x >= 0 && x <= static_cast<double>(axis.from - 1));
+      if (crops) step.inside.push_back(isOutside ? kOutside : at);
+      picks ? step.nearest.push_back(nearestTo(isOutside ? 0 : x, axis.from, rounding))
+            : step.taps.push_back(tapsAround(isOutside ? 0 : x, axis, call.op));
+    }
+  }
+  return steps;
+}
 
 void addResize(KernelTable& table) { table["Resize"] = resize; }
 

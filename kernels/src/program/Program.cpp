@@ -335,10 +335,12 @@ bool isReadInPlace(NodeRef op) {
   return (nn::isOperator(op, "Split") || nn::isOperator(op, "Transpose")) && hasConstantOptions(op);
 }
 
-bool isFusedGroup(NodeRef op) {
+bool isFusedGroup(const OpDef& def) {
   static const OpDef& kGroup = operatorNamed("prim::FusionGroup");
-  return nn::isOperator(op, kGroup);
+  return &def == &kGroup;
 }
+
+bool isFusedGroup(NodeRef op) { return nn::is<NeuralNetOperator>(op) && isFusedGroup(nn::getDef(op)); }
 
 bool isImmediate(NodeRef value) {
   const TensorData* data = nn::getConstant(value);

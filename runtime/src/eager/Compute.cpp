@@ -237,8 +237,6 @@ void upload(RunValue& value) {
   const std::shared_ptr<kernels::CudaBackend> backend = cache.uploader;
   lock.unlock();
   backend->upload(value);
-  // Each executable has its own stream, which would not wait for this one.
-  backend->wait();
 }
 
 }  // namespace

@@ -21,11 +21,12 @@ constexpr int kMostBlocks = 5;
 CUctx_st primaryContext;
 bool isInitialised = false;
 int retained = 0;
+std::vector<CUstream> streams;
 
 template <typename Work>
 CUresult serve(const char* call, const Work& work) {
   const std::scoped_lock lock(machine().mutex);
-  if (isToFail(call)) return CUDA_ERROR_UNKNOWN;
+  if (isToFail(call)) return static_cast<CUresult>(setting("STAND_IN_ERROR", CUDA_ERROR_UNKNOWN));
   if (!isInitialised) return CUDA_ERROR_NOT_INITIALIZED;
   return work(machine()) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
@@ -60,6 +61,7 @@ CUresult cuGetErrorName(CUresult error, const char** name) {
     case CUDA_ERROR_INVALID_VALUE: *name = "CUDA_ERROR_INVALID_VALUE"; break;
     case CUDA_ERROR_INVALID_CONTEXT: *name = "CUDA_ERROR_INVALID_CONTEXT"; break;
     case CUDA_ERROR_INVALID_IMAGE: *name = "CUDA_ERROR_INVALID_IMAGE"; break;
+    case CUDA_ERROR_ILLEGAL_ADDRESS: *name = "CUDA_ERROR_ILLEGAL_ADDRESS"; break;
     case CUDA_ERROR_UNKNOWN: *name = "CUDA_ERROR_UNKNOWN"; break;
     default: return CUDA_ERROR_INVALID_VALUE;
   }
@@ -123,7 +125,7 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
 
 CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
   return serveInContext(
-      __func__, [&](Machine& m) { return done(*stream = new CUstream_st, ++m.counts.held); });
+      __func__, [&](Machine& m) { return done(*stream = streams.emplace_back(new CUstream_st), ++m.counts.held); });
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
@@ -138,8 +140,15 @@ CUresult cuStreamSynchronize(CUstream stream) {
   return status;
 }
 
+CUresult cuCtxSynchronize() {
+  return serveInContext(__func__, [&](Machine& m) {
+    return std::ranges::all_of(streams, [&](CUstream stream) { return m.drain(*stream); });
+  });
+}
+
 CUresult cuStreamDestroy(CUstream stream) {
   return serveInContext(__func__, [&](Machine& m) {
+    std::erase(streams, stream);
     delete stream;
     return done(--m.counts.held);
   });
@@ -168,9 +177,13 @@ CUresult cuMemGetInfo(std::size_t* free, std::size_t* total) {
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, std::size_t bytes, CUstream stream) {
   return serveInContext(__func__, [&](Machine& m) {
     if (!stream || !m.holds(to, bytes)) return false;
-    // A driver stages pageable memory before it returns.
-    stream->queue.emplace_back([to, staged = std::string(static_cast<const char*>(from), bytes)] {
-      std::memcpy(std::bit_cast<void*>(to), staged.data(), staged.size());
+    // A driver need not read the source before the stream gets there, so it must not change.
+    stream->queue.emplace_back([=, promised = std::string(static_cast<const char*>(from), bytes)] {
+      if (std::memcmp(from, promised.data(), bytes) != 0) {
+        std::fputs("stand-in: the source of an upload changed before it was read\n", stderr);
+        std::abort();
+      }
+      std::memcpy(std::bit_cast<void*>(to), from, bytes);
     });
     return done(++m.counts.uploads);
   });
@@ -192,13 +205,13 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, std::size_t bytes,
   });
 }
 
-// An image is what Nvrtc.cpp makes: the architecture, a line feed, and the source.
+// An image is what Nvrtc.cpp makes: the architecture, a '+' if it is PTX, a line feed, and the source.
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   const CUresult status = serveInContext(__func__, [&](Machine& m) {
     char* source = nullptr;
     const long target = std::strtol(static_cast<const char*>(image), &source, 10);
-    if (target / 10 != architecture() / 10 || target > architecture()) return false;
-    Functions* functions = compileForHost(source);
+    if ((*source != '+' && target / 10 != architecture() / 10) || target > architecture()) return false;
+    Functions* functions = compileForHost(std::strchr(source, '\n'));
     return functions && done(*module = new CUmod_st{functions}, ++m.counts.held);
   });
   return status == CUDA_ERROR_INVALID_VALUE ? CUDA_ERROR_INVALID_IMAGE : status;

@@ -90,6 +90,14 @@ static void runBlock(void (*body)()) {
 #endif
 
 static inline void __syncthreads() { waitFor(kForBlock); }
+static inline void __syncwarp() { waitFor(kForWarp); }
+// No other thread runs meanwhile.
+template <class T> static T atomicCAS(T* at, T expected, T value) {
+  const T found = *at;
+  if (found == expected) *at = value;
+  return found;
+}
+template <class T> static T atomicMax(T* at, T value) { return atomicCAS(at, *at, value > *at ? value : *at); }
 template <class T> static T __shfl_sync(unsigned, T value, unsigned lane) {
   // Two sets in turn, so that no lane writes what another has yet to read.
   static T offered[2][256];
@@ -179,7 +187,7 @@ Functions* compileForHost(const std::string& source) {
   if (const auto found = compiled.find(source); found != compiled.end()) return &found->second;
 
   const std::vector<std::string> names = entriesOf(source);
-  std::string text = names.front().starts_with("nom_warp") ? "#define WITH_TEAMS" : "";
+  std::string text = names.front().starts_with("nom_warp") || names.front() == "nom_attend" ? "#define WITH_TEAMS" : "";
   text.append(kBuiltIns).append(withoutPtx(source));
   for (const std::string& name : names) text.append("EXPORT(").append(name).append(")\n");
   void* library = build(text);

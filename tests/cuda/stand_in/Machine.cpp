@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -43,6 +44,12 @@ int& contextDepth() {
 Machine& machine() {
   static Machine only;
   return only;
+}
+
+Machine::~Machine() {
+  if (setting("STAND_IN_REPORT", 0) == 0) return;
+  std::fprintf(stderr, "stand-in: %ld launches, %ld products, %ld uploads, %ld downloads\n", counts.launches,
+               counts.products, counts.uploads, counts.downloads);
 }
 
 std::size_t Machine::capacity() const {

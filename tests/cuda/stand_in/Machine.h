@@ -28,6 +28,8 @@ int& contextDepth();
 
 class Machine {
  public:
+  ~Machine();
+
   /// 0 if there is no room.
   CUdeviceptr allocate(std::size_t bytes);
   bool release(CUdeviceptr address);

@@ -16,14 +16,15 @@ using namespace stand_in;
 
 struct Unit {
   std::string source, image;
+  bool isPtx = false;
 };
 std::map<nvrtcProgram, Unit> units;
 
 bool movesPacks(nvrtcProgram program) {
   std::size_t size = 0;
-  nvrtcGetPTXSize(program, &size);
+  REAL(nvrtcGetPTXSize)(program, &size);
   std::string ptx(size, '\0');
-  nvrtcGetPTX(program, ptx.data());
+  REAL(nvrtcGetPTX)(program, ptx.data());
   const auto has = [&](const char* text) { return ptx.find(text) != std::string::npos; };
   return has("ld.global.nc.v4.u32") &&
          (has("st.global.v4.u32") || has("st.global.v4.b32") || has("st.global.v4.f32"));
@@ -64,7 +65,12 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* con
   ++machine().counts.compilations;
   Unit& unit = units.at(program);
   std::vector<const char*> options(given, given + count);
-  const std::string flag = "--gpu-architecture=sm_";
+  const std::string flag = "--gpu-architecture=sm_", virtualFlag = "--gpu-architecture=compute_";
+  unit.isPtx = !options.empty() && std::string_view(options.back()).starts_with(virtualFlag);
+  if (unit.isPtx) {
+    unit.image = (options.back() + virtualFlag.size()) + ("+\n" + unit.source);
+    return REAL(nvrtcCompileProgram)(program, count, given);
+  }
   if (options.empty() || !std::string_view(options.back()).starts_with(flag))
     return NVRTC_ERROR_INVALID_OPTION;
   const std::string asked = options.back() + flag.size();
@@ -85,13 +91,27 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* con
 
 nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, std::size_t* size) {
   const std::scoped_lock lock(machine().mutex);
-  *size = units.at(program).image.size() + 1;
+  // As with the real one, a virtual architecture has no cubin.
+  *size = units.at(program).isPtx ? 0 : units.at(program).image.size() + 1;
   return isToFail(__func__) ? NVRTC_ERROR_INTERNAL_ERROR : NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetPTXSize(nvrtcProgram program, std::size_t* size) {
+  const std::scoped_lock lock(machine().mutex);
+  *size = units.at(program).image.size() + 1;
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetPTX(nvrtcProgram program, char* ptx) {
+  const std::scoped_lock lock(machine().mutex);
+  const std::string& image = units.at(program).image;
+  std::memcpy(ptx, image.c_str(), image.size() + 1);
+  return NVRTC_SUCCESS;
 }
 
 nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char* cubin) {
   const std::scoped_lock lock(machine().mutex);
   const std::string& image = units.at(program).image;
-  std::memcpy(cubin, image.c_str(), image.size() + 1);
+  if (!units.at(program).isPtx) std::memcpy(cubin, image.c_str(), image.size() + 1);
   return isToFail(__func__) ? NVRTC_ERROR_INTERNAL_ERROR : NVRTC_SUCCESS;
 }

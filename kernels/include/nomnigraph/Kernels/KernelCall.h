@@ -57,6 +57,10 @@ class KernelCall {
   const kernels::Context& context;
   /// For a profile: a kernel that reads only a part of its operands says how much.
   std::optional<std::int64_t> bytesRead;
+  /// Its number in the schedule.
+  std::size_t step = 0;
+  /// A device's back end says where the step ran, and if it was only arithmetic on sizes.
+  bool isOnDevice = false, isOnSizes = false;
 
  private:
   std::vector<Type> types_;

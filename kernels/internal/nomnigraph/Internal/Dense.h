@@ -23,6 +23,8 @@ bool isDenseForm(const repr::OpDef& def);
 /// Whether this is an LSTM or a GRU in the usual form, which is quicker as one step than by its
 /// body.
 bool hasRecurrenceStep(repr::NodeRef op);
+/// Whether this is an Attention that the back ends take whole, without ever holding all its scores.
+bool hasAttentionStep(repr::NodeRef op);
 
 inline constexpr std::size_t kScaleOperand = 2, kBiasOperand = 3, kResidualOperand = 4;
 

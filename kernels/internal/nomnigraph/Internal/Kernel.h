@@ -27,6 +27,8 @@ class DeviceMemory {
   virtual ~DeviceMemory() = default;
   /// Waits for the work that makes the tensor.
   virtual void download(std::span<std::byte> to, const DeviceTensor& from) const = 0;
+  /// Waits for all work on the device, also for that of other libraries.
+  virtual void waitForAll() const noexcept = 0;
 };
 
 /// A dense, row-major tensor at an address that the host cannot read.
@@ -35,6 +37,14 @@ struct DeviceTensor {
   Shape shape;
   std::shared_ptr<void> memory;
   std::shared_ptr<const DeviceMemory> home;
+};
+
+/// What one run has under way on a device.
+struct DeviceRun {
+  /// The device may read these until it has been waited for.
+  std::vector<TensorData> uploading;
+  /// Where kernels report a fault, once one that can has been queued.
+  std::shared_ptr<const DeviceTensor> fault;
 };
 
 /// A tensor, a sequence of tensors, or nothing. Tensors are aligned. One may be on the host, on a
@@ -48,6 +58,9 @@ struct RunValue {
 
   explicit operator bool() const { return tensor || sequence || device; }
   Type type() const;
+  /// Of a tensor, wherever it is.
+  DType dtype() const { return device ? device->dtype : tensor.dtype(); }
+  const Shape& shape() const { return device ? device->shape : tensor.shape(); }
   /// `tensor`, downloaded first if it is only on a device.
   const TensorData& fetch(const Context& context);
 };
@@ -56,8 +69,7 @@ struct StepCost {
   double seconds = 0;
   /// What it read and wrote.
   std::int64_t bytes = 0;
-  /// Whether the back end ran it.
-  bool isFast = false;
+  bool isOnDevice = false, isOnSizes = false;
 };
 
 /// What one run may use. Without pools, work is done on the caller's thread in fresh memory.
@@ -70,6 +82,8 @@ struct Context {
   Arena* arena = nullptr;
   /// A run that is given none makes its own, without a seed.
   Draws* draws = nullptr;
+  /// Each run sets its own.
+  DeviceRun* device = nullptr;
 
   /// Aligned to 64 bytes.
   TensorData allocate(DType dtype, Shape shape) const;

@@ -98,6 +98,7 @@ std::size_t reducedLastAxes(repr::NodeRef op);
 bool isReadInPlace(repr::NodeRef op);
 /// Whether this is a prim::FusionGroup, whose block is one program.
 bool isFusedGroup(repr::NodeRef op);
+bool isFusedGroup(const repr::OpDef& def);
 /// Whether a program holds this value itself, rather than loading it.
 bool isImmediate(repr::NodeRef value);
 

@@ -25,6 +25,10 @@ class Backend {
   virtual Step prepare(repr::NodeRef op) = 0;
   /// Returns when the work that steps have queued is done. Throws if any of it failed.
   virtual void wait() const {}
+  /// Ends a run: its uploads are done on return. Gives the step and the cause of its first fault.
+  virtual std::optional<std::pair<std::size_t, std::string>> finish(const DeviceRun& /*run*/) const { return std::nullopt; }
+  /// Stacks what the trips of a loop gave, unless it returns false.
+  virtual bool stack(KernelCall& /*loop*/, std::span<RunValue> /*parts*/, RunValue& /*whole*/) const { return false; }
 };
 
 /// Many threads may run one at once. The module and the back end must outlive it, unchanged.
@@ -41,8 +45,6 @@ class Schedule {
 
   /// The operator of each step, as `Context::costs` numbers them.
   const std::vector<repr::NodeRef>& stepOperators() const { return operators_; }
-  /// The operators that are always left to the plain kernels, outside fused groups.
-  const std::vector<repr::NodeRef>& plainOperators() const { return plainOperators_; }
 
  private:
   struct Task;
@@ -54,7 +56,7 @@ class Schedule {
   const Backend* backend_;
   std::unique_ptr<Routine> main_;
   std::vector<std::pair<std::uint32_t, TensorData>> constants_;
-  std::vector<repr::NodeRef> operators_, plainOperators_;
+  std::vector<repr::NodeRef> operators_;
   std::uint32_t slotCount_ = 0;
 };
 
@@ -63,5 +65,6 @@ void runPlain(KernelCall& call);
 
 /// One value for each of the module's inputs. Throws unless each is given and fits.
 std::vector<RunValue> bindFeeds(const repr::NNModule& module, const Feeds& feeds);
+std::vector<RunValue> bindFeeds(const repr::NNModule& module, const std::map<std::string, RunValue, std::less<>>& feeds);
 
 }  // namespace nom::kernels

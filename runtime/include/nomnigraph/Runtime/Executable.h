@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "nomnigraph/Kernels/Evaluator.h"
@@ -17,6 +18,7 @@ namespace nom {
 
 namespace kernels {
 struct Context;
+struct DeviceTensor;
 struct RunValue;
 }  // namespace kernels
 namespace eager {
@@ -30,8 +32,7 @@ struct CompileOptions {
   bool fuse = true;
   /// Applied first. Their `op` statements give unknown operators a meaning.
   rules::RuleSet rules;
-  /// With `Cuda`, fused groups and matrix products run on the first CUDA device, and all else on
-  /// the CPU. Feeds and outputs are in the host's memory either way.
+  /// With `Cuda`, the model runs on the first CUDA device, but for the operators that docs/cuda.md lists.
   Device device = Device::Cpu;
   /// Passes and steps to leave out.
   std::vector<std::string> skip;
@@ -56,11 +57,32 @@ struct KernelTime {
   double seconds = 0;
   /// Where it ran. Its time includes the copies that brought its operands there.
   Device device = Device::Cpu;
+  /// Beside a device, the CPU does the arithmetic on sizes, for which nothing is copied.
+  bool isOnSizes = false;
   /// What it read and wrote, each element once.
   std::int64_t bytes = 0;
   /// Its operator in `Executable::module`.
   repr::NodeRef op;
 };
+
+/// A tensor that stays on the device between runs. Copies of it share the elements.
+class ResidentTensor {
+ public:
+  DType dtype() const;
+  const Shape& shape() const;
+  TensorData download() const;
+  /// For other libraries: its address, which lasts as long as the pointer. That waits for all work on
+  /// the device before it lets go.
+  std::shared_ptr<void> lend() const;
+
+ private:
+  friend class Executable;
+  explicit ResidentTensor(std::shared_ptr<const kernels::DeviceTensor> tensor) : tensor_(std::move(tensor)) {}
+
+  std::shared_ptr<const kernels::DeviceTensor> tensor_;
+};
+
+using ResidentFeeds = std::map<std::string, std::variant<TensorData, ResidentTensor>, std::less<>>;
 
 class Executable {
  public:
@@ -70,6 +92,14 @@ class Executable {
 
   /// The outputs, in order. They may share memory with the feeds, and may outlive the executable.
   std::vector<TensorData> run(const Feeds& feeds) const;
+  /// Like `run`, but feeds may be on the device, and the outputs stay there. They are complete on
+  /// return, and any executable takes them. This and the next two throw for the CPU's executable.
+  std::vector<ResidentTensor> runOnDevice(const ResidentFeeds& feeds) const;
+  /// A dense tensor of another library, on the first device. `memory` points to it and keeps it alive.
+  /// The work that makes it must be done, or be one that `cudaStream` waits for.
+  ResidentTensor borrow(DType dtype, Shape shape, std::shared_ptr<void> memory) const;
+  std::uintptr_t cudaStream() const;
+
   /// Runs once, and returns the time of each kernel, in their order.
   std::vector<KernelTime> profile(const Feeds& feeds) const;
 
