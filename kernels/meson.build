@@ -28,6 +28,7 @@ sources = files(
   'src/dense/Loops.cpp',
   'src/dense/MatMul.cpp',
   'src/dense/Multiply.cpp',
+  'src/dense/Nibbles.cpp',
   'src/dense/Operators.cpp',
   'src/dense/Pools.cpp',
   'src/dense/Winograd.cpp',
@@ -95,7 +96,7 @@ simd = static_library(
 # Plain loops that the compiler turns into vectors, which GCC does at -O3 alone.
 vectorized = static_library(
   'nom_vectorized',
-  files('src/dense/IntegerLoops.cpp', 'src/dense/Integers.cpp', 'src/dense/Recurrence.cpp'),
+  files('src/dense/Attend.cpp', 'src/dense/IntegerLoops.cpp', 'src/dense/Integers.cpp', 'src/dense/Recurrence.cpp'),
   include_directories: [headers, include_directories('src')],
   dependencies: [layers['representations'].partial_dependency(includes: true)],
   override_options: get_option('optimization') == '2' ? ['optimization=3'] : [],

@@ -34,6 +34,7 @@ sources = files(
   'optimize/Structure.cpp',
   'legalize/Legalize.cpp',
   'legalize/Opset.cpp',
+  'fuse/Attend.cpp',
   'fuse/ChannelsLast.cpp',
   'fuse/Dense.cpp',
   'fuse/ForFusion.cpp',

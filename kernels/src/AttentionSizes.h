@@ -16,7 +16,11 @@ struct AttentionSizes {
   long long maskLength;
   /// The position of the first query, and how far a query sees to each side; -1 is without end.
   long long past, left, right;
+  /// How far apart the elements of one key lie. Those of a query and of a value are neighbours.
+  long long keyStep;
   float scale, softcap;
+  /// Which rows give zeros in the place of the NaNs of their softmax.
+  enum Zeros : int { kNoRows, kRowsThatSeeNothing, kAllSuchRows } zeros;
 };
 
 }  // namespace nom::kernels

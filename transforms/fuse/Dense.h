@@ -9,5 +9,7 @@ namespace nom::transforms {
 Pass moveChannelsLast();
 /// Those and products take in the transposes, biases, residuals and clamps around them.
 Pass absorbNeighbours();
+/// A softmax between two products becomes prim::Attend. This is for CUDA too.
+Pass formAttention();
 
 }  // namespace nom::transforms

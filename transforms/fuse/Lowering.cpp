@@ -45,7 +45,7 @@ const OpDef& checkerFor(const OpDef& def) {
 
 bool isKeptWhole(NodeRef op, Device device) {
   return hasKernel(nn::getDef(op), device) || kernels::hasAttentionStep(op) ||
-         (device == Device::Cpu && kernels::hasRecurrenceStep(op));
+         (device == Device::Cpu && (kernels::hasRecurrenceStep(op) || kernels::hasNibbleStep(op)));
 }
 
 /// Replaces a composite by its body, in which each operator has the node's name for its errors.
@@ -66,7 +66,7 @@ void expandToRun(Edit& edit, NodeRef op) {
 
 /// What is left is refused when the module is scheduled. But a composite whose body depends on a
 /// rank that is not known stays too, and is expanded as it runs.
-Target targetOf(Device device) {
+Target targetOf(Device device, bool join) {
   return {
       .name = device == Device::Cpu ? "the CPU" : "CUDA",
       .objection = [=](NodeRef op) { return isKeptWhole(op, device) ? "" : "it has no kernel"; },
@@ -78,12 +78,17 @@ Target targetOf(Device device) {
                      }}},
       .mayExpand = [](NodeRef /*op*/) { return false; },
       .prepare =
-          [](Rewriter& rw) {
-            clean(rw, Folding::ForRun);
-            const std::size_t before = rw.steps();
-            splitSequences()(rw);
-            collapseShapes()(rw);
-            return rw.steps() != before;
+          [join](Rewriter& rw) {
+            // Attention has to be found before its Softmax is lowered, and by the sizes at their simplest.
+            for (int round = 0; round < 6; ++round) {
+              clean(rw, Folding::ForRun);
+              const std::size_t before = rw.steps();
+              splitSequences()(rw);
+              collapseShapes()(rw);
+              if (join && rw.steps() == before) formAttention()(rw);
+              if (rw.steps() == before) return false;
+            }
+            return true;
           },
       .judgesTypes = true};
 }
@@ -102,7 +107,7 @@ void formDenseKernels(Rewriter& rw, bool join) {
 std::vector<rules::StatementInfo> loweringSteps() {
   std::vector<rules::StatementInfo> steps = cleaningSteps();
   for (const Pass& pass :
-       {splitSequences(), collapseShapes(), moveChannelsLast(), absorbNeighbours()})
+       {splitSequences(), collapseShapes(), formAttention(), moveChannelsLast(), absorbNeighbours()})
     steps.push_back(pass.info());
   for (const auto& more : {paddingRule().rules(), respellingSteps()})
     steps.insert(steps.end(), more.begin(), more.end());
@@ -122,7 +127,7 @@ Pipeline loweringPipeline(const rules::RuleSet& rules, Device device, bool join)
        true},
       userRules(rules),
       {"lower", "replace what has no kernel by its body, and compute what is known ahead",
-       [device](Rewriter& rw) { tryToLegalize(rw, targetOf(device)); }},
+       [=](Rewriter& rw) { tryToLegalize(rw, targetOf(device, join)); }},
       {"fuse", "gather pointwise operators and reductions in groups that run as one kernel",
        [join](Rewriter& rw) { fuse(rw, join); }},
   };

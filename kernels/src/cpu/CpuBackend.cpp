@@ -44,9 +44,8 @@ std::vector<Engine> availableEngines() {
 
 Engine chosenEngine() {
   const char* wanted = std::getenv("NOM_CPU");
-  if (!wanted || !*wanted)
-    return native::isAvailable(Engine::Avx2) ? Engine::Avx2 : Engine::Interpreter;
   const std::vector<Engine> engines = availableEngines();
+  if (!wanted || !*wanted) return engines.back();
   for (const Engine engine : engines) {
     if (nameOf(engine) == wanted) return engine;
   }

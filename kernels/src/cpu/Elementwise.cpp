@@ -18,8 +18,7 @@ Elementwise findElementwise(const repr::OpDef& def, DType dtype) {
   try {
     repr::checkElementTypes(def, operands);
     const DType result = def.meta({*repr::NeuralNetOperator::create(def), operands}).dtype();
-    const Loop simd = dtype == DType::Float32 ? simdLoop(*opcode) : nullptr;
-    return {simd ? simd : scalarLoop(*opcode, dtype, result), arity, result};
+    return {quickestLoop(*opcode, dtype, result), arity, result};
   } catch (const Error&) {
     return {};  // it does not take this type
   }

@@ -45,8 +45,7 @@ class Interpreter final : public TileKernel {
       if (!plan_.varies[index]) uniforms_.push_back(newRegister(index));
       if (instruction.operands().empty() || isReduction(instruction.opcode)) continue;
       const DType operand = program.operandType(instruction);
-      const Loop simd = operand == DType::Float32 ? simdLoop(instruction.opcode) : nullptr;
-      loops_[index] = simd ? simd : scalarLoop(instruction.opcode, operand, instruction.type);
+      loops_[index] = quickestLoop(instruction.opcode, operand, instruction.type);
     }
     for (const RowPlan::Pass& pass : plan_.passes) layouts_.push_back(layOut(pass));
   }

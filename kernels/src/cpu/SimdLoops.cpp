@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <limits>
 
 #include "nomnigraph/Internal/Cpu.h"
 
-// AVX-512 stays off until these loops have been tested with it.
 #undef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS (HWY_AVX3 | HWY_AVX3_DL)
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_AVX3_DL)
 
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
@@ -85,6 +85,9 @@ HWY_INLINE Floats compute(Floats a, [[maybe_unused]] Floats b) {
   if constexpr (kOpcode == Abs) return vectorAbs(a);
   if constexpr (kOpcode == Relu) return vectorRelu(a);
   if constexpr (kOpcode == Sqrt) return hn::Sqrt(a);
+  if constexpr (kOpcode == Round) return hn::Round(a);
+  if constexpr (kOpcode == Floor) return hn::Floor(a);
+  if constexpr (kOpcode == Ceil) return hn::Ceil(a);
   if constexpr (kOpcode == Exp) return vectorExp(a);
   if constexpr (kOpcode == Log) return vectorLog(a);
   if constexpr (kOpcode == Tanh) return vectorTanh(a);
@@ -147,6 +150,9 @@ Loop findLoop(Opcode opcode) {
     case Abs: return map<Abs, 1>;
     case Relu: return map<Relu, 1>;
     case Sqrt: return map<Sqrt, 1>;
+    case Round: return map<Round, 1>;
+    case Floor: return map<Floor, 1>;
+    case Ceil: return map<Ceil, 1>;
     case Exp: return map<Exp, 1>;
     case Log: return map<Log, 1>;
     case Tanh: return map<Tanh, 1>;
@@ -156,6 +162,113 @@ Loop findLoop(Opcode opcode) {
     default: return nullptr;
   }
 }
+
+/// Has `convert` do whole vectors, and the scalar loop the rest and each vector that it declines.
+template <typename From, typename To, DType kFrom, DType kTo, bool (*kConvert)(const From*, To*)>
+void cast(void* result, const void* first, const void* /*second*/, const void* /*third*/, std::size_t count) {
+  static const Loop kScalar = scalarLoop(Opcode::Cast, kFrom, kTo);
+  const auto* from = static_cast<const From*>(first);
+  auto* to = static_cast<To*>(result);
+  const std::size_t lanes = hn::Lanes(Tag());
+  for (; count >= lanes; count -= lanes, from += lanes, to += lanes) {
+    if (!kConvert(from, to)) kScalar(to, from, nullptr, nullptr, lanes);
+  }
+  if (count > 0) kScalar(to, from, nullptr, nullptr, count);
+}
+
+template <typename T>
+using Narrow = hn::Rebind<T, Tag>;
+
+template <typename T>
+HWY_INLINE bool halvesToFloats(const T* from, float* to) {
+  hn::StoreU(hn::PromoteTo(Tag(), hn::LoadU(Narrow<T>(), from)), Tag(), to);
+  return true;
+}
+
+HWY_INLINE bool floatsToFloat16(const float* from, hwy::float16_t* to) {
+  hn::StoreU(hn::DemoteTo(Narrow<hwy::float16_t>(), hn::LoadU(Tag(), from)), Narrow<hwy::float16_t>(), to);
+  return true;
+}
+
+HWY_INLINE bool floatsToBFloat16(const float* from, std::uint16_t* to) {
+  const Floats x = hn::LoadU(Tag(), from);
+  const hn::RebindToUnsigned<Tag> bits;
+  const auto raw = hn::BitCast(bits, x), odd = hn::And(hn::ShiftRight<16>(raw), hn::Set(bits, 1));
+  const auto rounded = hn::ShiftRight<16>(hn::Add(hn::Add(raw, odd), hn::Set(bits, 0x7fff)));
+  hn::StoreU(hn::DemoteTo(Narrow<std::uint16_t>(), hn::BitCast(IntTag(), rounded)), Narrow<std::uint16_t>(), to);
+  return hn::AllFalse(Tag(), hn::IsNaN(x));
+}
+
+template <typename T>
+HWY_INLINE bool integersToFloats(const T* from, float* to) {
+  if constexpr (sizeof(T) == 4) {
+    hn::StoreU(hn::ConvertTo(Tag(), hn::LoadU(IntTag(), from)), Tag(), to);
+  } else {
+    hn::StoreU(hn::ConvertTo(Tag(), hn::PromoteTo(IntTag(), hn::LoadU(Narrow<T>(), from))), Tag(), to);
+  }
+  return true;
+}
+
+/// Beyond the type's range the vector would saturate, where a cast wraps.
+template <typename T>
+HWY_INLINE bool floatsToBytes(const float* from, T* to) {
+  const Floats x = hn::LoadU(Tag(), from);
+  hn::StoreU(hn::DemoteTo(Narrow<T>(), hn::ConvertTo(IntTag(), x)), Narrow<T>(), to);
+  return hn::AllTrue(Tag(), hn::And(hn::Ge(x, all(std::numeric_limits<T>::min())), hn::Le(x, all(std::numeric_limits<T>::max()))));
+}
+
+Loop findCast(DType from, DType to) {
+  using enum DType;
+  using hwy::bfloat16_t, hwy::float16_t, std::int32_t, std::int8_t, std::uint8_t;
+  // Without the processor's own instructions, Highway takes no care of infinities or of rounding.
+  constexpr bool kHasHalves = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
+  if (from == Float16 && to == Float32 && kHasHalves) return cast<float16_t, float, Float16, Float32, halvesToFloats>;
+  if (from == Float32 && to == Float16 && kHasHalves) return cast<float, float16_t, Float32, Float16, floatsToFloat16>;
+  if (from == BFloat16 && to == Float32) return cast<bfloat16_t, float, BFloat16, Float32, halvesToFloats>;
+  if (from == Float32 && to == BFloat16) return cast<float, std::uint16_t, Float32, BFloat16, floatsToBFloat16>;
+  if (from == Int32 && to == Float32) return cast<int32_t, float, Int32, Float32, integersToFloats>;
+  if (from == Int8 && to == Float32) return cast<int8_t, float, Int8, Float32, integersToFloats>;
+  if (from == UInt8 && to == Float32) return cast<uint8_t, float, UInt8, Float32, integersToFloats>;
+  if (from == Float32 && to == Int8) return cast<float, int8_t, Float32, Int8, floatsToBytes>;
+  if (from == Float32 && to == UInt8) return cast<float, uint8_t, Float32, UInt8, floatsToBytes>;
+  return nullptr;
+}
+
+float soften(const Scores& scores, float& most) {
+  const auto [values, mask, count, scale, softcap] = scores;
+  constexpr float kNever = -std::numeric_limits<float>::infinity();
+  const Tag tag;
+  const std::size_t lanes = hn::Lanes(tag), whole = count - count % lanes;
+  // In the last vector, the lanes beyond the scores are masked.
+  std::array<float, hn::MaxLanes(Tag())> last;
+  if (count > whole) {
+    last.fill(kNever);
+    for (std::size_t at = whole; at < count; ++at) last[at - whole] = mask ? mask[at] : 0;
+  }
+
+  Floats largest = all(most), sums = all(0);
+  for (std::size_t at = 0; at < count; at += lanes) {
+    Floats x = mul(hn::LoadU(tag, values + at), all(scale));
+    if (softcap > 0) x = mul(vectorTanh(divide(x, all(softcap))), all(softcap));
+    if (at == whole) x = add(hn::IfThenElseZero(hn::FirstN(tag, count - whole), x), hn::LoadU(tag, last.data()));
+    if (mask && at < whole) x = add(x, hn::LoadU(tag, mask + at));
+    hn::StoreU(x, tag, values + at);
+    largest = hn::Max(x, largest);  // a NaN makes the sum one, whatever becomes of this
+  }
+  most = hn::GetLane(hn::MaxOfLanes(tag, largest));
+  const Floats reference = all(most == kNever ? 0 : most);
+  for (std::size_t at = 0; at < count; at += lanes) {
+    // Beside the largest weight, which is 1, a subnormal one would only slow the products down.
+    const Floats x = sub(hn::LoadU(tag, values + at), reference);
+    const Exponential parts = exponential<127>(atLeast(x, -87));
+    const Floats weight = ifLess(x, all(-87), all(0), mulAdd(parts.small, parts.power, parts.power));
+    hn::StoreU(weight, tag, values + at);
+    sums = add(sums, weight);
+  }
+  return hn::GetLane(hn::SumOfLanes(tag, sums));
+}
+
+Soften findSoften() { return soften; }
 
 const char* targetName() { return hwy::TargetName(HWY_TARGET); }
 
@@ -168,7 +281,16 @@ namespace nom::kernels {
 HWY_EXPORT(findLoop);
 HWY_EXPORT(targetName);
 
-Loop simdLoop(Opcode opcode) { return HWY_DYNAMIC_DISPATCH(findLoop)(opcode); }
+HWY_EXPORT(findCast);
+HWY_EXPORT(findSoften);
+
+Loop quickestLoop(Opcode opcode, DType operand, DType result) {
+  const Loop simd = opcode == Opcode::Cast ? HWY_DYNAMIC_DISPATCH(findCast)(operand, result)
+                    : operand == DType::Float32 ? HWY_DYNAMIC_DISPATCH(findLoop)(opcode) : nullptr;
+  return simd ? simd : scalarLoop(opcode, operand, result);
+}
+
+Soften softenLoop() { return HWY_DYNAMIC_DISPATCH(findSoften)(); }
 
 std::string simdTargetName() { return HWY_DYNAMIC_DISPATCH(targetName)(); }
 

@@ -5,7 +5,21 @@
 
 namespace nom::kernels {
 
-/// Null for an operation that has none.
-Loop simdLoop(Opcode opcode);
+/// The same results as `scalarLoop`, but for the last places of functions such as Exp.
+Loop quickestLoop(Opcode opcode, DType operand, DType result);
+
+/// A part of a row of attention, on its way from products to the weights of the values.
+struct Scores {
+  /// There must be room to fill the last vector, of up to 16 lanes.
+  float* values = nullptr;
+  /// It is added after scaling and capping. It may be null.
+  const float* mask = nullptr;
+  std::size_t count = 0;
+  float scale = 1, softcap = 0;
+};
+
+/// Raises `most` to the largest score, and replaces each by exp(score - most). Returns their sum.
+using Soften = float (*)(const Scores& scores, float& most);
+Soften softenLoop();
 
 }  // namespace nom::kernels

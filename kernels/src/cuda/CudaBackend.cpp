@@ -88,6 +88,7 @@ std::optional<DeviceOperator> deviceOperatorFor(NodeRef op) {
     for (const auto add : {addMovement, addIndexing, addReductions, addProducts, addImages}) add(table);
     std::unordered_map<const OpDef*, DeviceOperator> byOperator;
     for (const auto& [name, each] : table) byOperator[&operatorNamed(name)] = each;
+    byOperator[&attentionForm()] = table.at("Attention");
     return byOperator;
   }();
   const OpDef& def = nn::getDef(op);

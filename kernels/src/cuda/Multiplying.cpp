@@ -110,8 +110,9 @@ Address withCache(Call& call, const AttentionSizes& sizes, std::size_t operand, 
 
 bool attend(Call& call) {
   using namespace attention;
-  AttentionSizes sizes = attentionSizesOf(call.host);
-  if (std::max(sizes.size, sizes.valueSize) > kLargestHead || sizes.group == 0) return false;
+  std::optional<AttentionSizes> found = attentionSizesOf(call.host);
+  if (!found || std::max(found->size, found->valueSize) > kLargestHead) return false;
+  AttentionSizes& sizes = *found;
   const Address k = withCache(call, sizes, kK, sizes.size, sizes.k), v = withCache(call, sizes, kV, sizes.valueSize, sizes.v);
   call.launch({call.dtype()}, AttendArguments{sizes.batch * sizes.heads * sizes.queries * kWarpThreads, call.input(kQ), k, v,
                                               addressOf(call.result()), call.input(kMask), call.input(kLengths), sizes,

@@ -381,7 +381,7 @@ NOM_SCALAR void attend(const AttendArguments& a) {
       if (key < end) {
         const Long keyAt = startOfRow(s.k, head / s.group, key), maskAt = startOfRow(s.mask, head, row) + key;
         score = 0;
-        for (Long column = 0; column < s.size; ++column) score += query[column] * get<T>(a.k, keyAt + column);
+        for (Long column = 0; column < s.size; ++column) score += query[column] * get<T>(a.k, keyAt + column * s.keyStep);
         if (s.softcap > 0) score = Tanh(score / s.softcap) * s.softcap;
         const float bias = !a.mask ? 0 : !a.isMaskBool ? get<T>(a.mask, maskAt) : get<bool>(a.mask, maskAt) ? 0 : never;
         score += bias;
@@ -407,10 +407,11 @@ NOM_SCALAR void attend(const AttendArguments& a) {
       __syncwarp();
     }
     for (int distance = kWarp / 2; distance > 0; distance /= 2) sees += __shfl_xor_sync(0xffffffffU, sees, distance);
+    const bool isZero = s.zeros == s.kAllSuchRows ? !(total > 0) : s.zeros == s.kRowsThatSeeNothing && sees == 0;
 #pragma unroll
     for (int each = 0; each < kColumns; ++each) {
       if (each * kWarp + lane < s.valueSize)
-        put<T>(a.y, startOfRow(s.y, head, row) + each * kWarp + lane, sees > 0 ? sums[each] / total : 0.0f);
+        put<T>(a.y, startOfRow(s.y, head, row) + each * kWarp + lane, isZero ? 0.0f : sums[each] / total);
     }
     __syncwarp();
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu/SimdLoops.h"
+
 #include "Copies.h"
 
 namespace nom::kernels::dense {
@@ -132,6 +134,17 @@ void copyGrid(float* to, const float* from, const Grid& grid, const Context& con
                               {std::min(wide, written.size - i), written.step},
                               {std::min(tall, read.size - j), read.step}, run);
               });
+}
+
+TensorData converted(const TensorData& tensor, DType type, const Context& context) {
+  if (tensor.dtype() == type) return tensor;
+  TensorData result = context.allocate(type, tensor.shape());
+  const Loop loop = quickestLoop(Opcode::Cast, tensor.dtype(), type);
+  context.parallelFor(tensor.size(), grainFor(8), [&](Index begin, Index end) {
+    loop(result.mutableBytes() + begin * widthOf(type), tensor.bytes().data() + begin * widthOf(tensor.dtype()), nullptr, nullptr,
+         static_cast<std::size_t>(end - begin));
+  });
+  return result;
 }
 
 Index grainFor(Index operations) {

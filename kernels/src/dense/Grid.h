@@ -44,6 +44,9 @@ class Grid {
 /// Copies each point of the grid. It is quick whichever axes are contiguous on the two sides.
 void copyGrid(float* to, const float* from, const Grid& grid, const Context& context);
 
+/// As `castTo`, between the types that have a vector loop, and on all threads.
+TensorData converted(const TensorData& tensor, DType type, const Context& context);
+
 /// How many tasks of this many operations each are worth another thread.
 Index grainFor(Index operations);
 

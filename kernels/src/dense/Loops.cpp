@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-// Sums are kept in arrays of vectors, which scalable vectors cannot form. AVX-512 stays off until
-// these loops have been tested with it.
+#include "nomnigraph/Internal/Cpu.h"
+
+// Sums are kept in arrays of vectors, which scalable vectors cannot form.
 #undef HWY_DISABLED_TARGETS
 #define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_AVX3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+  (HWY_SSSE3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
@@ -34,14 +35,17 @@ template <typename Body>
 HWY_INLINE void forEachVector(Index count, const Body& body) {
   Index at = 0;
   for (; at + kLanes <= count; at += kLanes) body(Whole(), at);
+  if constexpr (kLanes > 8) {
+    for (; at + 4 <= count; at += 4) body(hn::CappedTag<float, 4>(), at);
+  }
   for (; at < count; ++at) body(Single(), at);
 }
 
 template <typename V>
 HWY_INLINE void addProduct(V& sum, V a, V b) {
-#if HWY_TARGET == HWY_AVX2
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
   // Left to choose the form of the instruction, GCC moves the sums about and spills some.
-  asm("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+  asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
 #else
   sum = hn::MulAdd(a, b, sum);
 #endif
@@ -50,12 +54,12 @@ HWY_INLINE void addProduct(V& sum, V a, V b) {
 /// These two give `b` if either is a NaN, as the instructions of x86 do.
 template <typename V>
 HWY_INLINE V larger(V a, V b) {
-  return HWY_TARGET == HWY_AVX2 ? hn::Max(a, b) : hn::IfThenElse(hn::Gt(a, b), a, b);
+  return HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 ? hn::Max(a, b) : hn::IfThenElse(hn::Gt(a, b), a, b);
 }
 
 template <typename V>
 HWY_INLINE V smaller(V a, V b) {
-  return HWY_TARGET == HWY_AVX2 ? hn::Min(a, b) : hn::IfThenElse(hn::Lt(a, b), a, b);
+  return HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 ? hn::Min(a, b) : hn::IfThenElse(hn::Lt(a, b), a, b);
 }
 
 template <typename V>
@@ -199,6 +203,18 @@ void addRows(float* sums, Index count, const float* matrix, Index step, const fl
   Index k = 0;
   for (; k + 4 <= depth; k += 4) addSomeRows<4>(sums, count, matrix + k * step, step, vector + k);
   for (; k < depth; ++k) addSomeRows<1>(sums, count, matrix + k * step, step, vector + k);
+}
+
+void decodeNibbles(float* panel, const std::uint8_t* codes, const float* zeros, const float* scales, Index depth) {
+  const Whole d;
+  const hn::RebindToSigned<Whole> ints;
+  const auto firstZero = hn::LoadU(d, zeros), secondZero = hn::LoadU(d, zeros + kLanes);
+  const auto firstScale = hn::LoadU(d, scales), secondScale = hn::LoadU(d, scales + kLanes);
+  for (Index k = 0; k < depth; ++k, codes += kLanes, panel += 2 * kLanes) {
+    const auto both = hn::PromoteTo(ints, hn::LoadU(hn::Rebind<std::uint8_t, Whole>(), codes));
+    hn::StoreU(hn::Mul(hn::Sub(hn::ConvertTo(d, hn::And(both, hn::Set(ints, 15))), firstZero), firstScale), d, panel);
+    hn::StoreU(hn::Mul(hn::Sub(hn::ConvertTo(d, hn::ShiftRight<4>(both)), secondZero), secondScale), d, panel + kLanes);
+  }
 }
 
 /// For a body that may be done twice: a last vector that is not full overlaps the one before.
@@ -445,6 +461,7 @@ const Loops* findLoops() {
                                            {multiplyTile<6, 1>, multiplyTile<6, 2>}}},
                                 .dotRows = dotRows,
                                 .addRows = addRows,
+                                .decodeNibbles = decodeNibbles,
                                 .depthwise = weighLine,
                                 .maximum = poolLine<Pooling::Maximum>,
                                 .mean = poolLine<Pooling::Mean>,
@@ -462,7 +479,12 @@ namespace nom::kernels::dense {
 
 HWY_EXPORT(findLoops);
 
-const Loops& bestLoops() { return *HWY_DYNAMIC_DISPATCH(findLoops)(); }
+const Loops& bestLoops() {
+#if HWY_TARGETS & HWY_AVX2
+  if (chosenEngine() == Engine::Avx2) return *N_AVX2::findLoops();
+#endif
+  return *HWY_DYNAMIC_DISPATCH(findLoops)();
+}
 
 }  // namespace nom::kernels::dense
 #endif

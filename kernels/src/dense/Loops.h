@@ -101,6 +101,10 @@ struct Loops {
   void (*addRows)(float* sums, Index count, const float* matrix, Index step, const float* vector,
                   Index depth) = nullptr;
 
+  /// Turns `depth` rows of `lanes` bytes into rows of a panel: `(code - zero) * scale`. The low halves
+  /// of the bytes are the first vector. `zeros` and `scales` have a number for each column.
+  void (*decodeNibbles)(float* panel, const std::uint8_t* codes, const float* zeros, const float* scales, Index depth) = nullptr;
+
   /// A maximum is a NaN only if the whole window is.
   void (*depthwise)(const Line&) = nullptr;
   void (*maximum)(const Line&) = nullptr;
@@ -117,7 +121,7 @@ struct Loops {
   Index panelWidth() const { return 2 * lanes; }
 };
 
-/// What is packed for one set of loops fits no other.
+/// The widest, unless NOM_CPU asks for AVX2. What is packed for one set of loops fits no other.
 const Loops& bestLoops();
 
 }  // namespace nom::kernels::dense

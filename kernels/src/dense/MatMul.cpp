@@ -66,9 +66,9 @@ TensorData packMatrices(const Loops& loops, const View& b, const Context& contex
 
 /// The operands and the result, all of one rank of at least 2.
 struct Operands {
-  explicit Operands(const KernelCall& call)
-      : a(call.input(0), permutation(call.op, "perm_a")),
-        b(call.input(1), permutation(call.op, "perm_b")) {
+  Operands(const KernelCall& call, TensorData left, TensorData right)
+      : a(std::move(left), permutation(call.op, "perm_a")),
+        b(std::move(right), permutation(call.op, "perm_b")) {
     if (b.shape.size() == 1) b.insertAxis(1);
     const std::size_t rank = std::max(a.shape.size(), b.shape.size());
     a.insertAxis(0, rank - a.shape.size());
@@ -168,7 +168,8 @@ Backend::Step productStep(repr::NodeRef op, std::map<NodeId, TensorData>& packed
   if (constant && constant->rank() > 1 && constant->shape().back() > 1 &&
       !permutation(*repr::nn::get<repr::NeuralNetOperator>(op), "perm_b")) {
     TensorData& known = packed[right.id()];
-    if (!known) known = packMatrices(loops, View(constant->aligned(), nullptr), {});
+    if (!known)
+      known = converted(packMatrices(loops, View(converted(constant->aligned(), DType::Float32, {}), nullptr), {}), constant->dtype(), {});
     weights = known;
   }
 
@@ -176,7 +177,8 @@ Backend::Step productStep(repr::NodeRef op, std::map<NodeId, TensorData>& packed
     const Shape shape = call.resultShape();
     const std::optional<Finish> finish = finishOf(call, shape);
     if (!finish || call.input(0).size() == 0 || call.input(1).size() == 0) return false;
-    Operands in(call);
+    const auto widened = [&](std::size_t index) { return converted(call.input(index), DType::Float32, call.context); };
+    Operands in(call, widened(0), weights ? call.input(1) : widened(1));
     TensorData& result = call.results[0].tensor = call.context.allocate(DType::Float32, shape);
     if (!weights && (in.shape[in.columns] == 1 || in.rowsForEach() == 1)) {
       multiplyThin(loops, in, mutableFloatsOf(result), *finish, call.context);
@@ -184,6 +186,7 @@ Backend::Step productStep(repr::NodeRef op, std::map<NodeId, TensorData>& packed
       multiplyPacked(loops, in, weights ? weights : packMatrices(loops, in.b, call.context),
                      mutableFloatsOf(result), *finish, call.context);
     }
+    result = converted(result, call.input(0).dtype(), call.context);
     return true;
   };
 }

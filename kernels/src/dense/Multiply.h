@@ -22,8 +22,11 @@ TensorData pack(const Loops& loops, const Matrices& matrices, const Context& con
 
 struct Product {
   const float* a = nullptr;
-  /// Packed.
+  /// Packed. It may have 16-bit floats, or bytes of two 4-bit codes; a slab at a time is widened.
   const TensorData* b = nullptr;
+  /// For codes: [panel, block, zeros or scales, column of the panel], and the depth of a block.
+  const TensorData* blocks = nullptr;
+  Index blockDepth = 0;
   float* c = nullptr;
   /// The steps in B of `batch` count matrices.
   Grid batch, rows;

@@ -150,6 +150,11 @@ Backend::Step DenseSteps::prepare(NodeRef op) {
   const OpDef& def = nn::getDef(op);
   if (nn::isOperator(op, "MatMulInteger")) return dense::integerProductStep(op);
   if (hasRecurrenceStep(op)) return dense::recurrenceStep(op);
+  if (hasAttentionStep(op)) return dense::attentionStep();
+  if (hasNibbleStep(op)) return dense::nibbleProductStep(op);
+  if (nn::isOperator(op, "MatMul") && isHalf(nn::getType(nn::getInput(op, 1)).dtype())) {
+    return [step = dense::productStep(op, packed_)](KernelCall& call) { return isHalf(call.input(0).dtype()) && step(call); };
+  }
   const bool isDense = isDenseForm(def);
   if (!isDense && !nn::isOperator(op, "MatMul") && !nn::isOperator(op, "Transpose")) return nullptr;
   const auto isFloat = [](NodeRef value) {

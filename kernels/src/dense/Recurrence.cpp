@@ -127,8 +127,7 @@ class Recurrence {
   }
 
   static Loop loopFor(Opcode opcode) {
-    const Loop simd = simdLoop(opcode);
-    return simd ? simd : scalarLoop(opcode, DType::Float32, DType::Float32);
+    return quickestLoop(opcode, DType::Float32, DType::Float32);
   }
   void apply(Loop loop, float* to, const float* from, Index gates = 1) const {
     loop(to, from, nullptr, nullptr, static_cast<std::size_t>(gates * hidden_));

@@ -1,4 +1,4 @@
-// The steps of the dense kernels. Each takes float32 alone, and leaves to the plain kernels the
+// The steps of the dense kernels. Each computes in float32, and leaves to the plain kernels the
 // calls that it has no good way for, among them all that are errors.
 #pragma once
 
@@ -11,8 +11,10 @@
 namespace nom::kernels::dense {
 
 Backend::Step transposeStep();
-/// `packed` holds the constants that are packed already.
+/// `packed` holds the constants that are packed already. Those of 16-bit floats keep their type.
 Backend::Step productStep(repr::NodeRef op, std::map<NodeId, TensorData>& packed);
+Backend::Step nibbleProductStep(repr::NodeRef op);
+Backend::Step attentionStep();
 Backend::Step convolutionStep(repr::NodeRef op);
 Backend::Step poolStep(repr::NodeRef op);
 Backend::Step recurrenceStep(repr::NodeRef op);

@@ -37,7 +37,7 @@ std::size_t mostBytes(std::span<const Sweep> sweeps) {
 }
 
 bool touchesStream(Op op) {
-  return op == Op::Load || (op >= Op::LoadTail && op <= Op::LoadBoolsTail) ||
+  return op == Op::Load || (op >= Op::LoadTail && op <= Op::LoadHalvesTail) ||
          (op >= Op::Store && op <= Op::StorePastCache);
 }
 
@@ -245,6 +245,11 @@ class Assembler final : private Buffer, private Xbyak::CodeGenerator {
     const Reg64& start = pointerTo(step.detail);
     switch (step.op) {
       case Op::Spread: return vbroadcastss(to, ptr[start]);
+      case Op::SpreadHalf:
+        vpbroadcastw(Ymm(to.getIdx()), word[start]);
+        return vcvtph2ps(to, Ymm(to.getIdx()));
+      case Op::LoadHalves: return vcvtph2ps(to, ptr[start + column_ * 2 + step.vector * lanes_ * 2]);
+      case Op::LoadHalvesTail: return vcvtph2ps(to | k1 | T_z, ptr[start + column_ * 2]);
       case Op::SpreadBool:
         movzx(eax, byte[start]);
         vmovd(Xbyak::Xmm(to.getIdx()), eax);
@@ -349,6 +354,10 @@ class Assembler final : private Buffer, private Xbyak::CodeGenerator {
       case Op::Sqrt: return vsqrtps(to, a);
       case Op::Round: return isWide() ? vrndscaleps(to, a, detail) : vroundps(to, a, detail);
       case Op::IntsToFloats: return vcvtdq2ps(to, a);
+      case Op::FloatsToInts: return vcvttps2dq(to, a);
+      case Op::RoundToHalves:
+        vcvtps2ph(Ymm(to.getIdx()), a, 0);
+        return vcvtph2ps(to, Ymm(to.getIdx()));
       case Op::ShiftLeft: return vpslld(to, a, detail);
       case Op::ShiftRight: return vpsrad(to, a, detail);
       case Op::FirstLane: return vbroadcastss(to, Xbyak::Xmm(a.getIdx()));
@@ -366,6 +375,10 @@ class Assembler final : private Buffer, private Xbyak::CodeGenerator {
       case Op::SetTotal: return vmovaps(vector(static_cast<int>(step.detail)), value);
       case Op::StoreFirstLane:
         return vmovss(ptr[pointerTo(step.detail)], Xbyak::Xmm(value.getIdx()));
+      case Op::StoreBytes: return vpmovdb(ptr[pointerTo(step.detail) + column_ + step.vector * lanes_], value);
+      case Op::StoreBytesTail: return vpmovdb(ptr[pointerTo(step.detail) + column_] | k1, value);
+      case Op::StoreHalves: return vcvtps2ph(ptr[pointerTo(step.detail) + column_ * 2 + step.vector * lanes_ * 2], value, 0);
+      case Op::StoreHalvesTail: return vcvtps2ph(ptr[pointerTo(step.detail) + column_ * 2] | k1, value, 0);
       case Op::StorePastCache: bypassesCache_ = true; return vmovntps(floatsOf(step), value);
       case Op::StoreTail: {
         if (isWide()) return vmovups(floatsOf(step) | k1, value);

@@ -16,7 +16,7 @@ inline constexpr std::int64_t kLongestReduction = 1 << 16;
 
 /// Whether the processor has these instructions, and the system lets generated code run.
 bool isAvailable(Engine engine);
-bool canCompile(const Program& program);
+bool canCompile(const Program& program, Engine engine);
 
 /// With `bypassesCache`, results go straight to memory, and each row of a tile must start on a
 /// cache line. Null if the program is too large, or executable memory is refused.

@@ -5,7 +5,7 @@ namespace nom::kernels::native {
 
 bool isAvailable(Engine /*engine*/) { return false; }
 
-bool canCompile(const Program& /*program*/) { return false; }
+bool canCompile(const Program& /*program*/, Engine /*engine*/) { return false; }
 
 std::unique_ptr<TileKernel> compile(const Program& /*program*/,
                                     const std::vector<bool>& /*loadVaries*/, Engine /*engine*/,

@@ -55,6 +55,14 @@ Floats vectorSign(Floats a) {
   return ifLess(all(0), a, all(1), ifLess(a, all(0), all(-1), vectorAbs(a)));
 }
 
+/// As scalar::Cast: it wraps, until it stops at the limits of 64 bits.
+Floats wrappedToByte(Floats a, DType type) {
+  const Floats isHuge = compare(kLessOrEqual, all(type == DType::Int8 ? 0x1p63F : 0x1p64F), a);
+  return bytesToFloats(bitOr(apply(Op::FloatsToInts, 0, {a}), isHuge), type);
+}
+
+bool isByte(DType type) { return type == DType::Int8 || type == DType::UInt8; }
+
 /// Nothing for an operation that has no native form.
 std::optional<Floats> pointwise(Opcode opcode, bool onBools, bool givesBool, Floats a, Floats b,
                                 Floats c) {
@@ -135,8 +143,20 @@ Floats apply(Op op, std::uint32_t detail, std::initializer_list<Floats> operands
   return result;
 }
 
+Floats bytesToFloats(Floats lanes, DType type) {
+  return intsToFloats(type == DType::Int8 ? shiftRight<24>(shiftLeft<24>(lanes)) : bitAnd(lanes, allBits(0xff)));
+}
+
 bool isSupported(const Program& program, const Instruction& instruction) {
-  if (instruction.type != DType::Float32 && instruction.type != DType::Bool) return false;
+  const auto isPlain = [](DType type) { return type == DType::Float32 || type == DType::Bool; };
+  const auto isNarrowFloat = [](DType type) { return isByte(type) || type == DType::Float16; };
+  const DType from = instruction.operands().empty() ? instruction.type : program.operandType(instruction), to = instruction.type;
+  if (!isPlain(from) || !isPlain(to)) {
+    if (instruction.opcode == Opcode::Constant) return to == DType::Float16;
+    if (instruction.opcode == Opcode::Load) return isNarrowFloat(to) || to == DType::Int32;
+    return instruction.opcode == Opcode::Cast &&
+           (to == DType::Float32 ? isNarrowFloat(from) || from == DType::Int32 : from == DType::Float32 && isNarrowFloat(to));
+  }
   if (instruction.operands().empty() || isReduction(instruction.opcode)) return true;
   Steps trial;
   const Floats any = constant(trial, 0);
@@ -150,9 +170,14 @@ Floats compute(Steps& steps, const Program& program, const Instruction& instruct
   const bool givesBool = instruction.type == DType::Bool;
   if (instruction.opcode == Opcode::Constant) {
     const auto bits = static_cast<std::uint32_t>(instruction.bits);
+    if (instruction.type == DType::Float16)
+      return constant(steps, static_cast<float>(std::bit_cast<Float16>(static_cast<std::uint16_t>(bits))));
     return source(steps, Op::Constant, givesBool && bits != 0 ? UINT32_MAX : bits);
   }
   const auto& [a, b, c] = instruction.arguments;
+  if (isByte(instruction.type)) return wrappedToByte(values[a], instruction.type);
+  if (instruction.type == DType::Float16) return apply(Op::RoundToHalves, 0, {values[a]});
+  if (instruction.opcode == Opcode::Cast && !givesBool && program.operandType(instruction) != DType::Bool) return values[a];
   return pointwise(instruction.opcode, program.operandType(instruction) == DType::Bool, givesBool,
                    values[a], values[b], values[c])
       .value();

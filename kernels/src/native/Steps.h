@@ -1,5 +1,6 @@
 // Straight-line code over vectors of 32-bit lanes, between a kernel program and the assembler.
 // Each step is about one instruction, and gives one value. A bool is a lane of all ones or zeros.
+// A byte, a float16 or an int32 that is only cast is held as the float that it stands for.
 #pragma once
 
 #include <array>
@@ -22,7 +23,10 @@ enum class Op : std::uint8_t {
   LoadTail,
   LoadBools,
   LoadBoolsTail,
+  LoadHalves,
+  LoadHalvesTail,
   Spread,
+  SpreadHalf,
   SpreadBool,
   // `Min` and `Max` give their second operand if either is a NaN.
   Add,
@@ -41,6 +45,8 @@ enum class Op : std::uint8_t {
   Sqrt,
   Round,
   IntsToFloats,
+  FloatsToInts,
+  RoundToHalves,
   ShiftLeft,
   ShiftRight,
   /// Trades each lane with the one `detail` further on.
@@ -49,6 +55,10 @@ enum class Op : std::uint8_t {
   // These give no value.
   Store,
   StoreTail,
+  StoreBytes,
+  StoreBytesTail,
+  StoreHalves,
+  StoreHalvesTail,
   StorePastCache,
   StoreFirstLane,
   SetSlot,
@@ -87,6 +97,8 @@ Floats constant(Steps& steps, float value);
 /// Whether `compute` takes this instruction, or it is a load or a reduction of a type that it
 /// takes.
 bool isSupported(const Program& program, const Instruction& instruction);
+/// The lowest byte of each lane, as the float that it stands for in this type.
+Floats bytesToFloats(Floats lanes, DType type);
 /// The value of a constant or a pointwise instruction. `values` has those of the ones before it.
 Floats compute(Steps& steps, const Program& program, const Instruction& instruction,
                const std::vector<Floats>& values);

@@ -62,17 +62,14 @@ class SweepPlanner {
 
   Floats load(const Instruction& instruction, bool varies) {
     const Index stream = instruction.arguments[0];
-    if (instruction.type == DType::Float32)
-      return source(*steps_,
-                    !varies   ? Op::Spread
-                    : isTail_ ? Op::LoadTail
-                              : Op::Load,
-                    stream, vectors_);
-    const Floats bytes = source(*steps_,
-                                !varies   ? Op::SpreadBool
-                                : isTail_ ? Op::LoadBoolsTail
-                                          : Op::LoadBools,
-                                stream, vectors_);
+    const auto read = [&](Op first, Op whole, Op tail) { return source(*steps_, !varies ? first : isTail_ ? tail : whole, stream, vectors_); };
+    if (instruction.type == DType::Float16) return read(Op::SpreadHalf, Op::LoadHalves, Op::LoadHalvesTail);
+    if (sizeOf(instruction.type) == 4) {
+      const Floats words = read(Op::Spread, Op::Load, Op::LoadTail);
+      return instruction.type == DType::Int32 ? apply(Op::IntsToFloats, 0, {words}) : words;
+    }
+    const Floats bytes = read(Op::SpreadBool, Op::LoadBools, Op::LoadBoolsTail);
+    if (instruction.type != DType::Bool) return bytesToFloats(bytes, instruction.type);
     return apply(Op::ShiftRight, 31, {apply(Op::SubInts, 0, {constant(*steps_, 0), bytes})});
   }
 
@@ -82,8 +79,15 @@ class SweepPlanner {
     slots_[index] = slot;
   }
 
+  Op storeOf(DType type) const {
+    if (type == DType::Float32) return isTail_ ? Op::StoreTail : store_;
+    if (type == DType::Float16) return isTail_ ? Op::StoreHalvesTail : Op::StoreHalves;
+    return isTail_ ? Op::StoreBytesTail : Op::StoreBytes;
+  }
+
   /// A value that does not change along the row is stored once for each vector too.
   void write(Op op, Index stream, Floats value) {
+    if (op == Op::StoreBytes || op == Op::StoreBytesTail) value = apply(Op::FloatsToInts, 0, {value});
     const Floats tail =
         op == Op::StoreTail ? source(*steps_, Op::Slot, kTailSlot) : Floats{.first = kNoStep};
     for (Index vector = 0; vector < static_cast<Index>(vectors_); ++vector) {
@@ -101,7 +105,7 @@ class SweepPlanner {
     std::multimap<Index, std::pair<Op, Index>> writes;
     for (const Index store : pass.stores)
       writes.insert(
-          {program_.stores[store].value, {isTail ? Op::StoreTail : store_, streamOfStore(store)}});
+          {program_.stores[store].value, {storeOf(program_.storedType(store)), streamOfStore(store)}});
     for (const Index index : pass.kept) writes.insert({index, {Op::Store, keptStreams_.at(index)}});
     for (const auto& [index, to] : writes) write(to.first, to.second, valueOf(index));
 
@@ -177,7 +181,7 @@ class SweepPlanner {
         *std::ranges::max_element(sweeps, {}, [](const Sweep& sweep) { return sweep.tail.size(); });
     for (Index index = 0; const Instruction& instruction : program_.instructions) {
       if (plan_.varies[index++] && instruction.opcode == Opcode::Load &&
-          instruction.type == DType::Float32)
+          sizeOf(instruction.type) == 4)
         slowest.prefetched.push_back(instruction.arguments[0]);
     }
   }

@@ -16,7 +16,7 @@ enum class Engine : std::uint8_t { Interpreter, Avx2, Avx512 };
 
 std::string_view nameOf(Engine engine);
 std::vector<Engine> availableEngines();
-/// The one that NOM_CPU names, which must be available; or else AVX2, if that is.
+/// The one that NOM_CPU names, which must be available; or else the widest that is.
 Engine chosenEngine();
 
 /// Uses the engine that is chosen when this is called.
