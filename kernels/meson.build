@@ -92,6 +92,7 @@ simd = static_library(
   include_directories: [headers, include_directories('src')],
   dependencies: [layers['representations'].partial_dependency(includes: true), highway],
   cpp_args: cpp.get_id() == 'gcc' ? ['-fschedule-insns', '-fsched-pressure'] : [],
+  override_options: get_option('optimization') == '2' ? ['optimization=3'] : [],
 )
 # Plain loops that the compiler turns into vectors, which GCC does at -O3 alone.
 vectorized = static_library(

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <functional>
 #include <limits>
 
 #include "nomnigraph/Internal/Cpu.h"
+#include "program/ScalarMath.h"
 
 #undef HWY_DISABLED_TARGETS
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_AVX3_DL)
@@ -15,6 +17,8 @@
 #define HWY_TARGET_INCLUDE "cpu/SimdLoops.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+// This comes after Highway's own header.
+#include <hwy/contrib/math/math-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace nom::kernels::HWY_NAMESPACE {
@@ -72,9 +76,29 @@ NOM_VECTOR Floats atLeast(Floats x, float bound) { return ifLess(x, all(bound), 
 
 #include "cpu/Formulas-inl.h"
 
+/// Highway's functions hold up to `bound`. A lane beyond that gets the C library's value.
+HWY_NOINLINE Floats exactBeyond(Floats x, Floats y, float bound, float (*exact)(float)) {
+  std::array<float, hn::MaxLanes(Tag())> operands, results;
+  hn::StoreU(x, Tag(), operands.data());
+  hn::StoreU(y, Tag(), results.data());
+  for (std::size_t lane = 0; lane < hn::Lanes(Tag()); ++lane) {
+    if (!(std::abs(operands[lane]) <= bound)) results[lane] = exact(operands[lane]);
+  }
+  return hn::LoadU(Tag(), results.data());
+}
+
+HWY_INLINE Floats upTo(float bound, Floats x, Floats y, float (*exact)(float)) {
+  return hn::AllTrue(Tag(), hn::Le(hn::Abs(x), all(bound))) ? y : exactBeyond(x, y, bound, exact);
+}
+
 template <Opcode kOpcode>
 HWY_INLINE Floats compute(Floats a, [[maybe_unused]] Floats b) {
   using enum Opcode;
+  if constexpr (kOpcode == Sin) return upTo(39000, a, hn::Sin(Tag(), a), scalar::Sin<float>);
+  if constexpr (kOpcode == Cos) return upTo(39000, a, hn::Cos(Tag(), a), scalar::Cos<float>);
+  if constexpr (kOpcode == Asin) return upTo(1, a, hn::Asin(Tag(), a), scalar::Asin<float>);
+  if constexpr (kOpcode == Acos) return upTo(1, a, hn::Acos(Tag(), a), scalar::Acos<float>);
+  if constexpr (kOpcode == Atan) return upTo(1e38F, a, hn::Atan(Tag(), a), scalar::Atan<float>);
   if constexpr (kOpcode == Add) return hn::Add(a, b);
   if constexpr (kOpcode == Sub) return hn::Sub(a, b);
   if constexpr (kOpcode == Mul) return hn::Mul(a, b);
@@ -150,6 +174,11 @@ Loop findLoop(Opcode opcode) {
     case Abs: return map<Abs, 1>;
     case Relu: return map<Relu, 1>;
     case Sqrt: return map<Sqrt, 1>;
+    case Sin: return map<Sin, 1>;
+    case Cos: return map<Cos, 1>;
+    case Asin: return map<Asin, 1>;
+    case Acos: return map<Acos, 1>;
+    case Atan: return map<Atan, 1>;
     case Round: return map<Round, 1>;
     case Floor: return map<Floor, 1>;
     case Ceil: return map<Ceil, 1>;
@@ -217,6 +246,12 @@ HWY_INLINE bool floatsToBytes(const float* from, T* to) {
   return hn::AllTrue(Tag(), hn::And(hn::Ge(x, all(std::numeric_limits<T>::min())), hn::Le(x, all(std::numeric_limits<T>::max()))));
 }
 
+HWY_INLINE bool floatsToInt32(const float* from, std::int32_t* to) {
+  const Floats x = hn::LoadU(Tag(), from);
+  hn::StoreU(hn::ConvertTo(IntTag(), x), IntTag(), to);
+  return hn::AllTrue(Tag(), hn::Lt(hn::Abs(x), all(0x1p31F)));
+}
+
 Loop findCast(DType from, DType to) {
   using enum DType;
   using hwy::bfloat16_t, hwy::float16_t, std::int32_t, std::int8_t, std::uint8_t;
@@ -228,11 +263,76 @@ Loop findCast(DType from, DType to) {
   if (from == Float32 && to == BFloat16) return cast<float, std::uint16_t, Float32, BFloat16, floatsToBFloat16>;
   if (from == Int32 && to == Float32) return cast<int32_t, float, Int32, Float32, integersToFloats>;
   if (from == Int8 && to == Float32) return cast<int8_t, float, Int8, Float32, integersToFloats>;
-  if (from == UInt8 && to == Float32) return cast<uint8_t, float, UInt8, Float32, integersToFloats>;
+  if (from == Float32 && to == Int32) return cast<float, int32_t, Float32, Int32, floatsToInt32>;
+  if ((from == UInt8 || from == Bool) && to == Float32) return cast<uint8_t, float, UInt8, Float32, integersToFloats>;
   if (from == Float32 && to == Int8) return cast<float, int8_t, Float32, Int8, floatsToBytes>;
   if (from == Float32 && to == UInt8) return cast<float, uint8_t, Float32, UInt8, floatsToBytes>;
   return nullptr;
 }
+
+// The compiler turns these plain loops into vectors. A bool is a byte to them, which it needs for that.
+
+template <typename T, typename Result, typename Operation>
+void plain(void* result, const void* first, const void* second, const void* /*third*/, std::size_t count) {
+  const auto *a = static_cast<const T*>(first), *b = static_cast<const T*>(second);
+  for (std::size_t at = 0; at < count; ++at) {
+    if constexpr (std::is_invocable_v<Operation, T>) {
+      static_cast<Result*>(result)[at] = static_cast<Result>(Operation()(a[at]));
+    } else {
+      static_cast<Result*>(result)[at] = static_cast<Result>(Operation()(a[at], b[at]));
+    }
+  }
+}
+
+template <typename Word>
+void select(void* result, const void* condition, const void* first, const void* second, std::size_t count) {
+  for (std::size_t at = 0; at < count; ++at) {
+    Word yes, no;
+    hwy::CopyBytes<sizeof(Word)>(static_cast<const Word*>(first) + at, &yes);
+    hwy::CopyBytes<sizeof(Word)>(static_cast<const Word*>(second) + at, &no);
+    no ^= (yes ^ no) & (Word{0} - static_cast<const std::uint8_t*>(condition)[at]);
+    hwy::CopyBytes<sizeof(Word)>(&no, static_cast<Word*>(result) + at);
+  }
+}
+
+template <typename T>
+Loop findPlainOver(Opcode opcode) {
+  using enum Opcode;
+  using Byte = std::uint8_t;
+  using Word = hwy::MakeUnsigned<T>;
+  constexpr bool kIsWhole = std::is_integral_v<T>;
+  switch (opcode) {
+    case Equal: return plain<T, Byte, std::equal_to<>>;
+    case Less: return plain<T, Byte, std::less<>>;
+    case LessOrEqual: return plain<T, Byte, std::less_equal<>>;
+    case Greater: return plain<T, Byte, std::greater<>>;
+    case GreaterOrEqual: return plain<T, Byte, std::greater_equal<>>;
+    case Where: return select<Word>;
+    case Add: return kIsWhole ? plain<Word, Word, std::plus<>> : nullptr;
+    case Sub: return kIsWhole ? plain<Word, Word, std::minus<>> : nullptr;
+    case Mul: return kIsWhole ? plain<Word, Word, std::multiplies<>> : nullptr;
+    default: return nullptr;
+  }
+}
+
+Loop findPlain(Opcode opcode, DType type) {
+  using Byte = std::uint8_t;
+  using Word = std::uint32_t;
+  if (opcode == Opcode::And) return plain<Byte, Byte, std::bit_and<>>;
+  if (opcode == Opcode::Or) return plain<Byte, Byte, std::bit_or<>>;
+  if (opcode == Opcode::Xor) return plain<Byte, Byte, std::bit_xor<>>;
+  if (opcode == Opcode::Not) return plain<Byte, Byte, std::logical_not<>>;
+  if (opcode == Opcode::BitwiseNot && sizeOf(type) == 4) return plain<Word, Word, std::bit_not<>>;
+  return type == DType::Float32 ? findPlainOver<float>(opcode)
+         : type == DType::Int32 ? findPlainOver<std::int32_t>(opcode)
+         : type == DType::Int64 ? findPlainOver<std::int64_t>(opcode) : nullptr;
+}
+
+void addToDoubles(void* totals, const void* row, const void* /*second*/, const void* /*third*/, std::size_t count) {
+  for (std::size_t at = 0; at < count; ++at) static_cast<double*>(totals)[at] += static_cast<const float*>(row)[at];
+}
+
+Loop findSumming() { return addToDoubles; }
 
 float soften(const Scores& scores, float& most) {
   const auto [values, mask, count, scale, softcap] = scores;
@@ -282,13 +382,19 @@ HWY_EXPORT(findLoop);
 HWY_EXPORT(targetName);
 
 HWY_EXPORT(findCast);
+HWY_EXPORT(findPlain);
+HWY_EXPORT(findSumming);
 HWY_EXPORT(findSoften);
 
 Loop quickestLoop(Opcode opcode, DType operand, DType result) {
   const Loop simd = opcode == Opcode::Cast ? HWY_DYNAMIC_DISPATCH(findCast)(operand, result)
                     : operand == DType::Float32 ? HWY_DYNAMIC_DISPATCH(findLoop)(opcode) : nullptr;
-  return simd ? simd : scalarLoop(opcode, operand, result);
+  if (simd) return simd;
+  const Loop scalar = scalarLoop(opcode, operand, result), plain = HWY_DYNAMIC_DISPATCH(findPlain)(opcode, operand);
+  return plain ? plain : scalar;
 }
+
+Loop summingLoop() { return HWY_DYNAMIC_DISPATCH(findSumming)(); }
 
 Soften softenLoop() { return HWY_DYNAMIC_DISPATCH(findSoften)(); }
 

@@ -8,6 +8,9 @@ namespace nom::kernels {
 /// The same results as `scalarLoop`, but for the last places of functions such as Exp.
 Loop quickestLoop(Opcode opcode, DType operand, DType result);
 
+/// Adds floats to as many doubles, which are its result.
+Loop summingLoop();
+
 /// A part of a row of attention, on its way from products to the weights of the values.
 struct Scores {
   /// There must be room to fill the last vector, of up to 16 lanes.

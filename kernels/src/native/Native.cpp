@@ -83,9 +83,11 @@ bool canCompile(const Program& program, Engine engine) {
   constexpr std::size_t kMostInstructions = 512;
   for (std::size_t store = 0; store < program.stores.size(); ++store) {
     const DType type = program.storedType(store);
-    if (type == DType::Bool || type == DType::Int32) return false;
+    if (type == DType::Int32) return false;
     if (type != DType::Float32 && (engine != Engine::Avx512 || program.stores[store].isPerRow)) return false;
   }
+  // Logic alone is quicker on whole bytes.
+  if (std::ranges::count(program.instructions, DType::Bool, &Instruction::type) == std::ssize(program.instructions)) return false;
   // AVX2 has no masks for elements narrower than 32 bits.
   if (engine != Engine::Avx512 && std::ranges::count(program.instructions, DType::Float16, &Instruction::type) > 0) return false;
   return program.instructions.size() <= kMostInstructions &&

@@ -87,7 +87,10 @@ class SweepPlanner {
 
   /// A value that does not change along the row is stored once for each vector too.
   void write(Op op, Index stream, Floats value) {
-    if (op == Op::StoreBytes || op == Op::StoreBytesTail) value = apply(Op::FloatsToInts, 0, {value});
+    if (op == Op::StoreBytes || op == Op::StoreBytesTail) {
+      const bool isMask = program_.storedType(stream - streamOfStore(0)) == DType::Bool;
+      value = isMask ? apply(Op::And, 0, {value, source(*steps_, Op::Constant, 1)}) : apply(Op::FloatsToInts, 0, {value});
+    }
     const Floats tail =
         op == Op::StoreTail ? source(*steps_, Op::Slot, kTailSlot) : Floats{.first = kNoStep};
     for (Index vector = 0; vector < static_cast<Index>(vectors_); ++vector) {

@@ -18,13 +18,42 @@ void gather(KernelCall& call) {
   call.results[0].tensor = pickAlong(data, axis, indices, {}, call.context).reshaped(shape);
 }
 
+/// Calls `visit` with the offsets in the data that each row of the indices stands for.
+template <typename Visit>
+void forEachRowOfOffsets(const TensorData& data, const TensorData& given, std::int64_t axis, const Visit& visit) {
+  const std::size_t along = repr::wrapAxis(axis, data.rank());
+  for (std::size_t other = 0; other < data.rank(); ++other) {
+    if (other != along && given.shape()[other] > data.shape()[other])
+      fail("indices {} do not fit data {}", toString(given), toString(data));
+  }
+  const TensorData indices = castTo(given, DType::Int64, {});
+  Shape strides = contiguousStrides(data.shape());
+  const std::int64_t axisStride = std::exchange(strides[along], 0), length = indices.shape().back();
+  const std::int64_t size = data.shape()[along], step = strides.back();
+  Shape offsets(static_cast<std::size_t>(indices.size() > 0 ? length : 0));
+  for (std::int64_t row = 0; row * length < indices.size(); ++row) {
+    const std::int64_t* each = indices.values<std::int64_t>().data() + row * length;
+    for (std::int64_t start = rowOffset(indices.shape(), strides, row); std::int64_t& offset : offsets) {
+      const std::int64_t index = *each++;
+      offset = std::exchange(start, start + step) + (index >= 0 && index < size ? index : wrapIndex(index, size)) * axisStride;
+    }
+    visit(offsets);
+  }
+}
+
 void gatherElements(KernelCall& call) {
   std::byte* to = call.allocateResult().mutableBytes();
   const TensorData& data = call.input(0);
   const std::byte* from = data.bytes().data();
   const std::int64_t width = widthOf(data.dtype());
-  for (const std::int64_t offset : elementOffsets(data, call.input(1), call.op.getInt("axis")))
-    to = copyBytes(to, from + offset * width, width);
+  forEachRowOfOffsets(data, call.input(1), call.op.getInt("axis"), [&](std::span<const std::int64_t> offsets) {
+    std::byte* next = std::exchange(to, to + std::ssize(offsets) * width);
+    if (width == 4) {
+      for (const std::int64_t offset : offsets) next = std::copy_n(from + offset * 4, 4, next);
+    } else {
+      for (const std::int64_t offset : offsets) next = copyBytes(next, from + offset * width, width);
+    }
+  });
 }
 
 void gatherNd(KernelCall& call) {
@@ -96,23 +125,10 @@ TensorData pickAlong(const TensorData& tensor, std::size_t axis,
 }
 
 Shape elementOffsets(const TensorData& data, const TensorData& indices, std::int64_t axis) {
-  const std::size_t along = repr::wrapAxis(axis, data.rank());
-  for (std::size_t other = 0; other < data.rank(); ++other) {
-    if (other != along && indices.shape()[other] > data.shape()[other]) {
-      fail("indices {} do not fit data {}", toString(indices), toString(data));
-    }
-  }
-  Shape strides = contiguousStrides(data.shape());
-  const std::int64_t axisStride = std::exchange(strides[along], 0), length = indices.shape().back();
-  Shape offsets = indices.toInts();
-  const std::int64_t size = data.shape()[along], step = strides.back();
-  for (std::int64_t row = 0; row * length < std::ssize(offsets); ++row) {
-    const std::int64_t start = rowOffset(indices.shape(), strides, row);
-    std::int64_t* each = offsets.data() + row * length;
-    for (std::int64_t at = 0; at < length; ++at)
-      each[at] = start + at * step + wrapIndex(each[at], size) * axisStride;
-  }
-  return offsets;
+  Shape all;
+  all.reserve(static_cast<std::size_t>(indices.size()));
+  forEachRowOfOffsets(data, indices, axis, [&](const Shape& offsets) { all.insert(all.end(), offsets.begin(), offsets.end()); });
+  return all;
 }
 
 std::int64_t wrapIndex(std::int64_t index, std::int64_t size) {

@@ -1,6 +1,7 @@
 // Reductions over any axes.
 #include "Kernels.h"
 #include "Strides.h"
+#include "cpu/SimdLoops.h"
 #include "nomnigraph/Internal/Dispatch.h"
 #include "nomnigraph/Internal/Inference.h"
 #include "program/Reduce.h"
@@ -24,6 +25,9 @@ void reduceInto(TensorData& result, const TensorData& data, const std::vector<bo
     Wide<T>* to = totals.data() + rowOffset(shape, strides, row);
     if (strides.back() == 0) {
       *to = reduceRow<kReduction>(from, length, *to);
+    } else if (std::is_same_v<T, float> && kReduction <= Reduction::Mean && length >= 16) {
+      static const Loop kSumming = summingLoop();
+      kSumming(to, from, nullptr, nullptr, static_cast<std::size_t>(length));
     } else {
       for (std::int64_t at = 0; at < length; ++at)
         to[at] = combine<kReduction, Wide<T>>(to[at], from[at]);

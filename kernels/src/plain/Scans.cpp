@@ -1,5 +1,6 @@
 // Kernels that go through the elements in order: running sums, rankings and searches.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <limits>
@@ -16,8 +17,8 @@ namespace {
 using repr::wrapAxis;
 
 /// Replaces each element by `combine` of all up to it, or of all before it.
-template <typename T>
-void accumulateLanes(KernelCall& call, std::int64_t axis, T start, T (*combine)(T, T)) {
+template <typename Element, typename T, typename Combine>
+void accumulateLanes(KernelCall& call, std::int64_t axis, T start, const Combine& combine) {
   const Shape shape = call.allocateResult().shape();
   const Lanes lanes(shape, wrapAxis(axis, shape.size()));
   if (elementCount(shape) == 0) return;
@@ -25,16 +26,30 @@ void accumulateLanes(KernelCall& call, std::int64_t axis, T start, T (*combine)(
     return call.op.hasAttribute(name) && call.op.getInt(name) != 0;
   };
   const bool excludes = isSet("exclusive"), reverses = isSet("reverse");
-  const TensorData data = castTo(call.input(0), dtypeOf<T>(), call.context);
+  const TensorData data = castTo(call.input(0), dtypeOf<Element>(), call.context);
   TensorData totals = call.context.allocate(data.dtype(), shape);
-  for (std::int64_t lane = 0; lane < lanes.count(); ++lane) {
-    const T* from = data.values<T>().data() + lanes.start(lane);
-    T* to = totals.mutableValues<T>().data() + lanes.start(lane);
-    T total = start;
-    for (std::int64_t step = 0; step < lanes.size; ++step) {
-      const std::int64_t at = (reverses ? lanes.size - 1 - step : step) * lanes.inner;
-      const T before = std::exchange(total, combine(total, from[at]));
-      to[at] = excludes ? before : total;
+  const Element* from = data.values<Element>().data();
+  Element* to = totals.mutableValues<Element>().data();
+  // Neighbouring lanes advance together, so that memory is read in order.
+  const auto advance = [&]<std::size_t kWidth>(std::int64_t at, std::array<T, kWidth>& sums) {
+    std::array<Element, kWidth> row;
+    std::copy_n(from + at, kWidth, row.begin());
+    const std::array<T, kWidth> before = sums;
+    for (std::size_t lane = 0; lane < kWidth; ++lane) sums[lane] = combine(sums[lane], row[lane]);
+    const std::array<T, kWidth>& shown = excludes ? before : sums;
+    for (std::size_t lane = 0; lane < kWidth; ++lane) to[at + static_cast<std::int64_t>(lane)] = static_cast<Element>(shown[lane]);
+  };
+  constexpr std::int64_t kTogether = 8;
+  std::vector<std::array<T, kTogether>> wide(static_cast<std::size_t>(lanes.inner / kTogether));
+  const auto offsetOf = [&](std::int64_t outer, std::int64_t step) { return (outer * lanes.size + (reverses ? lanes.size - 1 - step : step)) * lanes.inner; };
+  for (std::int64_t outer = 0; outer < lanes.outer; ++outer) {
+    for (auto& sums : wide) sums.fill(start);
+    for (std::int64_t step = 0; step < lanes.size && !wide.empty(); ++step) {
+      for (std::int64_t at = offsetOf(outer, step); auto& sums : wide) advance(std::exchange(at, at + kTogether), sums);
+    }
+    for (std::int64_t lane = std::ssize(wide) * kTogether; lane < lanes.inner; ++lane) {
+      std::array<T, 1> sum{start};
+      for (std::int64_t step = 0; step < lanes.size; ++step) advance(offsetOf(outer, step) + lane, sum);
     }
   }
   call.results[0].tensor = castTo(totals, call.input(0).dtype(), call.context);
@@ -43,12 +58,11 @@ void accumulateLanes(KernelCall& call, std::int64_t axis, T start, T (*combine)(
 template <typename Combine, int kStart>
 void cumulative(KernelCall& call) {
   call.resultType();
-  const auto runIn = [&]<typename T>(T start) {
-    accumulateLanes<T>(call, call.input(1).intAt(0), start,
-                       [](T a, T b) -> T { return Combine()(a, b); });
-  };
+  const std::int64_t axis = call.input(1).intAt(0);
+  if (call.input(0).dtype() == DType::Float32) return accumulateLanes<float>(call, axis, double{kStart}, Combine());
+  if (isFloating(call.input(0).dtype())) return accumulateLanes<double>(call, axis, double{kStart}, Combine());
   // Unsigned arithmetic wraps as signed arithmetic would.
-  isFloating(call.input(0).dtype()) ? runIn(double{kStart}) : runIn(std::uint64_t{kStart});
+  accumulateLanes<std::uint64_t>(call, axis, std::uint64_t{kStart}, Combine());
 }
 
 void logCumSumExp(KernelCall& call) {
