@@ -29,6 +29,9 @@ class Schedule::Planner {
       routine.tasks.push_back(planTask(op));
     }
     routine.results = slotsOf(block.results());
+    for (const NodeRef value : block.results()) {
+      if (nn::getDefiningBlock(value) == &block && !nn::getConstant(value)) routine.ownResults.push_back(slots_[value.id()]);
+    }
     for (const NodeRef value : block.parameters()) planDeath(value, block, routine);
     for (const NodeRef op : ops) {
       for (const NodeRef value : nn::getOutputs(op)) planDeath(value, block, routine);

@@ -13,6 +13,8 @@ using Slots = std::vector<std::uint32_t>;
 /// The steps of one block.
 struct Schedule::Routine {
   Slots parameters, results;
+  /// The results that are the block's own values, which it lets go of when it ends.
+  Slots ownResults;
   std::vector<Task> tasks;
 };
 

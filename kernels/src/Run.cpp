@@ -86,6 +86,7 @@ class Schedule::Run {
       results.assign(task.results.size(), {});
       KernelCall kernelCall(*task.op, inputs, results, task.outlivesRun ? lasting_ : context_);
       kernelCall.step = task.number;
+      kernelCall.usesUpSequence = !inputs.empty() && inputs[0]->sequence && std::ranges::count(task.dying, task.inputs[0]) > 0;
       perform(task, kernelCall);
       for (std::size_t index = 0; index < results.size(); ++index) {
         slots_[task.results[index]] = std::move(results[index]);
@@ -94,6 +95,7 @@ class Schedule::Run {
     }
     results.clear();
     for (const std::uint32_t slot : routine.results) results.push_back(slots_[slot]);
+    for (const std::uint32_t slot : routine.ownResults) slots_[slot] = {};
     return results;
   }
 
@@ -178,7 +180,7 @@ class Schedule::Run {
     for (std::int64_t trip = 0; trip < trips && goesOn; ++trip) {
       state[0] = counterFor(block.parameters()[0], DType::Int64, trip);
       state[1] = counterFor(block.parameters()[1], DType::Bool, 1);
-      Values results = call(body, state);
+      Values results = call(body, std::exchange(state, Values(state.size())));
       goesOn = scalarOf(results[0], "condition", context_) != 0;
       for (std::size_t index = 0; index < carried; ++index)
         state[2 + index] = std::move(results[1 + index]);

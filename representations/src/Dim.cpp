@@ -252,6 +252,17 @@ bool Dim::sameTerms(const Dim& other) const {
   return terms_ && other.terms_ && terms_->sum == other.terms_->sum;
 }
 
+std::uint64_t Dim::hash() const {
+  constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15;
+  auto hash = static_cast<std::uint64_t>(constant_);
+  if (!terms_) return hash;
+  for (const auto& [product, factor] : terms_->sum) {
+    hash = hash * kOdd + static_cast<std::uint64_t>(factor);
+    for (const Atom& atom : product) hash = hash * kOdd + std::hash<std::string>()(atom.text);
+  }
+  return hash;
+}
+
 bool Dim::differsFrom(const Dim& other) const {
   if (!known_ || !other.known_ || *this == other) return false;
   const Dim gap = (*this - other).byName();

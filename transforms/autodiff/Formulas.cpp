@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "GradientRules.h"
+#include "nomnigraph/Internal/Editor.h"
 #include "nomnigraph/Internal/Expression.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Internal/Gradients.h"
@@ -51,10 +52,16 @@ bool bindResults(Formula& formula, const Nodes& results, FunctionRef<bool(NodeRe
 }
 
 bool isReadIn(const Block& block, NodeRef value) {
-  return nn::getDefiningBlock(value) == &block ||
-         std::ranges::any_of(nn::getConsumers(value), [&](NodeRef user) {
-           return nn::get<Instruction>(user)->getBlock() == &block;
-         });
+  if (nn::getDefiningBlock(value) == &block) return true;
+  // The value may have many users, or the block many operators, so both are walked in step.
+  NodeRef op = block.firstInstruction();
+  for (const EdgeRef use : value->getOutEdges()) {
+    if (op == block.terminator()) return false;
+    const NodeRef user = use->head();
+    if ((user != block.terminator() && nn::get<Instruction>(user)->getBlock() == &block) || std::ranges::count(nn::getInputs(op), value) > 0) return true;
+    op = repr::detail::Editor::next(op);
+  }
+  return false;
 }
 
 bool coversOperands(const Formula& formula, NodeRef op, const Activity& active) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include "Folding.h"
 #include "RunAhead.h"
+#include "Structure.h"
 #include "nomnigraph/Internal/Inference.h"
 #include "nomnigraph/Internal/Narrow.h"
 #include "nomnigraph/Kernels/Evaluator.h"
@@ -183,12 +184,16 @@ class Folder {
   std::unordered_set<NodeRef> kept_;
 };
 
-void foldAll(Rewriter& rw, Folder folder) {
+/// Returns whether it took a branch, whose operators it has then not seen.
+bool foldAll(Rewriter& rw, Folder folder) {
+  bool tookBranch = false;
   for (const NodeRef op : rw.opsInOrder()) {
     if (!rw.has(op) || nn::hasTrait(op, Trait::Random | Trait::Unknown | Trait::Effectful))
       continue;
     rw.refineTypes(op);
     const std::vector<TensorData> results = folder.resultsAhead(op, rw.module().opset);
+    // Taking a branch at once tells the types after it, which may decide the next.
+    if (results.empty() && takeKnownBranch(rw, op)) tookBranch = true;
     if (results.empty()) continue;
     rw.apply(op, [&](Edit& edit) {
       for (std::size_t index = 0; const NodeRef result : nn::getOutputs(op)) {
@@ -199,13 +204,17 @@ void foldAll(Rewriter& rw, Folder folder) {
       }
     });
   }
+  return tookBranch;
 }
 
 }  // namespace
 
 Pass foldConstants(Folding folding, std::size_t limit) {
   return {"fold_constants", "computes what is known ahead, unless that makes the file larger",
-          [=](Rewriter& rw) { foldAll(rw, {folding, limit}); }};
+          [=](Rewriter& rw) {
+            while (foldAll(rw, {folding, limit})) {
+            }
+          }};
 }
 
 }  // namespace nom::transforms

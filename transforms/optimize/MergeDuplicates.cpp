@@ -2,7 +2,7 @@
 #include <bit>
 
 #include "MergeDuplicates.h"
-#include "nomnigraph/Internal/HashIndex.h"
+#include "Seen.h"
 
 namespace nom::transforms {
 namespace {
@@ -13,11 +13,11 @@ std::uint64_t mixed(std::uint64_t hash, std::uint64_t more) {
   return (std::rotl(hash, 23) ^ more) * 0x9e3779b97f4a7c15;
 }
 
-std::uint64_t hashOf(const TensorData& data) {
-  // The start is enough to tell weights apart, and leaves the rest of the file untouched.
-  const std::span bytes = data.bytes().first(std::min<std::size_t>(data.bytes().size(), 256));
-  return mixed(hashName({reinterpret_cast<const char*>(bytes.data()), bytes.size()}),
-               data.bytes().size());
+std::uint64_t hashOf(const TensorData& data, std::size_t mostBytes) {
+  const std::span bytes = data.bytes().first(std::min(data.bytes().size(), mostBytes));
+  std::uint64_t hash = mixed(std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()}), static_cast<std::uint64_t>(data.dtype()));
+  for (const std::int64_t size : data.shape()) hash = mixed(hash, static_cast<std::uint64_t>(size));
+  return hash;
 }
 
 std::uint64_t hashOf(NodeRef node) {
@@ -47,7 +47,7 @@ bool computesTheSame(NodeRef first, NodeRef second) {
     return hasValue(each.value) &&
            isIdentical(a.getAttribute(each.name), b.getAttribute(each.name));
   };
-  return &a.getDef() == &b.getDef() && a.getBlock()->encloses(*b.getBlock()) &&
+  return &a.getDef() == &b.getDef() &&
          std::ranges::equal(nn::getInputs(first), nn::getInputs(second), sameValue) &&
          std::ranges::equal(nn::getOutputs(first), nn::getOutputs(second), {}, nn::isAbsent,
                             nn::isAbsent) &&
@@ -55,35 +55,16 @@ bool computesTheSame(NodeRef first, NodeRef second) {
          std::ranges::all_of(b.getAttributes(), agrees);
 }
 
-/// The nodes seen so far, by their hash.
-class Seen {
- public:
-  explicit Seen(const Rewriter& rw) : rw_(rw) {}
-
-  /// An earlier node that `isSame` accepts. If there is none, `node` is remembered.
-  NodeRef findOrAdd(std::uint64_t hash, NodeRef node, FunctionRef<bool(NodeRef)> isSame) {
-    const std::uint32_t found = index_.find(
-        hash, [&](std::uint32_t at) { return rw_.has(nodes_[at]) && isSame(nodes_[at]); });
-    if (found != HashIndex::kNone) return nodes_[found];
-    index_.add(hash, static_cast<std::uint32_t>(nodes_.size()));
-    nodes_.push_back(node);
-    return nullptr;
-  }
-
- private:
-  const Rewriter& rw_;
-  HashIndex index_;
-  std::vector<NodeRef> nodes_;
-};
-
 void mergeConstants(Rewriter& rw) {
-  Seen seen(rw);
+  Seen byStart(rw), byAll(rw);
   for (const NodeRef node : rw.module().dataFlow.getMutableNodes()) {
     const TensorData* data = rw.has(node) && nn::is<Tensor>(node) ? nn::getConstant(node) : nullptr;
     // An output has to be there under its own name anyway.
     if (!data || nn::isReturnedBy(node, rw.module().body())) continue;
-    const NodeRef twin = seen.findOrAdd(
-        hashOf(*data), node, [&](NodeRef other) { return *nn::getConstant(other) == *data; });
+    // The start nearly always tells weights apart, and leaves the rest of the file untouched.
+    const auto isSame = [&](NodeRef other) { return *nn::getConstant(other) == *data; };
+    NodeRef twin = byStart.findOrAdd(hashOf(*data, 256), nullptr, node, [](NodeRef) { return true; });
+    if (twin && !isSame(twin)) twin = byAll.findOrAdd(hashOf(*data, SIZE_MAX), nullptr, node, isSame);
     if (twin) rw.replace(node, twin);
   }
 }
@@ -96,7 +77,7 @@ void mergeOperators(Rewriter& rw) {
                                             Trait::Structural | Trait::Dequantizes))
       continue;
     const NodeRef twin =
-        seen.findOrAdd(hashOf(op), op, [&](NodeRef other) { return computesTheSame(other, op); });
+        seen.findOrAdd(hashOf(op), nn::get<Instruction>(op)->getBlock(), op, [&](NodeRef other) { return computesTheSame(other, op); });
     if (!twin) continue;
     rw.apply(op, [&](Edit& edit) {
       const std::vector<NodeRef> kept = nn::getOutputs(twin);

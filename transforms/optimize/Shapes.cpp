@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "Seen.h"
 #include "Shapes.h"
-#include "nomnigraph/Internal/HashIndex.h"
 
 namespace nom::transforms {
 namespace {
@@ -10,33 +10,20 @@ namespace {
 using namespace repr;
 
 /// Of the values that hold the same sizes, however they were computed, the first is enough.
-class KnownSizes {
- public:
-  explicit KnownSizes(Rewriter& rw) : rw_(rw) {}
-
-  bool reuseEarlier(NodeRef value) {
-    const Type& type = nn::getType(value);
-    if (!type.elements()) return false;
-    std::string text;
-    for (const Dim& element : *type.elements()) text += toString(element) + ',';
-    const std::uint32_t found = index_.find(hashName(text), [&](std::uint32_t at) {
-      if (!rw_.has(values_[at])) return false;
-      const Type& other = nn::getType(values_[at]);
-      return other.elements() && *other.elements() == *type.elements() &&
-             other.dtype() == type.dtype() && other.rank() == type.rank() &&
-             nn::getDefiningBlock(values_[at])->encloses(*nn::getDefiningBlock(value));
-    });
-    if (found != HashIndex::kNone) return rw_.replace(value, values_[found]);
-    index_.add(hashName(text), static_cast<std::uint32_t>(values_.size()));
-    values_.push_back(value);
-    return false;
+bool reuseEarlier(Rewriter& rw, Seen& seen, NodeRef value) {
+  const Type& type = nn::getType(value);
+  if (!type.elements()) return false;
+  std::uint64_t hash = 0;
+  for (const Dim& element : *type.elements()) {
+    if (element.isUnknown()) return false;
+    hash = hash * 0x100000001b3 + element.hash();
   }
-
- private:
-  Rewriter& rw_;
-  HashIndex index_;
-  std::vector<NodeRef> values_;
-};
+  const NodeRef earlier = seen.findOrAdd(hash, nn::getDefiningBlock(value), value, [&](NodeRef each) {
+    const Type& other = nn::getType(each);
+    return other.elements() && *other.elements() == *type.elements() && other.dtype() == type.dtype() && other.rank() == type.rank();
+  });
+  return earlier && rw.replace(value, earlier);
+}
 
 /// A constant Reshape target from `from` to `to`, in which 0 copies a size. -1 cannot be worked out
 /// beside a size that may be 0, unless the model had it at `inferred` anyway.
@@ -177,11 +164,11 @@ void askEarlier(Edit& edit, NodeRef op) {
 
 void collapseAll(Rewriter& rw) {
   const OpDef& expand = operatorNamed("Expand");
-  KnownSizes sizes(rw);
+  Seen sizes(rw);
   for (const NodeRef op : rw.opsInOrder()) {
     if (!rw.has(op) || op->getOutDegree() != 1 || !nn::getType(nn::getOutput(op)).hasRank())
       continue;
-    if (sizes.reuseEarlier(nn::getOutput(op))) continue;
+    if (reuseEarlier(rw, sizes, nn::getOutput(op))) continue;
     if (isView(op)) {
       rw.apply(op, [&](Edit& edit) { shortenView(edit, op); });
     } else if (nn::isOperator(op, "Shape")) {

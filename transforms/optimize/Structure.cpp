@@ -18,17 +18,22 @@ void takeBranch(Edit& edit, NodeRef op) {
   edit.replaceResults(op, Cloner().cloneOperators(edit, taken));
 }
 
-void applyToEach(Rewriter& rw, const OpDef& def, void (*build)(Edit&, NodeRef)) {
+constexpr const char *kBranching = "known_branches", *kSplitting = "split_sequences";
+
+bool applyAt(Rewriter& rw, const char* name, NodeRef op, void (*build)(Edit&, NodeRef)) {
+  return rw.apply(name, op, [&](Edit& edit) {
+    try {
+      build(edit, op);
+    } catch (const Error& error) {
+      // It is wrong as it stands, but may never run.
+      throw Refusal(Refusal::Cause::Type, error.what());
+    }
+  });
+}
+
+void applyToEach(Rewriter& rw, const char* name, const OpDef& def, void (*build)(Edit&, NodeRef)) {
   for (const NodeRef op : rw.opsInOrder()) {
-    if (!rw.has(op) || !nn::isOperator(op, def)) continue;
-    rw.apply(op, [&](Edit& edit) {
-      try {
-        build(edit, op);
-      } catch (const Error& error) {
-        // It is wrong as it stands, but may never run.
-        throw Refusal(Refusal::Cause::Type, error.what());
-      }
-    });
+    if (rw.has(op) && nn::isOperator(op, def)) applyAt(rw, name, op, build);
   }
 }
 
@@ -67,14 +72,19 @@ void splitInPlace(Edit& edit, NodeRef op) {
   }
 }
 
+bool takeKnownBranch(Rewriter& rw, NodeRef op) {
+  static const OpDef& kIf = operatorNamed("If");
+  return nn::isOperator(op, kIf) && applyAt(rw, kBranching, op, takeBranch);
+}
+
 Pass takeKnownBranches() {
-  return {"known_branches", "replaces an If whose condition is a constant by its branch",
-          [](Rewriter& rw) { applyToEach(rw, operatorNamed("If"), takeBranch); }};
+  return {kBranching, "replaces an If whose condition is a constant by its branch",
+          [](Rewriter& rw) { applyToEach(rw, kBranching, operatorNamed("If"), takeBranch); }};
 }
 
 Pass splitSequences() {
-  return {"split_sequences", "makes a Split of a sequence that is read at known positions",
-          [](Rewriter& rw) { applyToEach(rw, operatorNamed("SplitToSequence"), splitInPlace); }};
+  return {kSplitting, "makes a Split of a sequence that is read at known positions",
+          [](Rewriter& rw) { applyToEach(rw, kSplitting, operatorNamed("SplitToSequence"), splitInPlace); }};
 }
 
 }  // namespace nom::transforms

@@ -8,9 +8,10 @@
 namespace nom::kernels {
 namespace {
 
-void give(KernelCall& call, Sequence sequence) {
+/// `fresh` are the items that did not come from a sequence.
+void give(KernelCall& call, Sequence sequence, std::span<const TensorData> fresh = {}) {
   const DType dtype = call.resultType().dtype();
-  for (const TensorData& each : sequence) {
+  for (const TensorData& each : fresh) {
     if (each.dtype() != dtype)
       fail("a sequence of {} cannot hold {}", toString(dtype), toString(each));
   }
@@ -18,24 +19,31 @@ void give(KernelCall& call, Sequence sequence) {
                      .elementType = dtype};
 }
 
+/// The first operand, to be changed. A loop that adds to its sequence must not copy it in each trip.
+Sequence taken(KernelCall& call) {
+  const Sequence& sequence = call.sequence(0);
+  if (!call.usesUpSequence || call.inputs[0]->sequence.use_count() > 1) return sequence;
+  return std::move(const_cast<Sequence&>(sequence));
+}
+
 void construct(KernelCall& call) {
   Sequence sequence;
   for (std::size_t index = 0; index < call.inputs.size(); ++index)
     sequence.push_back(call.input(index));
-  give(call, std::move(sequence));
+  give(call, sequence, sequence);
 }
 
 void insert(KernelCall& call) {
-  Sequence sequence = call.sequence(0);
+  Sequence sequence = taken(call);
   const std::int64_t size = std::ssize(sequence),
                      position = call.has(2) ? call.input(2).intAt(0) : size;
   sequence.insert(sequence.begin() + (position == size ? size : wrapIndex(position, size)),
                   call.input(1));
-  give(call, std::move(sequence));
+  give(call, std::move(sequence), {&call.input(1), 1});
 }
 
 void erase(KernelCall& call) {
-  Sequence sequence = call.sequence(0);
+  Sequence sequence = taken(call);
   sequence.erase(sequence.begin() +
                  wrapIndex(call.has(1) ? call.input(1).intAt(0) : -1, std::ssize(sequence)));
   give(call, std::move(sequence));

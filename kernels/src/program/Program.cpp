@@ -332,7 +332,9 @@ std::size_t reducedLastAxes(NodeRef op) {
 
 bool isReadInPlace(NodeRef op) {
   if (nn::isOperator(op, "Slice")) return hasConstantOptions(op) && isPlainSlice(op);
-  return (nn::isOperator(op, "Split") || nn::isOperator(op, "Transpose")) && hasConstantOptions(op);
+  // Each group that reads a part has a copy of the whole Split.
+  constexpr std::size_t kMostParts = 32;
+  return (nn::isOperator(op, "Split") || nn::isOperator(op, "Transpose")) && op->getOutDegree() <= kMostParts && hasConstantOptions(op);
 }
 
 bool isFusedGroup(const OpDef& def) {

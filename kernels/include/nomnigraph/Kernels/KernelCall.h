@@ -57,6 +57,8 @@ class KernelCall {
   const kernels::Context& context;
   /// For a profile: a kernel that reads only a part of its operands says how much.
   std::optional<std::int64_t> bytesRead;
+  /// Whether no later step reads the sequence that is its first operand.
+  bool usesUpSequence = false;
   /// Its number in the schedule.
   std::size_t step = 0;
   /// A device's back end says where the step ran, and if it was only arithmetic on sizes.

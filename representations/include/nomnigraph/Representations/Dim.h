@@ -50,6 +50,8 @@ class Dim {
     if (!known_ || !other.known_ || constant_ != other.constant_) return false;
     return terms_ == other.terms_ || sameTerms(other);
   }
+  /// Equal sizes have equal hashes. Unlike their text, it tells sizes without a name apart.
+  std::uint64_t hash() const;
   /// Provably different, for some sizes of the inputs at least, even if names are taken as equal.
   bool differsFrom(const Dim& other) const;
 
