@@ -140,6 +140,7 @@ void drawPictures() {
   savePicture(drawModel(module, {.open = {"layer.3"}}), "layer.svg");
   const Highlight match{Highlight::Kind::Match, nodes, "a note"};
   savePicture(drawModel(module, {.highlights = {match}}), "match.svg");
+  savePicture(drawModel(module, {.isPage = true}), "model.html");
   savePicture(drawDiff(before, after).dot, "change.svg");
 
   Trace trace;

@@ -6,6 +6,7 @@ test_sources = files(
   'FusionTest.cpp',
   'ProcessTest.cpp',
   'TracingTest.cpp',
+  'TunedKernelsTest.cpp',
 )
 
 runtime_headers = '../../runtime/include/nomnigraph/Runtime'

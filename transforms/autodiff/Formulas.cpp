@@ -55,9 +55,9 @@ bool isReadIn(const Block& block, NodeRef value) {
   if (nn::getDefiningBlock(value) == &block) return true;
   // The value may have many users, or the block many operators, so both are walked in step.
   NodeRef op = block.firstInstruction();
-  for (const EdgeRef use : value->getOutEdges()) {
+  for (const EdgeId use : value.topology().outEdges(value.id())) {
     if (op == block.terminator()) return false;
-    const NodeRef user = use->head();
+    const NodeRef user = value.sibling(value.topology().head(use));
     if ((user != block.terminator() && nn::get<Instruction>(user)->getBlock() == &block) || std::ranges::count(nn::getInputs(op), value) > 0) return true;
     op = repr::detail::Editor::next(op);
   }

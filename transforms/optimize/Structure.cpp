@@ -74,7 +74,12 @@ void splitInPlace(Edit& edit, NodeRef op) {
 
 bool takeKnownBranch(Rewriter& rw, NodeRef op) {
   static const OpDef& kIf = operatorNamed("If");
-  return nn::isOperator(op, kIf) && applyAt(rw, kBranching, op, takeBranch);
+  if (!nn::isOperator(op, kIf) || !nn::getConstant(nn::getInput(op, 0))) return false;
+  // The copies start with the types of their originals.
+  for (const auto& block : nn::get<NeuralNetOperator>(op)->getBlocks()) {
+    for (const NodeRef inner : block->operators()) rw.refineTypes(inner);
+  }
+  return applyAt(rw, kBranching, op, takeBranch);
 }
 
 Pass takeKnownBranches() {

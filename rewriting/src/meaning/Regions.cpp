@@ -56,12 +56,12 @@ class Walk {
   }
 
   bool isReadOutside(NodeRef value) const {
-    const auto isOwn = [&](NodeRef user) {
-      return std::ranges::count(ops_, user) > 0 || nn::hasTrait(user, Trait::ReadsShape);
+    // It stops at the first such use, as a value may have very many.
+    const auto isOwn = [&](EdgeId use) {
+      const NodeRef user = value.sibling(value.topology().head(use));
+      return std::ranges::count(ops_, user) > 0 || (nn::is<NeuralNetOperator>(user) && nn::hasTrait(user, Trait::ReadsShape));
     };
-    return value->getOutDegree() > 1 &&
-           static_cast<std::size_t>(std::ranges::count_if(nn::getConsumers(value), isOwn)) <
-               value->getOutDegree();
+    return value->getOutDegree() > 1 && !std::ranges::all_of(value.topology().outEdges(value.id()), isOwn);
   }
 
   bool couldMatch() const {
