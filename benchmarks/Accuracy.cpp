@@ -50,6 +50,11 @@ int main(int argc, char** argv) {
   measure("Log", std::log, stride);
   measure("Tanh", std::tanh, stride);
   measure("Erf", std::erf, stride);
+  measure("Sin", std::sin, stride);
+  measure("Cos", std::cos, stride);
+  measure("Asin", std::asin, stride);
+  measure("Acos", std::acos, stride);
+  measure("Atan", std::atan, stride);
   measure("Sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); }, stride);
   measure(
       "Softplus", [](double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); },

@@ -28,7 +28,7 @@ import torch
 from common import Feeds, nom_json, parser, read_tensor, seconds, session, write_feeds
 from networks import Graph, Value, encoder, normal, resnet50
 from torch._inductor.cpu_vec_isa import pick_vec_isa
-from workloads import SHORT_AXES, WORKLOADS, Workload
+from workloads import GRADIENTS, SHORT_AXES, WORKLOADS, Workload
 
 ROWS = {"256K": 256, "16M": 16384}
 PEERS = ("ONNX Runtime", "Inductor", "XLA")
@@ -113,6 +113,8 @@ def cases() -> Iterator[Case]:
         for size, rows in ROWS.items():
             prepare = partial(kernel_contest, workload, rows)
             yield Case("kernels", f"{name}, {size}", 1, prepare, workload)
+    for name, workload in GRADIENTS.items():
+        yield Case("gradients", name, 1, partial(kernel_contest, workload, ROWS["256K"]), workload)
     for name, workload in SHORT_AXES.items():
         prepare = partial(kernel_contest, workload, ROWS["256K"])
         yield Case("short axes", name, 1, prepare, workload)

@@ -28,6 +28,12 @@ class Value:
     def __sub__(self, other: object) -> "Value":
         return self.graph.op("Sub", self, other)
 
+    def __rsub__(self, other: object) -> "Value":
+        return self.graph.op("Sub", other, self)
+
+    def __rtruediv__(self, other: object) -> "Value":
+        return self.graph.op("Div", other, self)
+
     def __mul__(self, other: object) -> "Value":
         return self.graph.op("Mul", self, other)
 

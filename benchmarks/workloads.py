@@ -68,6 +68,87 @@ def lengths(f: Any, points: Tensor) -> Results:
     return (f.sqrt(x * x + y * y),)
 
 
+def lstm_backward(f: Any, gates: Tensor, state: Tensor, by_output: Tensor, by_state: Tensor) -> Results:
+    admit, forget, candidate, emit = f.split(gates, 4)
+    admit, forget, candidate, emit = f.sigmoid(admit), f.sigmoid(forget), f.tanh(candidate), f.sigmoid(emit)
+    shown = f.tanh(forget * state + admit * candidate)
+    total = by_state + by_output * emit * (1.0 - shown * shown)
+    return (
+        total * candidate * admit * (1.0 - admit),
+        total * state * forget * (1.0 - forget),
+        total * admit * (1.0 - candidate * candidate),
+        by_output * shown * emit * (1.0 - emit),
+        total * forget,
+    )
+
+
+def gru_backward(f: Any, gates: Tensor, hidden: Tensor, state: Tensor, slope: Tensor) -> Results:
+    reset, keep, fresh = f.split(gates, 3)
+    reset, keep = f.sigmoid(reset), f.sigmoid(keep)
+    fresh = f.tanh(fresh + reset * hidden)
+    inner = slope * (1.0 - keep) * (1.0 - fresh * fresh)
+    by_keep = slope * (state - fresh) * keep * (1.0 - keep)
+    return inner * hidden * reset * (1.0 - reset), by_keep, inner, inner * reset, slope * keep
+
+
+def gelu_backward(f: Any, x: Tensor, slope: Tensor) -> Results:
+    below = (f.erf(x * 0.70710678) + 1.0) * 0.5
+    return x * below, slope * (below + x * f.exp(x * x * -0.5) * 0.39894228)
+
+
+def swiglu_backward(f: Any, gate: Tensor, up: Tensor, slope: Tensor) -> Results:
+    opened = f.sigmoid(gate)
+    return slope * up * opened * (gate * (1.0 - opened) + 1.0), slope * gate * opened
+
+
+def norm_backward(f: Any, x: Tensor, slope: Tensor, gain: Tensor) -> Results:
+    deviation = x - f.mean(x)
+    inverse = 1.0 / f.sqrt(f.mean(deviation * deviation) + 1e-5)
+    normal, scaled = deviation * inverse, slope * gain
+    return (scaled - f.mean(scaled) - normal * f.mean(scaled * normal)) * inverse, slope * normal
+
+
+def rms_backward(f: Any, x: Tensor, slope: Tensor, gain: Tensor) -> Results:
+    inverse = 1.0 / f.sqrt(f.mean(x * x) + 1e-5)
+    normal, scaled = x * inverse, slope * gain
+    return (scaled - normal * f.mean(scaled * normal)) * inverse, slope * normal
+
+
+def softmax_backward(f: Any, scores: Tensor, slope: Tensor) -> Results:
+    powers = f.exp(scores - f.max(scores))
+    weights = powers / f.sum(powers)
+    return weights, weights * (slope - f.sum(weights * slope))
+
+
+def residual_norm(f: Any, x: Tensor, update: Tensor, gain: Tensor) -> Results:
+    total = x + update
+    inverse = 1.0 / f.sqrt(f.mean(total * total) + 1e-5)
+    return total, total * inverse * gain, inverse
+
+
+def complex_backward(f: Any, a: Tensor, b: Tensor, slope: Tensor) -> Results:
+    (ar, ai), (br, bi), (sr, si) = (f.split(each, 2) for each in (a, b, slope))
+    return sr * br + si * bi, si * br - sr * bi, sr * ar + si * ai, si * ar - sr * ai
+
+
+def highway_backward(f: Any, gate: Tensor, fresh: Tensor, x: Tensor, slope: Tensor) -> Results:
+    opened, bent = f.sigmoid(gate), f.tanh(fresh)
+    by_gate = slope * (bent - x) * opened * (1.0 - opened)
+    return by_gate, slope * opened * (1.0 - bent * bent), slope * (1.0 - opened)
+
+
+def centred_rmsprop(f: Any, weights: Tensor, slope: Tensor, mean: Tensor, square: Tensor, speed: Tensor) -> Results:
+    mean, square = mean * 0.99 + slope * 0.01, f.abs(square) * 0.99 + slope * slope * 0.01
+    speed = speed * 0.9 + slope / f.sqrt(square + mean * mean + 1e-3)
+    return weights - speed * 0.01, mean, square, speed
+
+
+def gaussian_backward(f: Any, mean: Tensor, spread: Tensor, noise: Tensor, slope: Tensor) -> Results:
+    deviation = f.exp(spread * 0.5)
+    by_spread = (slope * noise * deviation + deviation * deviation - 1.0) * 0.5
+    return mean + noise * deviation, slope + mean, by_spread
+
+
 @dataclass
 class Workload:
     formula: Callable[..., Results]
@@ -87,6 +168,22 @@ WORKLOADS = {
     "cheap chain": Workload(cheap_chain, [[WIDTH]] * 3),
     "layer norm": Workload(layer_norm, [[WIDTH]], [[WIDTH]] * 2),
     "masked softmax": Workload(masked_softmax, [[WIDTH]], [[WIDTH]]),
+}
+
+# These have several results, and many values that are alive at once.
+GRADIENTS = {
+    "LSTM backward": Workload(lstm_backward, [[4 * WIDTH]] + [[WIDTH]] * 3),
+    "GRU backward": Workload(gru_backward, [[3 * WIDTH]] + [[WIDTH]] * 3),
+    "GELU backward": Workload(gelu_backward, [[WIDTH]] * 2),
+    "SwiGLU backward": Workload(swiglu_backward, [[WIDTH]] * 3),
+    "layer norm backward": Workload(norm_backward, [[WIDTH]] * 2, [[WIDTH]]),
+    "RMS norm backward": Workload(rms_backward, [[WIDTH]] * 2, [[WIDTH]]),
+    "softmax backward": Workload(softmax_backward, [[WIDTH]] * 2),
+    "residual and norm": Workload(residual_norm, [[WIDTH]] * 2, [[WIDTH]]),
+    "complex product backward": Workload(complex_backward, [[2 * WIDTH]] * 3),
+    "highway backward": Workload(highway_backward, [[WIDTH]] * 4),
+    "centred RMSprop": Workload(centred_rmsprop, [[WIDTH]] * 5),
+    "Gaussian backward": Workload(gaussian_backward, [[WIDTH]] * 4),
 }
 
 # Here the last axis is too short for a loop of its own to pay.

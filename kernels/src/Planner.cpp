@@ -51,6 +51,15 @@ class Schedule::Planner {
     }
   }
 
+  /// Kernels need aligned elements, but weights that all their users have packed are not read again.
+  void alignConstants() {
+    for (auto& [slot, data] : schedule_.constants_) {
+      if (const auto left = unpackedUses_.find(slot); left != unpackedUses_.end() && left->second == 0) continue;
+      const TensorData original = std::exchange(data, data.aligned());
+      if (original.bytes().data() != data.bytes().data()) original.releasePages();
+    }
+  }
+
   void refuseWhatCannotRun() const {
     if (obstacles_.empty()) return;
     fail("cannot run {}; the first is {}", join(obstacles_, ", "), nn::describe(firstObstacle_));
@@ -84,6 +93,11 @@ class Schedule::Planner {
     }
     // Preparing can be slow, and is wasted on a model that will be refused.
     if (backend_ && obstacles_.empty()) task.fast = backend_->prepare(op);
+    if (task.fast && backend_->hasPacked(op)) {
+      const NodeRef weights = nn::getInput(op, 1);
+      --unpackedUses_.try_emplace(task.inputs[1], weights->getOutDegree()).first->second;
+      nn::getConstant(weights)->releasePages();
+    }
     return task;
   }
 
@@ -95,7 +109,7 @@ class Schedule::Planner {
       if (slot == kNoId) {
         slot = schedule_.slotCount_++;
         if (const TensorData* data = nn::getConstant(value)) {
-          schedule_.constants_.emplace_back(slot, data->aligned());
+          schedule_.constants_.emplace_back(slot, *data);
         } else if (!nn::isAbsent(value) && !nn::getDefiningBlock(value)) {
           const auto& densify = nn::get<Tensor>(value)->getPreserved().densify;
           if (!densify)
@@ -127,6 +141,8 @@ class Schedule::Planner {
   Backend* backend_;
   Slots slots_;
   std::vector<std::size_t> positions_;
+  /// By slot.
+  std::map<std::uint32_t, std::size_t> unpackedUses_;
   std::set<std::string> obstacles_;
   NodeRef firstObstacle_;
 };
@@ -135,6 +151,7 @@ Schedule::Schedule(const NNModule& module, Backend* backend) : module_(module), 
   Planner planner(*this, backend);
   main_ = std::make_unique<Routine>(planner.plan(module.body()));
   planner.refuseWhatCannotRun();
+  planner.alignConstants();
   planner.markOutputs(module.body(), *main_);
 }
 

@@ -108,6 +108,8 @@ class Schedule::Run {
         // The steps inside a block count their own time.
         if (task.control != Task::Control::None) return runBlocks(task, kernelCall);
         for (RunValue* input : kernelCall.inputs) input->fetch(context_);
+        // Weights that the step had packed may lie anyhow.
+        if (task.fast && kernelCall.has(1)) kernelCall.inputs[1]->tensor = kernelCall.inputs[1]->tensor.aligned();
         task.kernel ? runKernel(task.kernel, kernelCall) : runPlain(kernelCall);
       } else if (context_.costs) {
         schedule_.backend_->wait();

@@ -71,11 +71,16 @@ std::pair<std::uint64_t, std::uint64_t> identityOf(const struct stat& status) {
   return {status.st_dev, status.st_ino};
 }
 
+struct Unmapper {
+  std::size_t size;
+  void operator()(void* memory) const { ::munmap(memory, size); }
+};
+
 std::shared_ptr<const void> mapped(int descriptor, std::size_t size, const fs::path& path) {
   void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (start == MAP_FAILED && errno == ENOMEM) fail("out of memory: cannot map {}", path.string());
   if (start == MAP_FAILED) fail("cannot read {}: {}", path.string(), lastError());
-  return std::shared_ptr<void>(start, [size](void* memory) { ::munmap(memory, size); });
+  return std::shared_ptr<void>(start, Unmapper{size});
 }
 
 std::shared_ptr<const void> mappedCopy(int descriptor, std::size_t size, const fs::path& path) {
@@ -118,6 +123,12 @@ FileBytes mapFile(const fs::path& path, bool isSnapshot) {
   if (S_ISREG(status.st_mode) && size > 0) result.identity = identityOf(status);
   result.isSnapshot = isSnapshot;
   return result;
+}
+
+void releasePages(const std::shared_ptr<const void>& owner, const void* start, std::size_t size) {
+  static const auto kPage = static_cast<std::uintptr_t>(::sysconf(_SC_PAGESIZE));
+  const auto address = reinterpret_cast<std::uintptr_t>(start), first = (address + kPage - 1) / kPage * kPage, end = (address + size) / kPage * kPage;
+  if (first < end && std::get_deleter<Unmapper>(owner)) ::madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
 }
 
 bool wasReplaced(const FileBytes& file, const fs::path& path) {

@@ -6,6 +6,7 @@
 #include <limits>
 #include <new>
 
+#include "nomnigraph/Internal/Files.h"
 #include "nomnigraph/Internal/Dispatch.h"
 #include "nomnigraph/Internal/Narrow.h"
 #include "nomnigraph/Internal/Text.h"
@@ -161,6 +162,8 @@ bool TensorData::isAligned() const {
   return !isComputable(dtype_) ||
          reinterpret_cast<std::uintptr_t>(bytes_.data()) % sizeOf(dtype_) == 0;
 }
+
+void TensorData::releasePages() const { nom::releasePages(owner_, bytes_.data(), bytes_.size()); }
 
 TensorData TensorData::aligned() const {
   if (isAligned()) return *this;

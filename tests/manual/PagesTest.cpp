@@ -48,6 +48,7 @@ std::vector<fs::path> quotableFiles() {
   const fs::path root = sourceFolder();
   std::vector<fs::path> files{root / "tests/manual/SnippetsTest.cpp",
                               root / "tests/cuda/StandInTest.cpp",
+                              root / "tests/cuda/OperatorsTest.cpp",
                               root / "representations/src/operators/Activations.cpp",
                               root / "representations/src/operators/Pointwise.cpp",
                               root / "kernels/internal/nomnigraph/Internal/ScalarOps.inc",

@@ -206,7 +206,7 @@ TEST_CASE(
   for (std::uint64_t bits = 0; bits <= UINT32_MAX; bits += 65'521)
     inputs.push_back(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
   const Feeds feeds{{"x", TensorData::of(inputs)}};
-  for (const std::string name : {"Exp", "Log", "Tanh", "Erf", "Sigmoid", "Softplus"}) {
+  for (const std::string name : {"Exp", "Log", "Tanh", "Erf", "Sigmoid", "Softplus", "Sin", "Cos", "Asin", "Acos", "Atan"}) {
     const std::vector<double> exact =
         evaluate(moduleOf("x f32[N]", name + "(Cast(x, to=float64))"), feeds)[0].toDoubles();
     const auto check = [&](Engine engine) {
@@ -216,7 +216,7 @@ TEST_CASE(
     };
     for (const Engine engine : kernels::availableEngines()) check(engine);
     for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-      if (target < HWY_AVX2) continue;  // the wider ones are not built
+      if (target == HWY_AVX3_DL || target == HWY_SSSE3) continue;  // these are not built
       hwy::SetSupportedTargetsForTest(target);
       check(Engine::Interpreter);
     }

@@ -25,6 +25,8 @@ class CpuBackend final : public Backend {
     };
   }
 
+  bool hasPacked(repr::NodeRef op) const override { return dense_.hasPacked(op); }
+
  private:
   Engine engine_ = chosenEngine();
   DenseSteps dense_;

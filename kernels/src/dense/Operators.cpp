@@ -173,6 +173,14 @@ Backend::Step DenseSteps::prepare(NodeRef op) {
   };
 }
 
+bool DenseSteps::hasPacked(NodeRef op) const {
+  const NodeRef weights = nn::getInput(op, 1);
+  if (!weights || !nn::getConstant(weights)) return false;
+  return nn::isOperator(op, "MatMulInteger") || hasNibbleStep(op) ||
+         (isDenseForm(nn::getDef(op)) && nn::getDef(op).shortName() != "MatMul") ||
+         (nn::getDef(op).shortName() == "MatMul" && packed_.contains(weights.id()) && !permutation(*nn::get<NeuralNetOperator>(op), "perm_b"));
+}
+
 std::optional<dense::Finish> dense::finishOf(const KernelCall& call, const Shape& result) {
   Finish finish;
   for (const auto& [index, pointer] :

@@ -44,6 +44,8 @@ class DenseSteps {
  public:
   /// For the dense forms, and for MatMul and Transpose of float32. Packs constant weights.
   Backend::Step prepare(repr::NodeRef op);
+  /// As Backend's, for an operator that got a step.
+  bool hasPacked(repr::NodeRef op) const;
 
  private:
   /// By constant, as an unrolled loop multiplies by one many times.

@@ -23,6 +23,8 @@ class Backend {
   virtual Device device() const { return Device::Cpu; }
   /// Null for an operator that is always left to the plain kernels.
   virtual Step prepare(repr::NodeRef op) = 0;
+  /// Whether the step that it made has its own copy of the second operand, and reads only its shape.
+  virtual bool hasPacked(repr::NodeRef /*op*/) const { return false; }
   /// Returns when the work that steps have queued is done. Throws if any of it failed.
   virtual void wait() const {}
   /// Ends a run: its uploads are done on return. Gives the step and the cause of its first fault.

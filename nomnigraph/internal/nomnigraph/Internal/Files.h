@@ -27,6 +27,9 @@ struct FileBytes {
 /// bytes whatever happens to the file: a large one is a copy without a name in the temporary
 /// folder.
 FileBytes mapFile(const std::filesystem::path& path, bool isSnapshot = false);
+/// If `owner` is that of a mapped file, lets these bytes leave the process's memory. They are read
+/// again when they are needed.
+void releasePages(const std::shared_ptr<const void>& owner, const void* start, std::size_t size);
 /// Whether another file has taken the place of one that was mapped from `path`.
 bool wasReplaced(const FileBytes& file, const std::filesystem::path& path);
 

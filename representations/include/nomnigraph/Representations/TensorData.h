@@ -81,6 +81,8 @@ class TensorData {
 
   /// This tensor if its elements are aligned, or else a copy.
   TensorData aligned() const;
+  /// Says that the elements will not be read soon. Those in a mapped file then take no memory.
+  void releasePages() const;
   /// The same elements under another shape.
   TensorData reshaped(Shape shape) const;
 
