@@ -33,7 +33,9 @@ def whole(end: int, *shape: int, dtype: Any = np.int64) -> Any:
 # Those that start with a capital are constants of the model.
 OPERANDS: dict[str, Callable[[], Any]] = {
     **dict.fromkeys(("x", "y"), lambda: real(1024, 1024)),
-    **dict.fromkeys(("unit", "unit2"), lambda: RANDOM.uniform(0.01, 0.99, (1024, 1024)).astype("f")),
+    **dict.fromkeys(
+        ("unit", "unit2"), lambda: RANDOM.uniform(0.01, 0.99, (1024, 1024)).astype("f")
+    ),
     **dict.fromkeys(("p", "q"), lambda: real(1024, 1024) > 0),
     **dict.fromkeys(("i", "j"), lambda: 1 + whole(7, 1024, 1024, dtype=np.uint32)),
     **dict.fromkeys(("thin", "thin2"), lambda: real(1 << 18, 3)),
@@ -120,7 +122,9 @@ def model_of(case: str) -> tuple[Any, dict[str, Any]]:
     feeds = {name: array for name, array in arrays.items() if name[0].islower()}
     helper = onnx.helper
     inputs = [
-        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
+        helper.make_tensor_value_info(
+            name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape
+        )
         for name, array in feeds.items()
     ]
     constants = [onnx.numpy_helper.from_array(a, n) for n, a in arrays.items() if n not in feeds]

@@ -68,9 +68,16 @@ def lengths(f: Any, points: Tensor) -> Results:
     return (f.sqrt(x * x + y * y),)
 
 
-def lstm_backward(f: Any, gates: Tensor, state: Tensor, by_output: Tensor, by_state: Tensor) -> Results:
+def lstm_backward(
+    f: Any, gates: Tensor, state: Tensor, by_output: Tensor, by_state: Tensor
+) -> Results:
     admit, forget, candidate, emit = f.split(gates, 4)
-    admit, forget, candidate, emit = f.sigmoid(admit), f.sigmoid(forget), f.tanh(candidate), f.sigmoid(emit)
+    admit, forget, candidate, emit = (
+        f.sigmoid(admit),
+        f.sigmoid(forget),
+        f.tanh(candidate),
+        f.sigmoid(emit),
+    )
     shown = f.tanh(forget * state + admit * candidate)
     total = by_state + by_output * emit * (1.0 - shown * shown)
     return (
@@ -137,13 +144,17 @@ def highway_backward(f: Any, gate: Tensor, fresh: Tensor, x: Tensor, slope: Tens
     return by_gate, slope * opened * (1.0 - bent * bent), slope * (1.0 - opened)
 
 
-def centred_rmsprop(f: Any, weights: Tensor, slope: Tensor, mean: Tensor, square: Tensor, speed: Tensor) -> Results:
+def centred_rmsprop(
+    f: Any, weights: Tensor, slope: Tensor, mean: Tensor, square: Tensor, speed: Tensor
+) -> Results:
     mean, square = mean * 0.99 + slope * 0.01, f.abs(square) * 0.99 + slope * slope * 0.01
     speed = speed * 0.9 + slope / f.sqrt(square + mean * mean + 1e-3)
     return weights - speed * 0.01, mean, square, speed
 
 
-def gaussian_backward(f: Any, mean: Tensor, spread: Tensor, noise: Tensor, slope: Tensor) -> Results:
+def gaussian_backward(
+    f: Any, mean: Tensor, spread: Tensor, noise: Tensor, slope: Tensor
+) -> Results:
     deviation = f.exp(spread * 0.5)
     by_spread = (slope * noise * deviation + deviation * deviation - 1.0) * 0.5
     return mean + noise * deviation, slope + mean, by_spread

@@ -11,7 +11,10 @@ configure_file(
 configure_file(
   input: 'autodiff/GradientRules.h.in',
   output: 'GradientRules.h',
-  configuration: {'GRADIENTS': fs.read('autodiff/gradients.rules')},
+  configuration: {
+    'GRADIENTS': fs.read('autodiff/gradients.rules'),
+    'SCRIPT_GRADIENTS': fs.read('autodiff/script_gradients.rules'),
+  },
 )
 
 configure_file(
@@ -48,6 +51,8 @@ sources = files(
   'autodiff/Control.cpp',
   'autodiff/Formulas.cpp',
   'autodiff/Picking.cpp',
+  'autodiff/ScriptBackward.cpp',
+  'autodiff/ScriptTerms.cpp',
   'autodiff/Split.cpp',
   'autodiff/Subgraphs.cpp',
   'script/Activations.cpp',

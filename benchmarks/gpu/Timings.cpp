@@ -52,7 +52,8 @@ void adamStep(Builder& b, std::int64_t rows) {
   b.output(square, "v_next");
 }
 
-void requireClose(const char* name, const TensorData& got, const TensorData& want, float tolerance = 1e-5F) {
+void requireClose(const char* name, const TensorData& got, const TensorData& want,
+                  float tolerance = 1e-5F) {
   const std::span<const float> a = got.values<float>(), b = want.values<float>();
   const auto isClose = [&](float x, float y) {
     return std::abs(x - y) <= tolerance * (1 + std::abs(y));
@@ -67,7 +68,8 @@ double secondsPerCall(int calls, const Round& round) {
   while (seconds.size() < kRounds) {
     const auto start = std::chrono::steady_clock::now();
     round();
-    seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls);
+    seconds.push_back(
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls);
   }
   std::ranges::sort(seconds);
   return seconds[kRounds / 2];
@@ -81,15 +83,17 @@ void measureModel(const std::filesystem::path& folder, int calls) {
   NNModule identity;
   Builder b(identity);
   b.output(b.input("x", Type(DType::Float32)), "y");
-  const Executable uploader = compile(identity, {.device = Device::Cuda}), executable = compile(module, {.device = Device::Cuda});
+  const Executable uploader = compile(identity, {.device = Device::Cuda}),
+                   executable = compile(module, {.device = Device::Cuda});
   ResidentFeeds feeds;
   for (const NodeRef input : module.inputs())
-    feeds.emplace(nn::getName(input), uploader.runOnDevice({{"x", stored("input", feeds.size())}})[0]);
+    feeds.emplace(nn::getName(input),
+                  uploader.runOnDevice({{"x", stored("input", feeds.size())}})[0]);
   for (std::size_t index = 0; const ResidentTensor& output : executable.runOnDevice(feeds))
     requireClose("the model", output.download(), stored("output", index++), 1e-3F);
   fmt::print("{{\"seconds\": {}}}\n", secondsPerCall(calls, [&] {
-    for (int call = 0; call < calls; ++call) executable.runOnDevice(feeds);
-  }));
+               for (int call = 0; call < calls; ++call) executable.runOnDevice(feeds);
+             }));
 }
 
 void measure(const char* name, void (*build)(Builder&, std::int64_t), std::int64_t rows,

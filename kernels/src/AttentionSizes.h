@@ -1,4 +1,5 @@
-// What the kernels of Attention are told, on the CPU and on a GPU. This text is part of CUDA kernels.
+// What the kernels of Attention are told, on the CPU and on a GPU. This text is part of CUDA
+// kernels.
 #ifndef NOM_ATTENTION_SIZES_H
 #define NOM_ATTENTION_SIZES_H
 

@@ -48,7 +48,8 @@ std::vector<RunValue> bindAll(const NNModule& module, const Map& feeds) {
     used += given != feeds.end() ? 1 : 0;
     const TensorData* usual = nn::get<Tensor>(input)->getDefault();
     if (given != feeds.end() || usual) {
-      RunValue& value = values.emplace_back(given != feeds.end() ? RunValue{given->second} : RunValue{*usual});
+      RunValue& value =
+          values.emplace_back(given != feeds.end() ? RunValue{given->second} : RunValue{*usual});
       checkFit(input, value, sizes);
       if (!value.device) value.tensor = value.tensor.aligned();
     } else if (!missing) {
@@ -65,9 +66,12 @@ std::vector<RunValue> bindAll(const NNModule& module, const Map& feeds) {
 
 }  // namespace
 
-std::vector<RunValue> bindFeeds(const NNModule& module, const Feeds& feeds) { return bindAll(module, feeds); }
+std::vector<RunValue> bindFeeds(const NNModule& module, const Feeds& feeds) {
+  return bindAll(module, feeds);
+}
 
-std::vector<RunValue> bindFeeds(const NNModule& module, const std::map<std::string, RunValue, std::less<>>& feeds) {
+std::vector<RunValue> bindFeeds(const NNModule& module,
+                                const std::map<std::string, RunValue, std::less<>>& feeds) {
   return bindAll(module, feeds);
 }
 

@@ -22,7 +22,8 @@ std::vector<NodeRef> reachedFrom(NodeRef user, std::size_t slot) {
   const auto only = [](const std::vector<NodeRef>& values, std::size_t index) {
     return index < values.size() ? std::vector{values[index]} : std::vector<NodeRef>();
   };
-  if (nn::hasTrait(op, Trait::Branches)) return isEnd ? only(reached, slot) : std::vector<NodeRef>();
+  if (nn::hasTrait(op, Trait::Branches))
+    return isEnd ? only(reached, slot) : std::vector<NodeRef>();
   if (nn::hasTrait(op, Trait::Loops)) {
     // The trip count and the condition come before the carried values; a body gives no count.
     const std::size_t place = isEnd ? slot + 1 : slot;
@@ -31,7 +32,8 @@ std::vector<NodeRef> reachedFrom(NodeRef user, std::size_t slot) {
     std::ranges::copy(only(blocks.front()->parameters(), place), std::back_inserter(reached));
     return reached;
   }
-  for (const auto& block : blocks) std::ranges::copy(block->parameters(), std::back_inserter(reached));
+  for (const auto& block : blocks)
+    std::ranges::copy(block->parameters(), std::back_inserter(reached));
   return reached;
 }
 
@@ -53,7 +55,8 @@ SizeTracker::SizeTracker(NodeRef op) {
         continue;
       }
       for (std::size_t slot = 0; slot < user->getInDegree(); ++slot) {
-        if (nn::getInput(user, slot) == value) std::ranges::copy(reachedFrom(user, slot), std::back_inserter(waiting));
+        if (nn::getInput(user, slot) == value)
+          std::ranges::copy(reachedFrom(user, slot), std::back_inserter(waiting));
       }
     }
   }
@@ -63,10 +66,13 @@ bool isArithmeticOnSizes(KernelCall& call, bool isFromSizes) {
   // Without knowing where they come from, only what looks like a shape is taken for one.
   const auto isFew = [&](DType dtype, const Shape& shape) {
     constexpr std::int64_t kMostSizes = 64, kLongestShape = 8;
-    return isFromSizes ? elementCount(shape) <= kMostSizes
-                       : !isFloating(dtype) && shape.size() <= 1 && elementCount(shape) <= kLongestShape;
+    return isFromSizes
+               ? elementCount(shape) <= kMostSizes
+               : !isFloating(dtype) && shape.size() <= 1 && elementCount(shape) <= kLongestShape;
   };
-  const auto isFewTensor = [&](const TensorData& tensor) { return isFew(tensor.dtype(), tensor.shape()); };
+  const auto isFewTensor = [&](const TensorData& tensor) {
+    return isFew(tensor.dtype(), tensor.shape());
+  };
   const auto isFewOnHost = [&](const RunValue* value) {
     return value->sequence ? std::ranges::all_of(*value->sequence, isFewTensor)
                            : !*value || (value->tensor && isFewTensor(value->tensor));

@@ -30,7 +30,8 @@ class Schedule::Planner {
     }
     routine.results = slotsOf(block.results());
     for (const NodeRef value : block.results()) {
-      if (nn::getDefiningBlock(value) == &block && !nn::getConstant(value)) routine.ownResults.push_back(slots_[value.id()]);
+      if (nn::getDefiningBlock(value) == &block && !nn::getConstant(value))
+        routine.ownResults.push_back(slots_[value.id()]);
     }
     for (const NodeRef value : block.parameters()) planDeath(value, block, routine);
     for (const NodeRef op : ops) {
@@ -51,10 +52,13 @@ class Schedule::Planner {
     }
   }
 
-  /// Kernels need aligned elements, but weights that all their users have packed are not read again.
+  /// Kernels need aligned elements, but weights that all their users have packed are not read
+  /// again.
   void alignConstants() {
     for (auto& [slot, data] : schedule_.constants_) {
-      if (const auto left = unpackedUses_.find(slot); left != unpackedUses_.end() && left->second == 0) continue;
+      if (const auto left = unpackedUses_.find(slot);
+          left != unpackedUses_.end() && left->second == 0)
+        continue;
       const TensorData original = std::exchange(data, data.aligned());
       if (original.bytes().data() != data.bytes().data()) original.releasePages();
     }

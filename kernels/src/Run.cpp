@@ -86,7 +86,8 @@ class Schedule::Run {
       results.assign(task.results.size(), {});
       KernelCall kernelCall(*task.op, inputs, results, task.outlivesRun ? lasting_ : context_);
       kernelCall.step = task.number;
-      kernelCall.usesUpSequence = !inputs.empty() && inputs[0]->sequence && std::ranges::count(task.dying, task.inputs[0]) > 0;
+      kernelCall.usesUpSequence = !inputs.empty() && inputs[0]->sequence &&
+                                  std::ranges::count(task.dying, task.inputs[0]) > 0;
       perform(task, kernelCall);
       for (std::size_t index = 0; index < results.size(); ++index) {
         slots_[task.results[index]] = std::move(results[index]);
@@ -109,7 +110,8 @@ class Schedule::Run {
         if (task.control != Task::Control::None) return runBlocks(task, kernelCall);
         for (RunValue* input : kernelCall.inputs) input->fetch(context_);
         // Weights that the step had packed may lie anyhow.
-        if (task.fast && kernelCall.has(1)) kernelCall.inputs[1]->tensor = kernelCall.inputs[1]->tensor.aligned();
+        if (task.fast && kernelCall.has(1))
+          kernelCall.inputs[1]->tensor = kernelCall.inputs[1]->tensor.aligned();
         task.kernel ? runKernel(task.kernel, kernelCall) : runPlain(kernelCall);
       } else if (context_.costs) {
         schedule_.backend_->wait();
@@ -194,7 +196,8 @@ class Schedule::Run {
     for (Values& scan : scans) {
       const NodeRef each = nn::getInput(block.terminator(), 1 + state.size());
       RunValue& whole = state.emplace_back();
-      if (!scan.empty() && schedule_.backend_ && schedule_.backend_->stack(kernelCall, scan, whole)) continue;
+      if (!scan.empty() && schedule_.backend_ && schedule_.backend_->stack(kernelCall, scan, whole))
+        continue;
       Sequence parts;
       for (RunValue& part : scan) parts.push_back(part.fetch(context_));
       whole.tensor = parts.empty() ? emptyStack(each) : stack(parts, 0, context_);

@@ -127,8 +127,10 @@ FileBytes mapFile(const fs::path& path, bool isSnapshot) {
 
 void releasePages(const std::shared_ptr<const void>& owner, const void* start, std::size_t size) {
   static const auto kPage = static_cast<std::uintptr_t>(::sysconf(_SC_PAGESIZE));
-  const auto address = reinterpret_cast<std::uintptr_t>(start), first = (address + kPage - 1) / kPage * kPage, end = (address + size) / kPage * kPage;
-  if (first < end && std::get_deleter<Unmapper>(owner)) ::madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
+  const auto address = reinterpret_cast<std::uintptr_t>(start),
+             first = (address + kPage - 1) / kPage * kPage, end = (address + size) / kPage * kPage;
+  if (first < end && std::get_deleter<Unmapper>(owner))
+    ::madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
 }
 
 bool wasReplaced(const FileBytes& file, const fs::path& path) {

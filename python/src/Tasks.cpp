@@ -328,8 +328,13 @@ void bindTasks(nb::module_& module) {
            "Returns the outputs, in order, for a dict of arrays by name. An input that has a "
            "default\n"
            "may be left out. Many threads may call this at once.")
-      .def("run_on_device", [](const Compiled& compiled, const nb::dict& inputs) { return runOnDevice(*compiled.executable, inputs); },
-           nb::arg("inputs"), "Like `run`, but inputs may be on the CUDA device, and the outputs stay there.");
+      .def(
+          "run_on_device",
+          [](const Compiled& compiled, const nb::dict& inputs) {
+            return runOnDevice(*compiled.executable, inputs);
+          },
+          nb::arg("inputs"),
+          "Like `run`, but inputs may be on the CUDA device, and the outputs stay there.");
   bindResident(module);
   module.def("optimize", optimizeModel)
       .def("grad", gradOfModel)

@@ -6,8 +6,8 @@
 #include <limits>
 #include <new>
 
-#include "nomnigraph/Internal/Files.h"
 #include "nomnigraph/Internal/Dispatch.h"
+#include "nomnigraph/Internal/Files.h"
 #include "nomnigraph/Internal/Narrow.h"
 #include "nomnigraph/Internal/Text.h"
 

@@ -35,18 +35,26 @@ NNModule& lower(NNModule& module, const CompileOptions& options) {
 /// the copies.
 NNModule& placed(NNModule& module, kernels::CudaBackend* cuda) {
   if (!cuda) return module;
-  const auto isOnDevice = [&](NodeRef op) { return nn::is<NeuralNetOperator>(op) && cuda->hasStep(op); };
+  const auto isOnDevice = [&](NodeRef op) {
+    return nn::is<NeuralNetOperator>(op) && cuda->hasStep(op);
+  };
   for (const std::vector<NodeRef>& region : transforms::findRegions(module, isOnDevice)) {
     const std::unordered_set<NodeRef> inside(region.begin(), region.end());
     const auto isInsideOrOnCpu = [&](NodeRef op) {
-      return inside.contains(op) || (op && nn::is<NeuralNetOperator>(op) && nn::getDef(op).blocks.empty() && !isOnDevice(op));
+      return inside.contains(op) || (op && nn::is<NeuralNetOperator>(op) &&
+                                     nn::getDef(op).blocks.empty() && !isOnDevice(op));
     };
     const auto suitsCpu = [&](NodeRef op) {
-      return !nn::hasTrait(op, Trait::Multiplies | Trait::HasWindow) && !kernels::hasAttentionStep(op) && !nn::getDef(op).cuda &&
-             std::ranges::all_of(nn::getInputs(op), [&](NodeRef value) {
-               return nn::isAbsent(value) || nn::getConstant(value) || isInsideOrOnCpu(nn::getProducer(value));
-             }) &&
-             std::ranges::all_of(nn::getOutputs(op), [&](NodeRef value) { return std::ranges::all_of(nn::getConsumers(value), isInsideOrOnCpu); });
+      return !nn::hasTrait(op, Trait::Multiplies | Trait::HasWindow) &&
+             !kernels::hasAttentionStep(op) && !nn::getDef(op).cuda &&
+             std::ranges::all_of(nn::getInputs(op),
+                                 [&](NodeRef value) {
+                                   return nn::isAbsent(value) || nn::getConstant(value) ||
+                                          isInsideOrOnCpu(nn::getProducer(value));
+                                 }) &&
+             std::ranges::all_of(nn::getOutputs(op), [&](NodeRef value) {
+               return std::ranges::all_of(nn::getConsumers(value), isInsideOrOnCpu);
+             });
     };
     if (!std::ranges::all_of(region, suitsCpu)) continue;
     for (const NodeRef op : region) cuda->keepOnCpu(op);
@@ -101,7 +109,8 @@ struct Executable::Parts {
   }
 
   kernels::CudaBackend& device() const {
-    if (!cuda) fail("this executable runs on the CPU; compile it for CUDA to keep tensors on the device");
+    if (!cuda)
+      fail("this executable runs on the CPU; compile it for CUDA to keep tensors on the device");
     return *cuda;
   }
 
@@ -131,12 +140,15 @@ std::vector<ResidentTensor> Executable::runOnDevice(const ResidentFeeds& feeds) 
   std::map<std::string, kernels::RunValue, std::less<>> given;
   for (const auto& [name, feed] : feeds) {
     const auto* resident = std::get_if<ResidentTensor>(&feed);
-    given[name] = resident ? kernels::RunValue{.device = resident->tensor_} : kernels::RunValue{std::get<TensorData>(feed)};
+    given[name] = resident ? kernels::RunValue{.device = resident->tensor_}
+                           : kernels::RunValue{std::get<TensorData>(feed)};
   }
   kernels::Draws draws(parts_->seed);
   std::vector<kernels::RunValue> values;
   try {
-    values = runValues(kernels::bindFeeds(parts_->module, given), {.buffers = parts_->buffers.get(), .threads = &parts_->threads, .draws = &draws});
+    values =
+        runValues(kernels::bindFeeds(parts_->module, given),
+                  {.buffers = parts_->buffers.get(), .threads = &parts_->threads, .draws = &draws});
   } catch (...) {
     cuda.memory()->waitForAll();  // queued work may still read the feeds
     throw;
@@ -144,7 +156,8 @@ std::vector<ResidentTensor> Executable::runOnDevice(const ResidentFeeds& feeds) 
   std::vector<ResidentTensor> outputs;
   for (kernels::RunValue& value : values) {
     if (!value.tensor && !value.device)
-      fail("the output {} is no tensor, and only tensors can be returned", nn::describe(parts_->module.outputs()[outputs.size()]));
+      fail("the output {} is no tensor, and only tensors can be returned",
+           nn::describe(parts_->module.outputs()[outputs.size()]));
     cuda.upload(value);
     outputs.push_back(ResidentTensor(value.device));
   }
@@ -154,8 +167,8 @@ std::vector<ResidentTensor> Executable::runOnDevice(const ResidentFeeds& feeds) 
 ResidentTensor Executable::borrow(DType dtype, Shape shape, std::shared_ptr<void> memory) const {
   if (!isComputable(dtype) || std::bit_cast<std::uintptr_t>(memory.get()) % sizeOf(dtype) != 0)
     fail("cannot borrow a tensor of {} at this address", toString(dtype));
-  return ResidentTensor(std::make_shared<kernels::DeviceTensor>(
-      kernels::DeviceTensor{dtype, std::move(shape), std::move(memory), parts_->device().memory()}));
+  return ResidentTensor(std::make_shared<kernels::DeviceTensor>(kernels::DeviceTensor{
+      dtype, std::move(shape), std::move(memory), parts_->device().memory()}));
 }
 
 std::uintptr_t Executable::cudaStream() const { return parts_->device().stream(); }
@@ -169,7 +182,8 @@ TensorData ResidentTensor::download() const {
 }
 
 std::shared_ptr<void> ResidentTensor::lend() const {
-  return {tensor_->memory.get(), [tensor = tensor_](void* /*address*/) { tensor->home->waitForAll(); }};
+  return {tensor_->memory.get(),
+          [tensor = tensor_](void* /*address*/) { tensor->home->waitForAll(); }};
 }
 
 std::vector<kernels::RunValue> Executable::runValues(std::vector<kernels::RunValue> inputs,

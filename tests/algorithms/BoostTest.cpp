@@ -3,6 +3,7 @@
 #include <boost/graph/dijkstra_shortest_paths.hpp>
 #include <boost/graph/dominator_tree.hpp>
 #include <boost/graph/graph_concepts.hpp>
+#include <boost/graph/graphviz.hpp>
 #include <boost/graph/strong_components.hpp>
 #include <boost/property_map/function_property_map.hpp>
 
@@ -93,6 +94,51 @@ TEST_CASE("the example's critical path is the dearest, not the longest") {
                         scratch / "m.onnx");
   const Outcome outcome = scratch.run("critical_path m.onnx | cut -d' ' -f1");
   CHECK(outcome.out == "100\tTanh\n100\tAdd\n200\telements\n");
+}
+
+struct City {
+  std::string name;
+  int distance = 0;
+};
+struct Road {
+  int weight = 0;
+};
+
+TEST_CASE("bundled properties serve Dijkstra and write_graphviz") {
+  using Map = Graph<City, Road>;
+  Map g;
+  const auto a = g.createNode({"a"}), gone = g.createNode(), b = g.createNode({"b"}),
+             c = g.createNode();
+  g.deleteNode(gone);
+  g[c].name = "c";
+  g.createEdge(a, b, {2});
+  g.createEdge(a, c, {9});
+  const auto last = g.createEdge(b, c);
+  put(&Road::weight, g, last, 3);
+  CHECK(std::as_const(g)[last].weight == 3);
+  CHECK(get(&City::name, g, c) == "c");
+  static_assert(std::same_as<boost::vertex_bundle_type<Map>::type, City>);
+
+  const boost::property_map<Map, int Road::*>::const_type weights =
+      get(&Road::weight, std::as_const(g));
+  boost::dijkstra_shortest_paths(g, a,
+                                 boost::weight_map(weights).distance_map(get(&City::distance, g)));
+  CHECK(g[b].distance == 2);
+  CHECK(get(boost::vertex_bundle, g)[c].distance == 5);
+
+  std::ostringstream out;
+  boost::write_graphviz(out, g, boost::make_label_writer(boost::get(&City::name, g)),
+                        boost::make_label_writer(get(&Road::weight, g)));
+  CHECK(out.str() ==
+        "digraph G {\n0[label=a];\n1[label=b];\n2[label=c];\n"
+        "0->1 [label=2];\n0->2 [label=9];\n1->2 [label=3];\n}\n");
+
+  boost::dynamic_properties properties;
+  properties.property("node_id", get(&City::name, g)).property("weight", get(&Road::weight, g));
+  out.str("");
+  boost::write_graphviz_dp(out, g, properties);
+  CHECK_HAS(out.str(), "b->c  [weight=3];");
+  CHECK_THROWS_AS(Map()[a], Error);
 }
 
 }  // namespace

@@ -6,9 +6,9 @@
 #include "../../kernels/src/cuda/DiskCache.h"
 #include "../../kernels/src/cuda/Launch.h"
 #include "../../kernels/src/cuda/Library.h"
-#include "nomnigraph/Internal/Text.h"
 #include "Harness.h"
 #include "nomnigraph/Internal/Files.h"
+#include "nomnigraph/Internal/Text.h"
 
 using namespace nom;
 using namespace nom::kernels;

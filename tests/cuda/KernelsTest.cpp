@@ -141,8 +141,7 @@ TEST_CASE_FIXTURE(OnDevice, "empty, odd and broadcast shapes are indexed rightly
   }
 
   // The product has more axes than a kernel has room for; those of the sum merge.
-  compared.checkShapes({{2, 1, 2, 1, 2, 1, 2, 1, 2}, {2, 1, 2, 1, 2, 1, 2, 1}, {}}, 0,
-                       {"Mul"});
+  compared.checkShapes({{2, 1, 2, 1, 2, 1, 2, 1, 2}, {2, 1, 2, 1, 2, 1, 2, 1}, {}}, 0, {"Mul"});
   CHECK_FAILS(compared.executable.run(randomFeeds(compared.module, {{2}, {3}, {}})), "Mul");
 }
 

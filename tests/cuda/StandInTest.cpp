@@ -101,7 +101,8 @@ TEST_CASE_FIXTURE(OnStandIn, "each thing that is missing or too old has its own 
   CHECK_HAS(errorWith("NOM_CUBLAS", "./none.so"), "cuBLAS, of the CUDA Toolkit, was not found");
   CHECK_HAS(errorWith("STAND_IN_DEVICES", "0"), "there is no CUDA device");
   CHECK_HAS(errorWith("STAND_IN_VERSION", "11080"), "driver is too old: it supports CUDA 11.8");
-  CHECK_HAS(errorWith("STAND_IN_ARCHITECTURE", "35"), "no longer compiles for a stand-in for a GPU, which is sm_35");
+  CHECK_HAS(errorWith("STAND_IN_ARCHITECTURE", "35"),
+            "no longer compiles for a stand-in for a GPU, which is sm_35");
   if (onDevice(smallModel()).describeMachine().find("NVRTC 12") == std::string::npos)
     CHECK_HAS(errorWith("STAND_IN_VERSION", "12040"), "driver is too old for NVRTC");
 }

@@ -206,7 +206,8 @@ TEST_CASE(
   for (std::uint64_t bits = 0; bits <= UINT32_MAX; bits += 65'521)
     inputs.push_back(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
   const Feeds feeds{{"x", TensorData::of(inputs)}};
-  for (const std::string name : {"Exp", "Log", "Tanh", "Erf", "Sigmoid", "Softplus", "Sin", "Cos", "Asin", "Acos", "Atan"}) {
+  for (const std::string name :
+       {"Exp", "Log", "Tanh", "Erf", "Sigmoid", "Softplus", "Sin", "Cos", "Asin", "Acos", "Atan"}) {
     const std::vector<double> exact =
         evaluate(moduleOf("x f32[N]", name + "(Cast(x, to=float64))"), feeds)[0].toDoubles();
     const auto check = [&](Engine engine) {

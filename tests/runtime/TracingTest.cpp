@@ -346,5 +346,81 @@ TEST_CASE("an error under jit comes from its line, and leaves the stack empty") 
 
 TEST_SUITE_END();
 
+TEST_CASE("a layer of the user's own can record a graph by the hooks and the ids") {
+  struct Formulas : Transformation {
+    std::vector<Array> apply(const Operation& operation, std::span<const Array> operands) override {
+      std::string text;
+      for (const Array& each : operands) text += (text.empty() ? "" : ", ") + known[each.id()];
+      std::vector<Array> results = Transformation::apply(operation, operands);
+      known[results[0].id()] = operation.def.name + "(" + text + ")";
+      return results;
+    }
+    void notice(Event event, const Array& array) override {
+      if (event == Event::Created) known[array.id()] = "c" + std::to_string(made++);
+      if (event == Event::ShapeRead) read.push_back("shape " + known[array.id()]);
+      if (event == Event::ValueRead) read.push_back("value " + known[array.id()]);
+    }
+    std::map<std::uint64_t, std::string> known;
+    Names read;
+    int made = 0;
+  } layer;
+  layer.start();
+  const Array a = array<float>({1, 2}), b = exp(a);
+  CHECK(b.size(-1) == 2);
+  CHECK(a.toVector<float>()[1] == 2);
+  const Names read = layer.read;
+  b *= a;
+  const Array c = tanh(b);
+  layer.stop();
+  CHECK(read == Names{"shape Exp(c0)", "value c0"});
+  CHECK(layer.known[c.id()] == "Tanh(Mul(Exp(c0), c0))");
+}
+
+NNModule tracedWithBatch(const std::function<Array(const Array&)>& f) {
+  Tracer tracer;
+  tracer.start();
+  const Array y = f(tracer.input("x", ones({2, 4}), {{0, "batch"}}));
+  tracer.stop();
+  return tracer.module({{"y", y}});
+}
+
+TEST_CASE("a trace with a named size computes what the program does for other sizes") {
+  const auto f = [](const Array& x) {
+    const std::vector<Array> halves = split(x, x.rank(), 1);
+    const Array y = halves[0] * halves[1] / x.size(1);
+    y += mean(y, 0, true);
+    const Array rows = take(call("Shape", {x}), 0).to(DType::Float32);
+    return flatten(y) * rows;
+  };
+  const NNModule module = tracedWithBatch(f);
+  CHECK(toString(nn::getType(module.inputs()[0])) == "f32[batch,4]");
+  for (const std::int64_t batch : {1, 2, 5}) {
+    const TensorData x = randomTensor(DType::Float32, {batch, 4}, 3);
+    CHECK(difference(evaluate(module, {{"x", x}}), {f(Array(x)).data()}, 1e-6) == "");
+  }
+}
+
+TEST_CASE("a trace refuses, by name, a program that takes a named size for a number") {
+  const std::function<Array(const Array&)> programs[] = {
+      [](const Array& x) { return x / x.size(0); },
+      [](const Array& x) { return x / flatten(x).size(); },
+      [](const Array& x) { return x + zeros(x.shape()); },
+      [](const Array& x) { return scalar(x.size(0)); },
+      [](const Array& x) { return x + ones({2, 4}); },
+      [](const Array& x) { return reshape(x, {8}); },
+      [](const Array& x) { return grad([](const Array& a) { return mean(a * a); })(x); }};
+  for (const auto& program : programs) {
+    const std::string error = errorOf([&] { tracedWithBatch(program); });
+    CHECK_HAS(error, "named size");
+    CHECK_HAS(error, "batch");
+  }
+  Tracer tracer;
+  tracer.start();
+  tracer.input("x", ones({2}), {{-1, "n"}});
+  CHECK_HAS(errorOf([&] { tracer.input("y", ones({3}), {{0, "n"}}); }), "n is 2 already");
+  CHECK_HAS(errorOf([&] { tracer.input("y", ones({3}), {{1, "m"}}); }), "has no axis 1");
+  tracer.stop();
+}
+
 }  // namespace
 }  // namespace nom::test

@@ -421,7 +421,6 @@ TEST_CASE("differentiate saves what TorchScript saves for a * b * a + b") {
     %c : Float(2) = aten::add(%aba, %b, %one)
     return (%c))");
   Gradient pair = differentiate(script);
-  CHECK(show(pair.f) == "Add(Mul(Mul(a, b), a), b), Mul(a, b), Shape(Mul(Mul(a, b), a))");
   CHECK(pair.f_real_outputs == 1);
   CHECK(pair.df_input_vjps == Places{0, 1});
   CHECK(pair.df_input_captured_inputs == Places{0, 1});
@@ -429,11 +428,13 @@ TEST_CASE("differentiate saves what TorchScript saves for a * b * a + b") {
   CHECK(pair.df_output_vjps == Places{0, 1});
   CHECK(countOf(pair.df, "prim::GradOf") == 3);
   CHECK(countOf(pair.df, "prim::AutogradAdd") == 3);
-  CHECK(countOf(pair.df, "prim::SumToSize") == 6);
+  CHECK(countOf(pair.df, "aten::_grad_sum_to_size") == 6);
+  CHECK(countOf(differentiate(transforms::lowerScript(script)).df, "prim::SumToSize") == 6);
 
   const Tensors inputs{tensor("f32[2]", {2, 3}), tensor("f32[2]", {5, 7})};
   const TensorData dc = tensor("f32[2]", {1, 2}), dab = tensor("f32[2]", {10, 20});
   specializeUndefined(pair);
+  CHECK(show(pair.f) == "Add(Mul(Mul(a, b), a), b), Mul(a, b), Shape(Mul(Mul(a, b), a))");
   CHECK(difference(throughPair(pair, inputs, {dc, dab}),
                    {tensor("f32[2]", {70, 224}), tensor("f32[2]", {25, 80})}) == "");
 
@@ -459,13 +460,13 @@ TEST_CASE("differentiate leaves out what requires no gradient") {
     %daa : Tensor = aten::mul(%da, %a)
     %e : Tensor = aten::add(%daa, %b, %one)
     return (%d, %e))"));
-  CHECK_HAS(show(pair.f), "b), Add(Add(Mul(b, b), b), a), Shape(Mul(");
   CHECK(pair.f_real_outputs == 2);
   CHECK(pair.df_input_vjps == Places{1, 2});
   CHECK(pair.df_input_captured_inputs == Places{0});
   CHECK(pair.df_input_captured_outputs == Places{2, 3});
   CHECK(pair.df_output_vjps == Places{0});
   specializeUndefined(pair);
+  CHECK_HAS(show(pair.f), "b), Add(Add(Mul(b, b), b), a), Shape(Mul(");
   // (d + 2 a) de + d(d + a), summed over the broadcast.
   CHECK(difference(throughPair(pair, {tensor("f32[1]", {2}), tensor("f32[2]", {1, 3})},
                                {tensor("f32[2]", {1, 2}), tensor("f32[2]", {10, 20})}),

@@ -12,6 +12,7 @@ test_sources = files(
   'PipelineTest.cpp',
   'ProveTest.cpp',
   'RulesTest.cpp',
+  'ScriptGradientsTest.cpp',
   'SimplifyTest.cpp',
   'TargetsTest.cpp',
   'TransformersTest.cpp',

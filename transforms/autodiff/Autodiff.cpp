@@ -5,6 +5,7 @@
 
 #include "Joint.h"
 #include "Picking.h"
+#include "ScriptBackward.h"
 #include "nomnigraph/Internal/Fail.h"
 #include "nomnigraph/Transformations/Opset.h"
 #include "nomnigraph/Transformations/Script.h"
@@ -284,7 +285,9 @@ Gradient splitGradients(const NNModule& module, const GradOptions& options) {
 }
 
 Gradient differentiate(const NNModule& module, const GradOptions& options) {
-  return split(buildJoint(module, options, Form::Structured), false);
+  std::optional<Joint> joint;
+  if (transforms::isScript(module)) joint = jointScript(module, options);
+  return split(joint ? std::move(*joint) : buildJoint(module, options, Form::Structured), false);
 }
 
 }  // namespace nom

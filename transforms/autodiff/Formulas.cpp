@@ -58,7 +58,9 @@ bool isReadIn(const Block& block, NodeRef value) {
   for (const EdgeId use : value.topology().outEdges(value.id())) {
     if (op == block.terminator()) return false;
     const NodeRef user = value.sibling(value.topology().head(use));
-    if ((user != block.terminator() && nn::get<Instruction>(user)->getBlock() == &block) || std::ranges::count(nn::getInputs(op), value) > 0) return true;
+    if ((user != block.terminator() && nn::get<Instruction>(user)->getBlock() == &block) ||
+        std::ranges::count(nn::getInputs(op), value) > 0)
+      return true;
     op = repr::detail::Editor::next(op);
   }
   return false;

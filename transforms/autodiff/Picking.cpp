@@ -13,7 +13,11 @@ namespace {
 
 using namespace repr;
 
-bool isFloatTensor(NodeRef value) { return !isSequence(value) && isFloating(dtypeOf(value)); }
+/// A script's tensor without a type counts as one.
+bool isFloatTensor(NodeRef value) {
+  if (dtypeOf(value) == DType::Unknown) return script::spelledType(value) == "Tensor";
+  return !isSequence(value) && isFloating(dtypeOf(value));
+}
 
 /// The values that `names` pick among `all`, in the order of the names.
 Nodes pick(const std::vector<std::string>& names, const Nodes& all, std::string_view what) {

@@ -3,9 +3,11 @@
 #include <ranges>
 
 #include "Joint.h"
+#include "ScriptBackward.h"
 #include "nomnigraph/Internal/Cloner.h"
 #include "nomnigraph/Internal/Editor.h"
 #include "nomnigraph/Internal/Fail.h"
+#include "nomnigraph/Internal/Script.h"
 #include "nomnigraph/Transformations/Passes.h"
 #include "optimize/Folding.h"
 
@@ -15,6 +17,12 @@ namespace {
 
 using namespace repr;
 using repr::detail::Editor;
+
+bool readsOnlySize(NodeRef op) {
+  return nn::hasTrait(op, Trait::ReadsShape) ||
+         (op->getInDegree() == 1 &&
+          (nn::getName(op) == "aten::size" || nn::getName(op) == "aten::numel"));
+}
 
 class Splitter {
  public:
@@ -57,7 +65,7 @@ class Splitter {
         // A name inside a model need not be unique.
         nn::get<Tensor>(value)->setName(
             names_.take(fmt::format("saved_{}", index - joint_.outputCount)));
-        nn::get<Tensor>(value)->setPreserved({});
+        if (!script::isScript(module_)) nn::get<Tensor>(value)->setPreserved({});
       }
       if (const auto extra = joint_.extraInputs.find(value); extra != joint_.extraInputs.end()) {
         nn::get<Tensor>(extra->second)->setName(names_.take(nn::getName(value) + "_grad"));
@@ -107,7 +115,7 @@ class Splitter {
       const NodeRef user = use->head();
       if (user == module_.body().terminator()) return std::ranges::count(gradients(), value) > 0;
       return isBackward(user) &&
-             (countsSizes || nn::is<Return>(user) || !nn::hasTrait(user, Trait::ReadsShape));
+             (countsSizes || nn::is<Return>(user) || !readsOnlySize(user));
     });
   }
 
@@ -314,6 +322,7 @@ void specializeUndefined(Gradient& gradient, const std::vector<bool>& isDefined)
   const std::size_t count = gradient.df_input_vjps.size();
   if (!isDefined.empty() && isDefined.size() != count)
     fail("specializeUndefined: df takes {} gradients, not {}", count, isDefined.size());
+  if (repr::script::isScript(gradient.df)) return specializeScripts(gradient, isDefined);
   repr::NNModule df = emptyLike(gradient.df);
   Specializer specializer(df);
   repr::Builder& builder = specializer.e;

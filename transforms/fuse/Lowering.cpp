@@ -79,7 +79,8 @@ Target targetOf(Device device, bool join) {
       .mayExpand = [](NodeRef /*op*/) { return false; },
       .prepare =
           [join](Rewriter& rw) {
-            // Attention has to be found before its Softmax is lowered, and by the sizes at their simplest.
+            // Attention has to be found before its Softmax is lowered, and by the sizes at their
+            // simplest.
             for (int round = 0; round < 6; ++round) {
               clean(rw, Folding::ForRun);
               const std::size_t before = rw.steps();
@@ -106,8 +107,8 @@ void formDenseKernels(Rewriter& rw, bool join) {
 
 std::vector<rules::StatementInfo> loweringSteps() {
   std::vector<rules::StatementInfo> steps = cleaningSteps();
-  for (const Pass& pass :
-       {splitSequences(), collapseShapes(), formAttention(), moveChannelsLast(), absorbNeighbours()})
+  for (const Pass& pass : {splitSequences(), collapseShapes(), formAttention(), moveChannelsLast(),
+                           absorbNeighbours()})
     steps.push_back(pass.info());
   for (const auto& more : {paddingRule().rules(), respellingSteps()})
     steps.insert(steps.end(), more.begin(), more.end());

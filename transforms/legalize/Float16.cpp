@@ -20,8 +20,8 @@ bool isSingle(NodeRef value) { return dtypeOf(value) == DType::Float32; }
 TensorData inHalf(const TensorData& data) {
   const TensorData aligned = data.aligned();
   TensorData half = TensorData::allocate(DType::Float16, data.shape());
-  std::ranges::transform(aligned.values<float>(), half.mutableValues<Float16>().begin(),
-                         [](float each) { return Float16(each); });
+  std::ranges::transform(aligned.values<float>(), half.mutableValues<nom::Float16>().begin(),
+                         [](float each) { return nom::Float16(each); });
   return half;
 }
 

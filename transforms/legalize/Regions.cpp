@@ -196,7 +196,8 @@ std::vector<std::vector<NodeRef>> findRegions(const NNModule& module,
   return findRegions(module, [&](NodeRef op) { return isAcceptedWhole(op, module, target); });
 }
 
-std::vector<std::vector<NodeRef>> findRegions(const NNModule& module, const std::function<bool(NodeRef)>& accepts) {
+std::vector<std::vector<NodeRef>> findRegions(const NNModule& module,
+                                              const std::function<bool(NodeRef)>& accepts) {
   std::vector<std::vector<NodeRef>> regions;
   appendRegions(module.body(), accepts, regions);
   return regions;

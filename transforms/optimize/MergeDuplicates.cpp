@@ -15,7 +15,9 @@ std::uint64_t mixed(std::uint64_t hash, std::uint64_t more) {
 
 std::uint64_t hashOf(const TensorData& data, std::size_t mostBytes) {
   const std::span bytes = data.bytes().first(std::min(data.bytes().size(), mostBytes));
-  std::uint64_t hash = mixed(std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()}), static_cast<std::uint64_t>(data.dtype()));
+  std::uint64_t hash = mixed(
+      std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()}),
+      static_cast<std::uint64_t>(data.dtype()));
   for (const std::int64_t size : data.shape()) hash = mixed(hash, static_cast<std::uint64_t>(size));
   return hash;
 }
@@ -63,8 +65,10 @@ void mergeConstants(Rewriter& rw) {
     if (!data || nn::isReturnedBy(node, rw.module().body())) continue;
     // The start nearly always tells weights apart, and leaves the rest of the file untouched.
     const auto isSame = [&](NodeRef other) { return *nn::getConstant(other) == *data; };
-    NodeRef twin = byStart.findOrAdd(hashOf(*data, 256), nullptr, node, [](NodeRef) { return true; });
-    if (twin && !isSame(twin)) twin = byAll.findOrAdd(hashOf(*data, SIZE_MAX), nullptr, node, isSame);
+    NodeRef twin =
+        byStart.findOrAdd(hashOf(*data, 256), nullptr, node, [](NodeRef) { return true; });
+    if (twin && !isSame(twin))
+      twin = byAll.findOrAdd(hashOf(*data, SIZE_MAX), nullptr, node, isSame);
     if (twin) rw.replace(node, twin);
   }
 }
@@ -76,8 +80,8 @@ void mergeOperators(Rewriter& rw) {
     if (!rw.has(op) || nn::hasTrait(op, Trait::Random | Trait::Unknown | Trait::Effectful |
                                             Trait::Structural | Trait::Dequantizes))
       continue;
-    const NodeRef twin =
-        seen.findOrAdd(hashOf(op), nn::get<Instruction>(op)->getBlock(), op, [&](NodeRef other) { return computesTheSame(other, op); });
+    const NodeRef twin = seen.findOrAdd(hashOf(op), nn::get<Instruction>(op)->getBlock(), op,
+                                        [&](NodeRef other) { return computesTheSame(other, op); });
     if (!twin) continue;
     rw.apply(op, [&](Edit& edit) {
       const std::vector<NodeRef> kept = nn::getOutputs(twin);

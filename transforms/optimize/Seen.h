@@ -10,15 +10,19 @@ class Seen {
  public:
   explicit Seen(const repr::Rewriter& rw) : rw_(rw) {}
 
-  /// An earlier node that `isSame` accepts, of this block or one around it. If there is none, `node`
-  /// is remembered. What belongs to no block has a null one.
-  repr::NodeRef findOrAdd(std::uint64_t hash, const repr::Block* block, repr::NodeRef node, FunctionRef<bool(repr::NodeRef)> isSame) {
+  /// An earlier node that `isSame` accepts, of this block or one around it. If there is none,
+  /// `node` is remembered. What belongs to no block has a null one.
+  repr::NodeRef findOrAdd(std::uint64_t hash, const repr::Block* block, repr::NodeRef node,
+                          FunctionRef<bool(repr::NodeRef)> isSame) {
     // With the block in the hash, the like nodes of many branches do not pile up in one place.
-    const auto within = [&](const repr::Block* each) { return (hash ^ std::hash<const void*>()(each)) * 0x9e3779b97f4a7c15; };
+    const auto within = [&](const repr::Block* each) {
+      return (hash ^ std::hash<const void*>()(each)) * 0x9e3779b97f4a7c15;
+    };
     const repr::Block* outer = block;
     do {
       const std::uint32_t found = index_.find(within(outer), [&](std::uint32_t at) {
-        return entries_[at].block == outer && entries_[at].hash == hash && rw_.has(entries_[at].node) && isSame(entries_[at].node);
+        return entries_[at].block == outer && entries_[at].hash == hash &&
+               rw_.has(entries_[at].node) && isSame(entries_[at].node);
       });
       if (found != HashIndex::kNone) return entries_[found].node;
       outer = outer ? outer->parent() : nullptr;

@@ -18,10 +18,12 @@ bool reuseEarlier(Rewriter& rw, Seen& seen, NodeRef value) {
     if (element.isUnknown()) return false;
     hash = hash * 0x100000001b3 + element.hash();
   }
-  const NodeRef earlier = seen.findOrAdd(hash, nn::getDefiningBlock(value), value, [&](NodeRef each) {
-    const Type& other = nn::getType(each);
-    return other.elements() && *other.elements() == *type.elements() && other.dtype() == type.dtype() && other.rank() == type.rank();
-  });
+  const NodeRef earlier =
+      seen.findOrAdd(hash, nn::getDefiningBlock(value), value, [&](NodeRef each) {
+        const Type& other = nn::getType(each);
+        return other.elements() && *other.elements() == *type.elements() &&
+               other.dtype() == type.dtype() && other.rank() == type.rank();
+      });
   return earlier && rw.replace(value, earlier);
 }
 

@@ -89,7 +89,9 @@ Pass takeKnownBranches() {
 
 Pass splitSequences() {
   return {kSplitting, "makes a Split of a sequence that is read at known positions",
-          [](Rewriter& rw) { applyToEach(rw, kSplitting, operatorNamed("SplitToSequence"), splitInPlace); }};
+          [](Rewriter& rw) {
+            applyToEach(rw, kSplitting, operatorNamed("SplitToSequence"), splitInPlace);
+          }};
 }
 
 }  // namespace nom::transforms

@@ -106,7 +106,7 @@ void addGradients(Table& t) {
   });
   t.addView("_grad_sum_to_size sum_to_size prim::SumToSize", 2, 2, [](Call& c) {
     if (!c.has(0) || !c.has(1)) return c.operands[0];
-    return tensor(autodiff::sumToKnownSize(c, c.tensorAt(0), c.listAt(1)));
+    return tensor(autodiff::sumToSize(c, c.tensorAt(0), c.listAt(1)));
   });
 }
 

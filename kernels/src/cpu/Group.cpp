@@ -41,8 +41,9 @@ Shape likelyShape(const Type& type) {
 
 Group::Group(NodeRef op, Engine engine)
     : program_(programOf(*nn::get<NeuralNetOperator>(op)->getBlocks().front())),
-      engine_(engine != Engine::Interpreter && native::canCompile(program_, engine) ? engine
-                                                                            : Engine::Interpreter) {
+      engine_(engine != Engine::Interpreter && native::canCompile(program_, engine)
+                  ? engine
+                  : Engine::Interpreter) {
   std::vector<Shape> shapes;
   for (const NodeRef operand : nn::getInputs(op)) {
     if (!nn::getType(operand).hasRank()) return;

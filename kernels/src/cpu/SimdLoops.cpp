@@ -94,7 +94,9 @@ HWY_INLINE Floats upTo(float bound, Floats x, Floats y, float (*exact)(float)) {
 template <Opcode kOpcode>
 HWY_INLINE Floats compute(Floats a, [[maybe_unused]] Floats b) {
   using enum Opcode;
-  if constexpr (kOpcode == Sin) return upTo(39000, a, hn::Sin(Tag(), a), scalar::Sin<float>);
+  if constexpr (kOpcode == Sin)
+    return upTo(39000, a, hn::IfThenElse(hn::Eq(a, all(0)), a, hn::Sin(Tag(), a)),
+                scalar::Sin<float>);
   if constexpr (kOpcode == Cos) return upTo(39000, a, hn::Cos(Tag(), a), scalar::Cos<float>);
   if constexpr (kOpcode == Asin) return upTo(1, a, hn::Asin(Tag(), a), scalar::Asin<float>);
   if constexpr (kOpcode == Acos) return upTo(1, a, hn::Acos(Tag(), a), scalar::Acos<float>);
@@ -194,7 +196,8 @@ Loop findLoop(Opcode opcode) {
 
 /// Has `convert` do whole vectors, and the scalar loop the rest and each vector that it declines.
 template <typename From, typename To, DType kFrom, DType kTo, bool (*kConvert)(const From*, To*)>
-void cast(void* result, const void* first, const void* /*second*/, const void* /*third*/, std::size_t count) {
+void cast(void* result, const void* first, const void* /*second*/, const void* /*third*/,
+          std::size_t count) {
   static const Loop kScalar = scalarLoop(Opcode::Cast, kFrom, kTo);
   const auto* from = static_cast<const From*>(first);
   auto* to = static_cast<To*>(result);
@@ -215,7 +218,8 @@ HWY_INLINE bool halvesToFloats(const T* from, float* to) {
 }
 
 HWY_INLINE bool floatsToFloat16(const float* from, hwy::float16_t* to) {
-  hn::StoreU(hn::DemoteTo(Narrow<hwy::float16_t>(), hn::LoadU(Tag(), from)), Narrow<hwy::float16_t>(), to);
+  hn::StoreU(hn::DemoteTo(Narrow<hwy::float16_t>(), hn::LoadU(Tag(), from)),
+             Narrow<hwy::float16_t>(), to);
   return true;
 }
 
@@ -224,7 +228,8 @@ HWY_INLINE bool floatsToBFloat16(const float* from, std::uint16_t* to) {
   const hn::RebindToUnsigned<Tag> bits;
   const auto raw = hn::BitCast(bits, x), odd = hn::And(hn::ShiftRight<16>(raw), hn::Set(bits, 1));
   const auto rounded = hn::ShiftRight<16>(hn::Add(hn::Add(raw, odd), hn::Set(bits, 0x7fff)));
-  hn::StoreU(hn::DemoteTo(Narrow<std::uint16_t>(), hn::BitCast(IntTag(), rounded)), Narrow<std::uint16_t>(), to);
+  hn::StoreU(hn::DemoteTo(Narrow<std::uint16_t>(), hn::BitCast(IntTag(), rounded)),
+             Narrow<std::uint16_t>(), to);
   return hn::AllFalse(Tag(), hn::IsNaN(x));
 }
 
@@ -233,7 +238,8 @@ HWY_INLINE bool integersToFloats(const T* from, float* to) {
   if constexpr (sizeof(T) == 4) {
     hn::StoreU(hn::ConvertTo(Tag(), hn::LoadU(IntTag(), from)), Tag(), to);
   } else {
-    hn::StoreU(hn::ConvertTo(Tag(), hn::PromoteTo(IntTag(), hn::LoadU(Narrow<T>(), from))), Tag(), to);
+    hn::StoreU(hn::ConvertTo(Tag(), hn::PromoteTo(IntTag(), hn::LoadU(Narrow<T>(), from))), Tag(),
+               to);
   }
   return true;
 }
@@ -243,7 +249,8 @@ template <typename T>
 HWY_INLINE bool floatsToBytes(const float* from, T* to) {
   const Floats x = hn::LoadU(Tag(), from);
   hn::StoreU(hn::DemoteTo(Narrow<T>(), hn::ConvertTo(IntTag(), x)), Narrow<T>(), to);
-  return hn::AllTrue(Tag(), hn::And(hn::Ge(x, all(std::numeric_limits<T>::min())), hn::Le(x, all(std::numeric_limits<T>::max()))));
+  return hn::AllTrue(Tag(), hn::And(hn::Ge(x, all(std::numeric_limits<T>::min())),
+                                    hn::Le(x, all(std::numeric_limits<T>::max()))));
 }
 
 HWY_INLINE bool floatsToInt32(const float* from, std::int32_t* to) {
@@ -257,23 +264,30 @@ Loop findCast(DType from, DType to) {
   using hwy::bfloat16_t, hwy::float16_t, std::int32_t, std::int8_t, std::uint8_t;
   // Without the processor's own instructions, Highway takes no care of infinities or of rounding.
   constexpr bool kHasHalves = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
-  if (from == Float16 && to == Float32 && kHasHalves) return cast<float16_t, float, Float16, Float32, halvesToFloats>;
-  if (from == Float32 && to == Float16 && kHasHalves) return cast<float, float16_t, Float32, Float16, floatsToFloat16>;
-  if (from == BFloat16 && to == Float32) return cast<bfloat16_t, float, BFloat16, Float32, halvesToFloats>;
-  if (from == Float32 && to == BFloat16) return cast<float, std::uint16_t, Float32, BFloat16, floatsToBFloat16>;
+  if (from == Float16 && to == Float32 && kHasHalves)
+    return cast<float16_t, float, Float16, Float32, halvesToFloats>;
+  if (from == Float32 && to == Float16 && kHasHalves)
+    return cast<float, float16_t, Float32, Float16, floatsToFloat16>;
+  if (from == BFloat16 && to == Float32)
+    return cast<bfloat16_t, float, BFloat16, Float32, halvesToFloats>;
+  if (from == Float32 && to == BFloat16)
+    return cast<float, std::uint16_t, Float32, BFloat16, floatsToBFloat16>;
   if (from == Int32 && to == Float32) return cast<int32_t, float, Int32, Float32, integersToFloats>;
   if (from == Int8 && to == Float32) return cast<int8_t, float, Int8, Float32, integersToFloats>;
   if (from == Float32 && to == Int32) return cast<float, int32_t, Float32, Int32, floatsToInt32>;
-  if ((from == UInt8 || from == Bool) && to == Float32) return cast<uint8_t, float, UInt8, Float32, integersToFloats>;
+  if ((from == UInt8 || from == Bool) && to == Float32)
+    return cast<uint8_t, float, UInt8, Float32, integersToFloats>;
   if (from == Float32 && to == Int8) return cast<float, int8_t, Float32, Int8, floatsToBytes>;
   if (from == Float32 && to == UInt8) return cast<float, uint8_t, Float32, UInt8, floatsToBytes>;
   return nullptr;
 }
 
-// The compiler turns these plain loops into vectors. A bool is a byte to them, which it needs for that.
+// The compiler turns these plain loops into vectors. A bool is a byte to them, which it needs for
+// that.
 
 template <typename T, typename Result, typename Operation>
-void plain(void* result, const void* first, const void* second, const void* /*third*/, std::size_t count) {
+void plain(void* result, const void* first, const void* second, const void* /*third*/,
+           std::size_t count) {
   const auto *a = static_cast<const T*>(first), *b = static_cast<const T*>(second);
   for (std::size_t at = 0; at < count; ++at) {
     if constexpr (std::is_invocable_v<Operation, T>) {
@@ -285,7 +299,8 @@ void plain(void* result, const void* first, const void* second, const void* /*th
 }
 
 template <typename Word>
-void select(void* result, const void* condition, const void* first, const void* second, std::size_t count) {
+void select(void* result, const void* condition, const void* first, const void* second,
+            std::size_t count) {
   for (std::size_t at = 0; at < count; ++at) {
     Word yes, no;
     hwy::CopyBytes<sizeof(Word)>(static_cast<const Word*>(first) + at, &yes);
@@ -325,11 +340,14 @@ Loop findPlain(Opcode opcode, DType type) {
   if (opcode == Opcode::BitwiseNot && sizeOf(type) == 4) return plain<Word, Word, std::bit_not<>>;
   return type == DType::Float32 ? findPlainOver<float>(opcode)
          : type == DType::Int32 ? findPlainOver<std::int32_t>(opcode)
-         : type == DType::Int64 ? findPlainOver<std::int64_t>(opcode) : nullptr;
+         : type == DType::Int64 ? findPlainOver<std::int64_t>(opcode)
+                                : nullptr;
 }
 
-void addToDoubles(void* totals, const void* row, const void* /*second*/, const void* /*third*/, std::size_t count) {
-  for (std::size_t at = 0; at < count; ++at) static_cast<double*>(totals)[at] += static_cast<const float*>(row)[at];
+void addToDoubles(void* totals, const void* row, const void* /*second*/, const void* /*third*/,
+                  std::size_t count) {
+  for (std::size_t at = 0; at < count; ++at)
+    static_cast<double*>(totals)[at] += static_cast<const float*>(row)[at];
 }
 
 Loop findSumming() { return addToDoubles; }
@@ -350,7 +368,8 @@ float soften(const Scores& scores, float& most) {
   for (std::size_t at = 0; at < count; at += lanes) {
     Floats x = mul(hn::LoadU(tag, values + at), all(scale));
     if (softcap > 0) x = mul(vectorTanh(divide(x, all(softcap))), all(softcap));
-    if (at == whole) x = add(hn::IfThenElseZero(hn::FirstN(tag, count - whole), x), hn::LoadU(tag, last.data()));
+    if (at == whole)
+      x = add(hn::IfThenElseZero(hn::FirstN(tag, count - whole), x), hn::LoadU(tag, last.data()));
     if (mask && at < whole) x = add(x, hn::LoadU(tag, mask + at));
     hn::StoreU(x, tag, values + at);
     largest = hn::Max(x, largest);  // a NaN makes the sum one, whatever becomes of this
@@ -361,7 +380,8 @@ float soften(const Scores& scores, float& most) {
     // Beside the largest weight, which is 1, a subnormal one would only slow the products down.
     const Floats x = sub(hn::LoadU(tag, values + at), reference);
     const Exponential parts = exponential<127>(atLeast(x, -87));
-    const Floats weight = ifLess(x, all(-87), all(0), mulAdd(parts.small, parts.power, parts.power));
+    const Floats weight =
+        ifLess(x, all(-87), all(0), mulAdd(parts.small, parts.power, parts.power));
     hn::StoreU(weight, tag, values + at);
     sums = add(sums, weight);
   }
@@ -387,10 +407,12 @@ HWY_EXPORT(findSumming);
 HWY_EXPORT(findSoften);
 
 Loop quickestLoop(Opcode opcode, DType operand, DType result) {
-  const Loop simd = opcode == Opcode::Cast ? HWY_DYNAMIC_DISPATCH(findCast)(operand, result)
-                    : operand == DType::Float32 ? HWY_DYNAMIC_DISPATCH(findLoop)(opcode) : nullptr;
+  const Loop simd = opcode == Opcode::Cast      ? HWY_DYNAMIC_DISPATCH(findCast)(operand, result)
+                    : operand == DType::Float32 ? HWY_DYNAMIC_DISPATCH(findLoop)(opcode)
+                                                : nullptr;
   if (simd) return simd;
-  const Loop scalar = scalarLoop(opcode, operand, result), plain = HWY_DYNAMIC_DISPATCH(findPlain)(opcode, operand);
+  const Loop scalar = scalarLoop(opcode, operand, result),
+             plain = HWY_DYNAMIC_DISPATCH(findPlain)(opcode, operand);
   return plain ? plain : scalar;
 }
 

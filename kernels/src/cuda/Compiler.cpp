@@ -62,8 +62,10 @@ Compiler::Compiler(const Device& device)
     if (each <= device.architecture()) best = std::max(best, each);
   }
   if (best == 0) {
-    fail("NVRTC {} no longer compiles for {}, which is sm_{}; it knows sm_{}. Name an older NVRTC in NOM_NVRTC",
-         version(), device.name(), device.architecture(), join(known, ", sm_"));
+    fail(
+        "NVRTC {} no longer compiles for {}, which is sm_{}; it knows sm_{}. Name an older NVRTC "
+        "in NOM_NVRTC",
+        version(), device.name(), device.architecture(), join(known, ", sm_"));
   }
   // A cubin runs on later devices of the same major version, and PTX on all later ones.
   makesPtx_ = best / 10 != device.architecture() / 10;
@@ -100,9 +102,11 @@ std::string Compiler::build(const std::string& source) const {
     fail("NVRTC {} cannot compile its kernel ({}):\n{}", version(),
          api_->nvrtcGetErrorString(status), log.data());
   }
-  makesPtx_ ? NOM_CALL(nvrtcGetPTXSize, program, &size) : NOM_CALL(nvrtcGetCUBINSize, program, &size);
+  makesPtx_ ? NOM_CALL(nvrtcGetPTXSize, program, &size)
+            : NOM_CALL(nvrtcGetCUBINSize, program, &size);
   std::string image(size, '\0');
-  makesPtx_ ? NOM_CALL(nvrtcGetPTX, program, image.data()) : NOM_CALL(nvrtcGetCUBIN, program, image.data());
+  makesPtx_ ? NOM_CALL(nvrtcGetPTX, program, image.data())
+            : NOM_CALL(nvrtcGetCUBIN, program, image.data());
   return image;
 }
 

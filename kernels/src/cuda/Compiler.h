@@ -17,7 +17,8 @@ class Compiler {
 
   /// Such as "13.0".
   std::string version() const { return versionText(version_); }
-  /// A cubin or, for a device that is newer than NVRTC, PTX for the driver to finish. Throws, with the compiler's log, if there is none.
+  /// A cubin or, for a device that is newer than NVRTC, PTX for the driver to finish. Throws, with
+  /// the compiler's log, if there is none.
   std::string compile(const std::string& source) const;
 
  private:

@@ -59,7 +59,8 @@ class OwnKernel final : public CudaCall {
   std::size_t resultCount() const override { return call_.host.resultCount(); }
 
   CudaTensor input(std::size_t index) override {
-    if (!has(index) || call_.host.inputs[index]->sequence) fail("its operand {} must be a tensor", index);
+    if (!has(index) || call_.host.inputs[index]->sequence)
+      fail("its operand {} must be a tensor", index);
     return {call_.input(index), call_.dtype(index), call_.shape(index)};
   }
 
@@ -74,8 +75,8 @@ class OwnKernel final : public CudaCall {
  private:
   void queue(const CudaLaunch& kernel, void** arguments) override {
     if (kernel.blocks == 0) return;
-    call_.session.device->launch(call_.session.functionOf(kernel.source, kernel.entry), kernel.blocks,
-                                 kernel.threadsPerBlock, arguments);
+    call_.session.device->launch(call_.session.functionOf(kernel.source, kernel.entry),
+                                 kernel.blocks, kernel.threadsPerBlock, arguments);
   }
 
   Call& call_;
@@ -85,7 +86,8 @@ class OwnKernel final : public CudaCall {
 std::optional<DeviceOperator> deviceOperatorFor(NodeRef op) {
   static const auto kTable = [] {
     DeviceOperators table;
-    for (const auto add : {addMovement, addIndexing, addReductions, addProducts, addImages}) add(table);
+    for (const auto add : {addMovement, addIndexing, addReductions, addProducts, addImages})
+      add(table);
     std::unordered_map<const OpDef*, DeviceOperator> byOperator;
     for (const auto& [name, each] : table) byOperator[&operatorNamed(name)] = each;
     byOperator[&attentionForm()] = table.at("Attention");
@@ -100,26 +102,33 @@ std::optional<DeviceOperator> deviceOperatorFor(NodeRef op) {
   return found == kTable.end() ? std::nullopt : std::optional(found->second);
 }
 
-bool isPointwise(const OpDef& def) { return def.has(Trait::Pointwise) && !def.body && !def.cpu && !def.cuda; }
+bool isPointwise(const OpDef& def) {
+  return def.has(Trait::Pointwise) && !def.body && !def.cpu && !def.cuda;
+}
 
 /// The kernels know nothing of sequences, or of types narrower than a byte.
 bool suitsKernels(KernelCall& call) {
   const OpDef& def = call.op.getDef();
   if (def.cuda) return true;
   const bool movesNothing = def.has(Trait::KeepsElements | Trait::ReadsShape);
-  return std::ranges::all_of(call.inputs, [&](const RunValue* value) {
-           return !value->sequence && (!*value || movesNothing || isComputable(value->dtype()));
-         }) &&
-         (isFusedGroup(def) || (call.has(0) && (movesNothing || isComputable(call.resultType().dtype()))));
+  return std::ranges::all_of(call.inputs,
+                             [&](const RunValue* value) {
+                               return !value->sequence &&
+                                      (!*value || movesNothing || isComputable(value->dtype()));
+                             }) &&
+         (isFusedGroup(def) ||
+          (call.has(0) && (movesNothing || isComputable(call.resultType().dtype()))));
 }
 
 class DeviceBackend final : public CudaBackend {
  public:
-  explicit DeviceBackend(std::int64_t narrowLimit) : limits_{session_.device->mostBlocks(), narrowLimit} {}
+  explicit DeviceBackend(std::int64_t narrowLimit)
+      : limits_{session_.device->mostBlocks(), narrowLimit} {}
 
   Step prepare(NodeRef op) override {
     const NodeRef owner = nn::get<repr::Instruction>(op)->getBlock()->owner();
-    const bool isInGroup = owner && isFusedGroup(owner), staysOnCpu = keptOnCpu_.contains(isInGroup ? owner : op);
+    const bool isInGroup = owner && isFusedGroup(owner),
+               staysOnCpu = keptOnCpu_.contains(isInGroup ? owner : op);
     if (!sizes_) sizes_.emplace(op);
     const bool isFromSizes = sizes_->isFromSizes(op), isGroup = isFusedGroup(op);
     if (!isGroup && !nn::getDef(op).blocks.empty()) return nullptr;
@@ -163,7 +172,8 @@ class DeviceBackend final : public CudaBackend {
     const Weights none;
     Call call(session_, loop, none);
     for (std::int64_t index = 0; const RunValue& part : parts)
-      call.copy(part.dtype(), {each}, {addressOf(*part.device), {1}}, {advanced(addressOf(*whole.device), part.dtype(), each * index++), {1}});
+      call.copy(part.dtype(), {each}, {addressOf(*part.device), {1}},
+                {advanced(addressOf(*whole.device), part.dtype(), each * index++), {1}});
     return true;
   }
 
@@ -178,12 +188,15 @@ class DeviceBackend final : public CudaBackend {
   }
 
   std::shared_ptr<const DeviceMemory> memory() const override { return session_.memory; }
-  std::uintptr_t stream() const override { return std::bit_cast<std::uintptr_t>(session_.device->stream()); }
+  std::uintptr_t stream() const override {
+    return std::bit_cast<std::uintptr_t>(session_.device->stream());
+  }
 
   std::string describe() const override {
     const Device& device = *session_.device;
-    return fmt::format("{} (sm_{}), driver for CUDA {}, NVRTC {}", device.name(), device.architecture(),
-                       versionText(device.driverVersion()), session_.compiler.version());
+    return fmt::format("{} (sm_{}), driver for CUDA {}, NVRTC {}", device.name(),
+                       device.architecture(), versionText(device.driverVersion()),
+                       session_.compiler.version());
   }
 
  private:
@@ -209,14 +222,17 @@ class DeviceBackend final : public CudaBackend {
       if (!readsData || step.weights.size() == step.dataOperands) break;
       const TensorData* constant = nn::getConstant(operand);
       const TensorData* data = constant ? constant : nn::get<Tensor>(operand)->getDefault();
-      step.weights.push_back(data ? &weights_.try_emplace(operand, *data, constant != nullptr).first->second : nullptr);
+      step.weights.push_back(
+          data ? &weights_.try_emplace(operand, *data, constant != nullptr).first->second
+               : nullptr);
       if (data && isLikely && isComputable(data->dtype())) step.weights.back()->onDevice(session_);
     }
     return step;
   }
 
   bool run(const OnDevice& step, KernelCall& host) {
-    for (std::size_t index = step.dataOperands; index < host.inputs.size(); ++index) host.inputs[index]->fetch(host.context);
+    for (std::size_t index = step.dataOperands; index < host.inputs.size(); ++index)
+      host.inputs[index]->fetch(host.context);
     try {
       Call call(session_, host, step.weights);
       host.isOnDevice = suitsKernels(host) && step.run(call);

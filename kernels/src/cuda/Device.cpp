@@ -16,9 +16,15 @@ namespace {
 
 /// cuda.h says of each of these that the process has to be started again.
 bool endsTheContext(CUresult status) {
-  constexpr std::array kFatal{CUDA_ERROR_ILLEGAL_ADDRESS, CUDA_ERROR_LAUNCH_TIMEOUT, CUDA_ERROR_ASSERT,
-                              CUDA_ERROR_HARDWARE_STACK_ERROR, CUDA_ERROR_ILLEGAL_INSTRUCTION, CUDA_ERROR_MISALIGNED_ADDRESS,
-                              CUDA_ERROR_INVALID_ADDRESS_SPACE, CUDA_ERROR_INVALID_PC, CUDA_ERROR_LAUNCH_FAILED};
+  constexpr std::array kFatal{CUDA_ERROR_ILLEGAL_ADDRESS,
+                              CUDA_ERROR_LAUNCH_TIMEOUT,
+                              CUDA_ERROR_ASSERT,
+                              CUDA_ERROR_HARDWARE_STACK_ERROR,
+                              CUDA_ERROR_ILLEGAL_INSTRUCTION,
+                              CUDA_ERROR_MISALIGNED_ADDRESS,
+                              CUDA_ERROR_INVALID_ADDRESS_SPACE,
+                              CUDA_ERROR_INVALID_PC,
+                              CUDA_ERROR_LAUNCH_FAILED};
   return std::ranges::count(kFatal, status) > 0;
 }
 
@@ -78,10 +84,10 @@ struct Device::Api {
       fail("{} failed with error {}", call, static_cast<int>(status));
     }
     fail("{} failed: {} ({}){}", call, text, name,
-         endsTheContext(status)
-             ? ". CUDA cannot be used again in this process. The kernel at fault may be an earlier one; "
-               "with CUDA_LAUNCH_BLOCKING=1 this message names its operator"
-             : "");
+         endsTheContext(status) ? ". CUDA cannot be used again in this process. The kernel at "
+                                  "fault may be an earlier one; "
+                                  "with CUDA_LAUNCH_BLOCKING=1 this message names its operator"
+                                : "");
   }
 };
 

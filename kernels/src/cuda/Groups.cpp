@@ -15,13 +15,15 @@ bool hasFewLongRows(const Binding& binding) {
 
 class ProgramKernel {
  public:
-  ProgramKernel(Program program, const Type& resultType) : program_(std::move(program)), layout_(program_, resultType) {}
+  ProgramKernel(Program program, const Type& resultType)
+      : program_(std::move(program)), layout_(program_, resultType) {}
 
   bool fits() const { return layout_.fits(); }
 
   const Device::Functions& compiled(Session& session) {
     const std::scoped_lock lock(mutex_);
-    if (!functions_[0]) functions_ = session.functionsOf(printKernel(program_, layout_), entriesOf(program_));
+    if (!functions_[0])
+      functions_ = session.functionsOf(printKernel(program_, layout_), entriesOf(program_));
     return functions_;
   }
 
@@ -32,13 +34,15 @@ class ProgramKernel {
     std::vector<const Shape*> shapes;
     for (const RunValue* value : call.host.inputs) shapes.push_back(&value->shape());
     const std::optional<Binding> binding = kernels::bind(program_, shapes);
-    if (!fits() || !binding || binding->extents.size() > layout_.rank || hasFewLongRows(*binding)) return false;
+    if (!fits() || !binding || binding->extents.size() > layout_.rank || hasFewLongRows(*binding))
+      return false;
 
     std::vector<Address> loads, stores;
     for (const Load& load : program_.loads) loads.push_back(call.input(load.operand));
     for (const Store& store : program_.stores) {
       RunValue& result = call.host.results[stores.size()];
-      result.device = call.session.memory->allocate(program_.storedType(stores.size()), binding->shapeOf(program_, store));
+      result.device = call.session.memory->allocate(program_.storedType(stores.size()),
+                                                    binding->shapeOf(program_, store));
       stores.push_back(addressOf(*result.device));
     }
     if (call.host.context.costs) call.host.bytesRead = binding->bytesRead(program_);
@@ -56,8 +60,10 @@ class ProgramKernel {
 
 }  // namespace
 
-std::function<bool(Call&)> prepareGroup(Session& session, repr::NodeRef op, const LaunchLimits& limits, bool atOnce) {
-  const auto kernel = std::make_shared<ProgramKernel>(programOfGroup(op), repr::nn::getType(repr::nn::getOutput(op)));
+std::function<bool(Call&)> prepareGroup(Session& session, repr::NodeRef op,
+                                        const LaunchLimits& limits, bool atOnce) {
+  const auto kernel = std::make_shared<ProgramKernel>(programOfGroup(op),
+                                                      repr::nn::getType(repr::nn::getOutput(op)));
   if (atOnce && kernel->fits()) kernel->compiled(session);
   return [kernel, limits](Call& call) { return kernel->run(call, limits); };
 }
@@ -67,8 +73,10 @@ bool runPointwise(Call& call, const LaunchLimits& limits) {
   for (const RunValue* value : call.host.inputs) types.push_back(value->dtype());
   Program program = programOf(call.op, types);
   const Opcode opcode = program.instructions[program.stores[0].value].opcode;
-  if ((opcode == Opcode::Div || opcode == Opcode::Mod || opcode == Opcode::FMod) && isIntegral(types[1]))
-    call.launch({types[1]}, RefuseZerosArguments{elementCount(call.shape(1)), call.input(1), call.reporting()});
+  if ((opcode == Opcode::Div || opcode == Opcode::Mod || opcode == Opcode::FMod) &&
+      isIntegral(types[1]))
+    call.launch({types[1]},
+                RefuseZerosArguments{elementCount(call.shape(1)), call.input(1), call.reporting()});
   return ProgramKernel(std::move(program), Type()).run(call, limits);
 }
 

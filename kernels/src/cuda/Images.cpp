@@ -19,9 +19,12 @@ bool pool(Call& call) {
   const std::optional<Sliding> sliding = slidingOf(image, kernel, grid, axes);
   if (!sliding || (!isFloating(result.dtype) && sizeOf(result.dtype) > 1)) return false;
   for (std::size_t axis = 0; kTakesMax && axis < axes.size(); ++axis) {
-    if (std::ranges::count(poolWindows(axes[axis], kernel[axis], image[axis], grid[axis]), 0, &PoolWindow::count) > 0) return false;
+    if (std::ranges::count(poolWindows(axes[axis], kernel[axis], image[axis], grid[axis]), 0,
+                           &PoolWindow::count) > 0)
+      return false;
   }
-  call.launch({result.dtype}, PoolArguments{elementCount(result.shape), call.input(0), addressOf(result), places, *sliding, kTakesMax,
+  call.launch({result.dtype}, PoolArguments{elementCount(result.shape), call.input(0),
+                                            addressOf(result), places, *sliding, kTakesMax,
                                             !kTakesMax && call.op.getInt("count_include_pad") != 0,
                                             kTakesMax && call.op.getInt("storage_order") != 0});
   return true;
@@ -37,25 +40,33 @@ void blend(Call& call, Address from, const Shape& shape, const Resampling& step,
     }
     starts.push_back(std::ssize(sources));
   }
-  const auto sent = [&](const auto& table) { return call.upload(TensorData::of({std::ssize(table)}, table)); };
+  const auto sent = [&](const auto& table) {
+    return call.upload(TensorData::of({std::ssize(table)}, table));
+  };
   const Lanes lanes(shape, step.axis);
-  call.launch({call.dtype()}, BlendArguments{lanes.count() * std::ssize(step.taps), lanes.size, std::ssize(step.taps), lanes.inner,
-                                             from, to, sent(starts), sent(sources), sent(weights)});
+  call.launch({call.dtype()}, BlendArguments{lanes.count() * std::ssize(step.taps), lanes.size,
+                                             std::ssize(step.taps), lanes.inner, from, to,
+                                             sent(starts), sent(sources), sent(weights)});
 }
 
 bool resize(Call& call) {
   const DeviceTensor& result = call.result();
   if (elementCount(result.shape) == 0) return true;
   const std::vector<Resampling> steps = resamplingsOf(call.host, result.shape);
-  const auto needsCpu = [&](const Resampling& step) { return !step.inside.empty() || (!step.taps.empty() && !isFloating(result.dtype)); };
+  const auto needsCpu = [&](const Resampling& step) {
+    return !step.inside.empty() || (!step.taps.empty() && !isFloating(result.dtype));
+  };
   if (std::ranges::any_of(steps, needsCpu)) return false;
   Shape shape = call.shape();
   Address from = call.input(0);
-  if (steps.empty()) call.copy(result.dtype, shape, dense(from, shape), dense(addressOf(result), shape));
+  if (steps.empty())
+    call.copy(result.dtype, shape, dense(from, shape), dense(addressOf(result), shape));
   for (const Resampling& step : steps) {
     const Shape next = withSize(shape, step.axis, result.shape[step.axis]);
-    const Address to = &step == &steps.back() ? addressOf(result) : call.scratch(result.dtype, next);
-    step.taps.empty() ? pickAlong(call, result.dtype, from, shape, step.axis, step.nearest, to) : blend(call, from, shape, step, to);
+    const Address to =
+        &step == &steps.back() ? addressOf(result) : call.scratch(result.dtype, next);
+    step.taps.empty() ? pickAlong(call, result.dtype, from, shape, step.axis, step.nearest, to)
+                      : blend(call, from, shape, step, to);
     from = to;
     shape = next;
   }
@@ -75,7 +86,9 @@ std::optional<Sliding> slidingOf(const Shape& image, const Shape& kernel, const 
     return static_cast<int>(number);
   };
   for (std::size_t index = 0; const auto [stride, dilation, before, after] : axes) {
-    sliding.axes[index] = {narrow(image[index]), narrow(kernel[index]), narrow(grid[index]), narrow(stride), narrow(dilation), narrow(before), narrow(after)};
+    sliding.axes[index] = {narrow(image[index]), narrow(kernel[index]), narrow(grid[index]),
+                           narrow(stride),       narrow(dilation),      narrow(before),
+                           narrow(after)};
     ++index;
   }
   return fits ? std::optional(sliding) : std::nullopt;

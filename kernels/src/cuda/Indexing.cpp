@@ -21,7 +21,14 @@ struct Tuples {
       for (std::int64_t& stride : each) stride *= words;
       return each;
     };
-    Lookup made{indices, widthOf(type), std::ssize(sizes), words, {}, {}, walkOver(extents, inIndices, scaled(inData)), reporting};
+    Lookup made{indices,
+                widthOf(type),
+                std::ssize(sizes),
+                words,
+                {},
+                {},
+                walkOver(extents, inIndices, scaled(inData)),
+                reporting};
     std::ranges::copy(sizes, made.sizes);
     std::ranges::copy(scaled(strides), made.strides);
     return made;
@@ -34,7 +41,8 @@ Tuples alongAxis(const Shape& data, std::size_t axis, std::int64_t count) {
 }
 
 std::optional<Tuples> ofGather(const Call& call) {
-  return alongAxis(call.shape(), wrapAxis(call.op.getInt("axis"), call.shape().size()), elementCount(call.shape(1)));
+  return alongAxis(call.shape(), wrapAxis(call.op.getInt("axis"), call.shape().size()),
+                   elementCount(call.shape(1)));
 }
 
 std::optional<Tuples> ofElements(const Call& call) {
@@ -42,22 +50,34 @@ std::optional<Tuples> ofElements(const Call& call) {
   const std::size_t axis = wrapAxis(call.op.getInt("axis"), data.size());
   if (!std::ranges::equal(withSize(indices, axis, 0), data, std::less_equal())) return std::nullopt;
   const Shape strides = contiguousStrides(data);
-  return Tuples{indices, contiguousStrides(indices), withSize(strides, axis, 0), {data[axis]}, {strides[axis]}};
+  return Tuples{indices,
+                contiguousStrides(indices),
+                withSize(strides, axis, 0),
+                {data[axis]},
+                {strides[axis]}};
 }
 
 std::optional<Tuples> ofNd(const Call& call) {
   const Shape &data = call.shape(), &indices = call.shape(1);
-  const std::int64_t batch = call.op.hasAttribute("batch_dims") ? call.op.getInt("batch_dims") : 0, depth = indices.back();
-  if (depth > kMostWalkedAxes || !std::equal(data.begin(), data.begin() + batch, indices.begin())) return std::nullopt;
+  const std::int64_t batch = call.op.hasAttribute("batch_dims") ? call.op.getInt("batch_dims") : 0,
+                     depth = indices.back();
+  if (depth > kMostWalkedAxes || !std::equal(data.begin(), data.begin() + batch, indices.begin()))
+    return std::nullopt;
   const Shape sizes(data.begin() + batch, data.begin() + batch + depth);
-  const std::int64_t perBatch = sizeBetween(indices, static_cast<std::size_t>(batch), indices.size() - 1);
-  return Tuples{{sizeBetween(data, 0, static_cast<std::size_t>(batch)), perBatch}, {perBatch * depth, depth}, {elementCount(sizes), 0},
-                sizes, contiguousStrides(sizes), sizeBetween(data, static_cast<std::size_t>(batch + depth), data.size())};
+  const std::int64_t perBatch =
+      sizeBetween(indices, static_cast<std::size_t>(batch), indices.size() - 1);
+  return Tuples{{sizeBetween(data, 0, static_cast<std::size_t>(batch)), perBatch},
+                {perBatch * depth, depth},
+                {elementCount(sizes), 0},
+                sizes,
+                contiguousStrides(sizes),
+                sizeBetween(data, static_cast<std::size_t>(batch + depth), data.size())};
 }
 
-void gatherRuns(Call& call, const Tuples& tuples, DType type, Address from, Address to, Address indices,
-                DType indexType, Reporting reporting) {
-  const std::int64_t bytes = tuples.length * widthOf(type), word = widestWord({bytes, static_cast<std::int64_t>(from | to)});
+void gatherRuns(Call& call, const Tuples& tuples, DType type, Address from, Address to,
+                Address indices, DType indexType, Reporting reporting) {
+  const std::int64_t bytes = tuples.length * widthOf(type),
+                     word = widestWord({bytes, static_cast<std::int64_t>(from | to)});
   call.launch({}, GatherArguments{elementCount(tuples.extents) * (bytes / word), word, from, to,
                                   tuples.lookup(indices, indexType, reporting, bytes / word)});
 }
@@ -71,13 +91,18 @@ bool gather(Call& call) {
   const std::optional<Tuples> tuples = kTuplesOf(call);
   if (!tuples || elementCount(call.shape()) == 0) return false;
   if (elementCount(result.shape) > 0)
-    gatherRuns(call, *tuples, result.dtype, call.input(0), addressOf(result), call.input(1), call.dtype(1), call.reporting());
+    gatherRuns(call, *tuples, result.dtype, call.input(0), addressOf(result), call.input(1),
+               call.dtype(1), call.reporting());
   return true;
 }
 
 void replace(Call& call, const Tuples& tuples, const DeviceTensor& result) {
   const std::int64_t runs = elementCount(result.shape) / tuples.length;
-  ReplaceArguments a{elementCount(tuples.extents), widthOf(result.dtype), 0, addressOf(result), call.scratch(DType::Int64, {runs}),
+  ReplaceArguments a{elementCount(tuples.extents),
+                     widthOf(result.dtype),
+                     0,
+                     addressOf(result),
+                     call.scratch(DType::Int64, {runs}),
                      tuples.lookup(call.input(1), call.dtype(1), call.reporting(), tuples.length)};
   call.session.device->zero(a.winners, static_cast<std::size_t>(runs) * sizeof(Long));
   call.launch({}, a);
@@ -96,10 +121,14 @@ void combine(Call& call, const Tuples& tuples, const DeviceTensor& result, Combi
     return to;
   };
   const Address totals = widened(addressOf(result), result.shape);
-  call.launch({wide, sizeOf(wide) == 8 ? DType::UInt64 : DType::UInt32},
-              CombineArguments{elementCount(call.shape(2)), widened(call.input(2), call.shape(2)), totals,
-                               tuples.lookup(call.input(1), call.dtype(1), call.reporting(), tuples.length), how});
-  if (wide != type) call.launch({wide, type}, ConvertArguments{elementCount(result.shape), totals, addressOf(result)});
+  call.launch(
+      {wide, sizeOf(wide) == 8 ? DType::UInt64 : DType::UInt32},
+      CombineArguments{elementCount(call.shape(2)), widened(call.input(2), call.shape(2)), totals,
+                       tuples.lookup(call.input(1), call.dtype(1), call.reporting(), tuples.length),
+                       how});
+  if (wide != type)
+    call.launch({wide, type},
+                ConvertArguments{elementCount(result.shape), totals, addressOf(result)});
 }
 
 template <TuplesOf kTuplesOf>
@@ -108,13 +137,20 @@ bool scatter(Call& call) {
   const std::optional<Tuples> tuples = kTuplesOf(call);
   const std::string& reduction = call.op.getString("reduction");
   const bool hasAtomics = isHalf(result.dtype) || sizeOf(result.dtype) >= 4;
-  if (!tuples || elementCount(result.shape) == 0 || reduction == "mean" || (reduction != "none" && !hasAtomics)) return false;
-  call.copy(result.dtype, result.shape, dense(call.input(0), result.shape), dense(addressOf(result), result.shape));
+  if (!tuples || elementCount(result.shape) == 0 || reduction == "mean" ||
+      (reduction != "none" && !hasAtomics))
+    return false;
+  call.copy(result.dtype, result.shape, dense(call.input(0), result.shape),
+            dense(addressOf(result), result.shape));
   if (elementCount(call.shape(2)) == 0) return true;
   if (reduction == "none") {
     replace(call, *tuples, result);
   } else {
-    combine(call, *tuples, result, reduction == "add" ? kSum : reduction == "mul" ? kProduct : reduction == "max" ? kMax : kMin);
+    combine(call, *tuples, result,
+            reduction == "add"   ? kSum
+            : reduction == "mul" ? kProduct
+            : reduction == "max" ? kMax
+                                 : kMin);
   }
   return true;
 }

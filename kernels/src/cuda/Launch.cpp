@@ -42,7 +42,8 @@ class LaunchPlanner {
   /// Of elements, or of rows.
   Launch launch(std::int64_t begin, std::int64_t end, bool isPacked, bool isWide,
                 unsigned mostBlocks, unsigned team = 0) const {
-    const std::int64_t perBlock = team > 0 ? kBlockThreads / team : kBlockThreads * (isPacked ? layout_.lanes : 1);
+    const std::int64_t perBlock =
+        team > 0 ? kBlockThreads / team : kBlockThreads * (isPacked ? layout_.lanes : 1);
     const Entries entries = entriesOf(program_);
     const auto entry = std::ranges::find_if(entries, [&](const Entry& each) {
       return each.isPacked == isPacked && each.isWide == isWide && each.team == team;
@@ -146,16 +147,19 @@ std::vector<Launch> planLaunches(const Program& program, const Layout& layout,
   const bool isWide = std::max(count, planner.largestOffset()) >
                       std::min<std::int64_t>(limits.narrowLimit, INT32_MAX);
 
-  const bool areStoresAligned = std::ranges::all_of(stores, [](Address at) { return at % kPackBytes == 0; });
+  const bool areStoresAligned =
+      std::ranges::all_of(stores, [](Address at) { return at % kPackBytes == 0; });
   if (program.rowAxes > 0) {
     const std::int64_t length = planner.rowLength();
     const bool packs = !isWide && areStoresAligned && binding.extents.back() % layout.lanes == 0;
-    return {planner.launch(0, count / length, packs, isWide, limits.mostBlocks, length > kLongestRowOfAWarp ? kBlockThreads : kWarpThreads)};
+    return {planner.launch(0, count / length, packs, isWide, limits.mostBlocks,
+                           length > kLongestRowOfAWarp ? kBlockThreads : kWarpThreads)};
   }
 
   // A pack must not straddle two rows.
   const bool packs = (binding.extents.back() % layout.lanes == 0 ||
-                      (binding.extents.size() == 1 && count >= kWorthTwoLaunches)) && areStoresAligned;
+                      (binding.extents.size() == 1 && count >= kWorthTwoLaunches)) &&
+                     areStoresAligned;
   const std::int64_t packed = packs ? count - count % layout.lanes : 0;
   std::vector<Launch> launches;
   if (packed > 0) launches.push_back(planner.launch(0, packed, true, isWide, limits.mostBlocks));

@@ -30,15 +30,16 @@ struct Entry {
 
 using Entries = std::span<const Entry>;
 inline constexpr std::array<Entry, 4> kElementEntries{{{"nom_single32", false, false},
-                                          {"nom_packed32", true, false},
-                                          {"nom_single64", false, true},
-                                          {"nom_packed64", true, true}}};
-inline constexpr std::array<Entry, 6> kRowEntries{{{"nom_warp32", false, false, kWarpThreads},
-                                      {"nom_block32", false, false, kBlockThreads},
-                                      {"nom_warp64", false, true, kWarpThreads},
-                                      {"nom_block64", false, true, kBlockThreads},
-                                      {"nom_packed_warp32", true, false, kWarpThreads},
-                                      {"nom_packed_block32", true, false, kBlockThreads}}};
+                                                       {"nom_packed32", true, false},
+                                                       {"nom_single64", false, true},
+                                                       {"nom_packed64", true, true}}};
+inline constexpr std::array<Entry, 6> kRowEntries{
+    {{"nom_warp32", false, false, kWarpThreads},
+     {"nom_block32", false, false, kBlockThreads},
+     {"nom_warp64", false, true, kWarpThreads},
+     {"nom_block64", false, true, kBlockThreads},
+     {"nom_packed_warp32", true, false, kWarpThreads},
+     {"nom_packed_block32", true, false, kBlockThreads}}};
 
 inline Entries entriesOf(const Program& program) {
   return program.rowAxes > 0 ? Entries(kRowEntries) : kElementEntries;

@@ -17,20 +17,23 @@ std::string environment(const char* variable) {
 
 namespace {
 
-/// Where pip may have put NVIDIA's wheels: beside the Python package that this code is a part of, and
-/// in the environment that is active.
+/// Where pip may have put NVIDIA's wheels: beside the Python package that this code is a part of,
+/// and in the environment that is active.
 std::vector<std::filesystem::path> pythonPackages() {
   std::vector<std::filesystem::path> folders;
   Dl_info self{};
   if (::dladdr(reinterpret_cast<void*>(&environment), &self) != 0) {
     const std::filesystem::path folder = std::filesystem::path(self.dli_fname).parent_path();
-    if (folder.is_absolute() && folder.filename() == "nomnigraph") folders.push_back(folder.parent_path());
+    if (folder.is_absolute() && folder.filename() == "nomnigraph")
+      folders.push_back(folder.parent_path());
   }
   for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
     if (environment(variable).empty()) continue;
     std::error_code ignored;
-    for (const auto& entry : std::filesystem::directory_iterator(environment(variable) + "/lib", ignored)) {
-      if (entry.path().filename().string().starts_with("python3")) folders.push_back(entry.path() / "site-packages");
+    for (const auto& entry :
+         std::filesystem::directory_iterator(environment(variable) + "/lib", ignored)) {
+      if (entry.path().filename().string().starts_with("python3"))
+        folders.push_back(entry.path() / "site-packages");
     }
   }
   return folders;
@@ -65,8 +68,11 @@ std::vector<std::string> Library::toolkitFiles(const std::string& name, int driv
     const std::string file = fmt::format("lib{}.so.{}", name, major);
     for (const std::string& folder : folders) files.push_back(folder + file);
     // The wheels for CUDA 12 have a folder each, and later ones share one.
-    const std::string wheel = major > 12 ? fmt::format("cu{}", major) : name == "nvrtc" ? "cuda_nvrtc" : name;
-    for (const std::filesystem::path& packages : pythonPackages()) files.push_back(packages / "nvidia" / wheel / "lib" / file);
+    const std::string wheel = major > 12        ? fmt::format("cu{}", major)
+                              : name == "nvrtc" ? "cuda_nvrtc"
+                                                : name;
+    for (const std::filesystem::path& packages : pythonPackages())
+      files.push_back(packages / "nvidia" / wheel / "lib" / file);
   }
   return files;
 }

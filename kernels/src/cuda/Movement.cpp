@@ -12,7 +12,8 @@ template <Reading (*kReadingOf)(const KernelCall&, const Shape&)>
 bool copyBy(Call& call) {
   const DeviceTensor& result = call.result();
   const Reading reading = kReadingOf(call.host, result.shape);
-  call.copy(result.dtype, reading.shape, {advanced(call.input(0), result.dtype, reading.offset), reading.strides},
+  call.copy(result.dtype, reading.shape,
+            {advanced(call.input(0), result.dtype, reading.offset), reading.strides},
             dense(addressOf(result), reading.shape));
   return true;
 }
@@ -62,7 +63,8 @@ bool pad(Call& call) {
   }
   call.fill(result, call.has(2) ? call.host.input(2) : TensorData::scalar(type, 0));
   for (const auto& [axis, sources] : axes) {
-    const auto first = std::ranges::find_if(sources, [](std::int64_t source) { return source != kOutside; });
+    const auto first =
+        std::ranges::find_if(sources, [](std::int64_t source) { return source != kOutside; });
     if (first == sources.end()) return true;
     shape[axis] = std::find(first, sources.end(), kOutside) - first;
     from.start = advanced(from.start, type, *first * from.strides[axis]);
@@ -81,7 +83,8 @@ bool constantOfShape(Call& call) {
 bool range(Call& call) {
   const DeviceTensor& result = call.result();
   const TensorData &start = call.host.input(0), &step = call.host.input(2);
-  RangeArguments a{elementCount(result.shape), addressOf(result), 0, 0, start.doubleAt(0), step.doubleAt(0)};
+  RangeArguments a{elementCount(result.shape), addressOf(result), 0, 0,
+                   start.doubleAt(0),          step.doubleAt(0)};
   if (isIntegral(result.dtype)) {
     a.start = static_cast<Pointer>(start.intAt(0));
     a.step = static_cast<Pointer>(step.intAt(0));

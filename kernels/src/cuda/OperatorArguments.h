@@ -41,8 +41,8 @@ struct FillArguments {
   Pointer to, bits;
 };
 
-/// A tuple of `depth` indices names a run of `length` elements. `walk` gives a tuple's offset in the
-/// indices, and the offset in the data that its position alone causes.
+/// A tuple of `depth` indices names a run of `length` elements. `walk` gives a tuple's offset in
+/// the indices, and the offset in the data that its position alone causes.
 struct Lookup {
   Pointer indices;
   Long indexWidth, depth, length, sizes[kMostWalkedAxes], strides[kMostWalkedAxes];

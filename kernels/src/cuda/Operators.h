@@ -35,7 +35,9 @@ std::optional<Sliding> slidingOf(const Shape& image, const Shape& kernel, const 
 inline Shape imageOf(const Shape& shape) { return {shape.begin() + 2, shape.end()}; }
 
 /// A whole tensor that lies at `start`.
-inline Strided dense(Address start, const Shape& shape) { return {start, contiguousStrides(shape)}; }
+inline Strided dense(Address start, const Shape& shape) {
+  return {start, contiguousStrides(shape)};
+}
 inline Address advanced(Address start, DType type, std::int64_t elements) {
   return start + static_cast<Address>(elements * widthOf(type));
 }

@@ -10,11 +10,13 @@ namespace {
 constexpr std::int64_t kLongestChain = 64;
 
 DType wideTypeOf(DType type, bool needsRange) {
-  if (isFloating(type)) return needsRange || type == DType::Float64 ? DType::Float64 : DType::Float32;
+  if (isFloating(type))
+    return needsRange || type == DType::Float64 ? DType::Float64 : DType::Float32;
   return isUnsigned(type) || type == DType::Bool ? DType::UInt64 : DType::Int64;
 }
 
-bool reduceAxes(Call& call, const DeviceTensor& result, const std::vector<bool>& isReduced, Combining how) {
+bool reduceAxes(Call& call, const DeviceTensor& result, const std::vector<bool>& isReduced,
+                Combining how) {
   const std::int64_t results = elementCount(result.shape);
   if (results == 0) return true;
   const Shape& shape = call.shape();
@@ -28,9 +30,14 @@ bool reduceAxes(Call& call, const DeviceTensor& result, const std::vector<bool>&
   const Shape strides = contiguousStrides(shape);
   const DType wide = wideTypeOf(call.dtype(), how == kProduct);
   const bool ranks = how >= kArgMax;
-  ReduceArguments a{.length = elementCount(reduced), .wholeLength = elementCount(reduced), .from = call.input(0),
-                    .kept = walkOver(kept, strides, strides), .reduced = walkOver(reduced, strides, strides),
-                    .how = how, .isFirst = true, .arePartsInner = isLastReduced,
+  ReduceArguments a{.length = elementCount(reduced),
+                    .wholeLength = elementCount(reduced),
+                    .from = call.input(0),
+                    .kept = walkOver(kept, strides, strides),
+                    .reduced = walkOver(reduced, strides, strides),
+                    .how = how,
+                    .isFirst = true,
+                    .arePartsInner = isLastReduced,
                     .takesLast = ranks && call.op.getInt("select_last_index") != 0};
   for (;; a.isFirst = false) {
     a.parts = ceilDiv(a.length, kLongestChain);
@@ -67,8 +74,9 @@ bool accumulate(Call& call) {
   const DeviceTensor& result = call.result();
   const Lanes lanes(result.shape, repr::wrapAxis(call.host.input(1).intAt(0), result.shape.size()));
   call.launch({result.dtype, wideTypeOf(result.dtype, true)},
-              AccumulateArguments{lanes.count(), lanes.size, lanes.inner, call.input(0), addressOf(result), kMultiplies,
-                                  call.op.getInt("exclusive") != 0, call.op.getInt("reverse") != 0});
+              AccumulateArguments{lanes.count(), lanes.size, lanes.inner, call.input(0),
+                                  addressOf(result), kMultiplies, call.op.getInt("exclusive") != 0,
+                                  call.op.getInt("reverse") != 0});
   return true;
 }
 

@@ -42,7 +42,8 @@ class Weight {
 
   /// False for another tensor that is fed in the place of a default.
   bool is(const TensorData& tensor) const {
-    return isConstant_ || (tensor.bytes().data() == data_.bytes().data() && tensor.shape() == data_.shape());
+    return isConstant_ ||
+           (tensor.bytes().data() == data_.bytes().data() && tensor.shape() == data_.shape());
   }
   const DeviceTensor& onDevice(Session& session);
 
@@ -88,7 +89,8 @@ class Call {
   void launch(std::initializer_list<DType> types, Arguments arguments) {
     void* parameter = &arguments;
     if (arguments.count > 0)
-      session.device->launch(session.functionOf(Arguments::kName, types), blocksFor(arguments.count), kBlockThreads, &parameter);
+      session.device->launch(session.functionOf(Arguments::kName, types),
+                             blocksFor(arguments.count), kBlockThreads, &parameter);
   }
   unsigned blocksFor(std::int64_t threads) const;
 

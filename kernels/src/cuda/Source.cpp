@@ -78,7 +78,8 @@ class Printer {
     for (const Entry& entry : entriesOf(program_)) {
       line("\nextern \"C\" __global__ void __launch_bounds__({}) {}(const Arguments<{}> a) {{",
            kBlockThreads, entry.name, entry.isWide ? "Unsigned" : "unsigned");
-      line("  sweep<{}{}>(a);\n}}", hasRows ? fmt::format("{}, ", entry.team) : "", entry.isPacked ? layout_.lanes : 1);
+      line("  sweep<{}{}>(a);\n}}", hasRows ? fmt::format("{}, ", entry.team) : "",
+           entry.isPacked ? layout_.lanes : 1);
     }
     return std::move(text_);
   }
@@ -161,8 +162,9 @@ class Printer {
     const std::string_view type = spelling(instruction.type);
     line("{}const {} {} = {};", isInLoop ? "        " : "    ", type, nameOfValue(index),
          instruction.opcode != Opcode::Load ? expression(instruction)
-         : isInLoop ? fmt::format("pack{}.lanes[i]", instruction.arguments[0])
-                    : fmt::format("load<{}, 1>(a, {}, first).lanes[0]", type, instruction.arguments[0]));
+         : isInLoop
+             ? fmt::format("pack{}.lanes[i]", instruction.arguments[0])
+             : fmt::format("load<{}, 1>(a, {}, first).lanes[0]", type, instruction.arguments[0]));
   }
 
   void printPass(const RowPlan::Pass& pass) {
@@ -173,23 +175,28 @@ class Printer {
       line("    Total<{}, {}, kTeam> total{};", nameOf(reduction.opcode), spelling(reduction.type),
            index);
     }
-    line("    for (Index column = member * kLanes; column < a.length; column += kTeam * kLanes) {{");
+    line(
+        "    for (Index column = member * kLanes; column < a.length; column += kTeam * kLanes) {{");
     line("      Index at[kLoads];");
     line("      locate(a, start + column, at);");
     for (const std::uint32_t index : pass.each) {
       if (const Instruction& each = program_.instructions[index]; each.opcode == Opcode::Load)
-        line("      const auto pack{0} = load<{1}, kLanes>(a, {0}, at);", each.arguments[0], spelling(each.type));
+        line("      const auto pack{0} = load<{1}, kLanes>(a, {0}, at);", each.arguments[0],
+             spelling(each.type));
     }
-    for (const std::uint32_t store : pass.stores) line("      Pack<{}, kLanes> y{};", storedType(store), store);
+    for (const std::uint32_t store : pass.stores)
+      line("      Pack<{}, kLanes> y{};", storedType(store), store);
     line("#pragma unroll");
     line("      for (int i = 0; i < kLanes; ++i) {{");
     for (const std::uint32_t index : pass.each) printValue(index, true);
     for (const std::uint32_t index : pass.reductions)
-      line("        total{}.add({});", index, nameOfValue(program_.instructions[index].arguments[0]));
+      line("        total{}.add({});", index,
+           nameOfValue(program_.instructions[index].arguments[0]));
     for (const std::uint32_t store : pass.stores)
       line("        y{}.lanes[i] = {};", store, nameOfValue(program_.stores[store].value));
     line("      }}");
-    for (const std::uint32_t store : pass.stores) line("      store(a, {0}, start + column, y{0});", store);
+    for (const std::uint32_t store : pass.stores)
+      line("      store(a, {0}, start + column, y{0});", store);
     line("    }}");
     for (const std::uint32_t index : pass.reductions)
       line("    const auto v{0} = total{0}.result(a.length);", index);
@@ -209,8 +216,8 @@ class Printer {
     for (const RowPlan::Pass& pass : plan.passes) printPass(pass);
     for (std::size_t store = 0; store < program_.stores.size(); ++store) {
       if (program_.stores[store].isPerRow)
-        line("    if (member == 0) static_cast<{}*>(a.stores[{}])[row] = {};", storedType(store), store,
-             nameOfValue(program_.stores[store].value));
+        line("    if (member == 0) static_cast<{}*>(a.stores[{}])[row] = {};", storedType(store),
+             store, nameOfValue(program_.stores[store].value));
     }
     line("  }}\n}}");
   }
@@ -227,10 +234,14 @@ std::string printKernel(const Program& program, const Layout& layout) {
 }
 
 std::string printOperatorKernel(std::string_view kernel, std::span<const DType> types) {
-  const std::string arguments = fmt::format("{:c}{}Arguments", std::toupper(kernel[0]), kernel.substr(1));
-  return fmt::format("{}\n{}\nextern \"C\" __global__ void __launch_bounds__({}) nom_{}(const {} a) {{\n  {}<{}>(a);\n}}\n",
-                     kScalarMathText, kOperatorsText, kBlockThreads, kernel, arguments, kernel,
-                     types.empty() ? "void" : join(types, ", ", [](DType type) { return std::string(spelling(type)); }));
+  const std::string arguments =
+      fmt::format("{:c}{}Arguments", std::toupper(kernel[0]), kernel.substr(1));
+  return fmt::format(
+      "{}\n{}\nextern \"C\" __global__ void __launch_bounds__({}) nom_{}(const {} a) {{\n  "
+      "{}<{}>(a);\n}}\n",
+      kScalarMathText, kOperatorsText, kBlockThreads, kernel, arguments, kernel,
+      types.empty() ? "void"
+                    : join(types, ", ", [](DType type) { return std::string(spelling(type)); }));
 }
 
 Program programOfGroup(repr::NodeRef group) {

@@ -262,7 +262,8 @@ Backend::Step convolutionStep(repr::NodeRef node) {
     const bool isDone =
         (forWinograd && convolution.byWinograd(forWinograd, result)) ||
         (ahead.empty()
-             ? convolution.directly(phasesOf(loops, call.op, call.input(1).aligned(), call.context), result)
+             ? convolution.directly(phasesOf(loops, call.op, call.input(1).aligned(), call.context),
+                                    result)
              : convolution.directly(ahead, result));
     if (isDone) call.results[0].tensor = std::move(result);
     return isDone;

@@ -141,7 +141,8 @@ TensorData converted(const TensorData& tensor, DType type, const Context& contex
   TensorData result = context.allocate(type, tensor.shape());
   const Loop loop = quickestLoop(Opcode::Cast, tensor.dtype(), type);
   context.parallelFor(tensor.size(), grainFor(8), [&](Index begin, Index end) {
-    loop(result.mutableBytes() + begin * widthOf(type), tensor.bytes().data() + begin * widthOf(tensor.dtype()), nullptr, nullptr,
+    loop(result.mutableBytes() + begin * widthOf(type),
+         tensor.bytes().data() + begin * widthOf(tensor.dtype()), nullptr, nullptr,
          static_cast<std::size_t>(end - begin));
   });
   return result;

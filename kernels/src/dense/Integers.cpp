@@ -128,16 +128,22 @@ TensorData integerProduct(const IntegerFactor& a, const IntegerFactor& b,
   const Index quads = ceilDiv(p.k, 4), panels = ceilDiv(p.n, kIntegerPanel);
 
   const std::uint8_t flip = a.elements.dtype() == DType::Int8 ? 0x80 : 0;
-  const bool copies = flip != 0 || p.k % 4 != 0, sumsRows = std::ranges::count(bZeros, 0U) < std::ssize(bZeros);
-  TensorData rows = copies ? context.allocate(DType::UInt8, {std::ssize(aZeros), quads * 4}) : a.elements;
+  const bool copies = flip != 0 || p.k % 4 != 0,
+             sumsRows = std::ranges::count(bZeros, 0U) < std::ssize(bZeros);
+  TensorData rows =
+      copies ? context.allocate(DType::UInt8, {std::ssize(aZeros), quads * 4}) : a.elements;
   std::vector<std::uint32_t> rests(aZeros.size());
   forEachTask(copies || sumsRows ? std::ssize(aZeros) : 0, p.k, context, [&](Index row) {
-    const std::uint8_t *from = bytesIn(a.elements) + row * p.k, *own = bytesIn(rows) + row * quads * 4;
+    const std::uint8_t *from = bytesIn(a.elements) + row * p.k,
+                       *own = bytesIn(rows) + row * quads * 4;
     if (copies) {
       std::uint8_t* to = rows.mutableValues<std::uint8_t>().data() + row * quads * 4;
-      std::fill(std::transform(from, from + p.k, to, [flip](std::uint8_t each) { return each ^ flip; }), to + quads * 4, 0);
+      std::fill(
+          std::transform(from, from + p.k, to, [flip](std::uint8_t each) { return each ^ flip; }),
+          to + quads * 4, 0);
     }
-    rests[row] = std::accumulate(own, own + p.k, 0U - static_cast<std::uint32_t>(p.k) * aZeros[row]);
+    rests[row] =
+        std::accumulate(own, own + p.k, 0U - static_cast<std::uint32_t>(p.k) * aZeros[row]);
   });
 
   // A band of rows stays in the cache while it meets one panel after the other.

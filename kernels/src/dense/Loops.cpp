@@ -54,12 +54,14 @@ HWY_INLINE void addProduct(V& sum, V a, V b) {
 /// These two give `b` if either is a NaN, as the instructions of x86 do.
 template <typename V>
 HWY_INLINE V larger(V a, V b) {
-  return HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 ? hn::Max(a, b) : hn::IfThenElse(hn::Gt(a, b), a, b);
+  return HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 ? hn::Max(a, b)
+                                                          : hn::IfThenElse(hn::Gt(a, b), a, b);
 }
 
 template <typename V>
 HWY_INLINE V smaller(V a, V b) {
-  return HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 ? hn::Min(a, b) : hn::IfThenElse(hn::Lt(a, b), a, b);
+  return HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 ? hn::Min(a, b)
+                                                          : hn::IfThenElse(hn::Lt(a, b), a, b);
 }
 
 template <typename V>
@@ -205,15 +207,19 @@ void addRows(float* sums, Index count, const float* matrix, Index step, const fl
   for (; k < depth; ++k) addSomeRows<1>(sums, count, matrix + k * step, step, vector + k);
 }
 
-void decodeNibbles(float* panel, const std::uint8_t* codes, const float* zeros, const float* scales, Index depth) {
+void decodeNibbles(float* panel, const std::uint8_t* codes, const float* zeros, const float* scales,
+                   Index depth) {
   const Whole d;
   const hn::RebindToSigned<Whole> ints;
   const auto firstZero = hn::LoadU(d, zeros), secondZero = hn::LoadU(d, zeros + kLanes);
   const auto firstScale = hn::LoadU(d, scales), secondScale = hn::LoadU(d, scales + kLanes);
   for (Index k = 0; k < depth; ++k, codes += kLanes, panel += 2 * kLanes) {
     const auto both = hn::PromoteTo(ints, hn::LoadU(hn::Rebind<std::uint8_t, Whole>(), codes));
-    hn::StoreU(hn::Mul(hn::Sub(hn::ConvertTo(d, hn::And(both, hn::Set(ints, 15))), firstZero), firstScale), d, panel);
-    hn::StoreU(hn::Mul(hn::Sub(hn::ConvertTo(d, hn::ShiftRight<4>(both)), secondZero), secondScale), d, panel + kLanes);
+    hn::StoreU(
+        hn::Mul(hn::Sub(hn::ConvertTo(d, hn::And(both, hn::Set(ints, 15))), firstZero), firstScale),
+        d, panel);
+    hn::StoreU(hn::Mul(hn::Sub(hn::ConvertTo(d, hn::ShiftRight<4>(both)), secondZero), secondScale),
+               d, panel + kLanes);
   }
 }
 

@@ -101,9 +101,10 @@ struct Loops {
   void (*addRows)(float* sums, Index count, const float* matrix, Index step, const float* vector,
                   Index depth) = nullptr;
 
-  /// Turns `depth` rows of `lanes` bytes into rows of a panel: `(code - zero) * scale`. The low halves
-  /// of the bytes are the first vector. `zeros` and `scales` have a number for each column.
-  void (*decodeNibbles)(float* panel, const std::uint8_t* codes, const float* zeros, const float* scales, Index depth) = nullptr;
+  /// Turns `depth` rows of `lanes` bytes into rows of a panel: `(code - zero) * scale`. The low
+  /// halves of the bytes are the first vector. `zeros` and `scales` have a number for each column.
+  void (*decodeNibbles)(float* panel, const std::uint8_t* codes, const float* zeros,
+                        const float* scales, Index depth) = nullptr;
 
   /// A maximum is a NaN only if the whole window is.
   void (*depthwise)(const Line&) = nullptr;

@@ -169,7 +169,10 @@ Backend::Step productStep(repr::NodeRef op, std::map<NodeId, TensorData>& packed
       !permutation(*repr::nn::get<repr::NeuralNetOperator>(op), "perm_b")) {
     TensorData& known = packed[right.id()];
     if (!known)
-      known = converted(packMatrices(loops, View(converted(constant->aligned(), DType::Float32, {}), nullptr), {}), constant->dtype(), {});
+      known = converted(
+          packMatrices(loops, View(converted(constant->aligned(), DType::Float32, {}), nullptr),
+                       {}),
+          constant->dtype(), {});
     weights = known;
   }
 
@@ -177,7 +180,9 @@ Backend::Step productStep(repr::NodeRef op, std::map<NodeId, TensorData>& packed
     const Shape shape = call.resultShape();
     const std::optional<Finish> finish = finishOf(call, shape);
     if (!finish || call.input(0).size() == 0 || call.input(1).size() == 0) return false;
-    const auto widened = [&](std::size_t index) { return converted(call.input(index), DType::Float32, call.context); };
+    const auto widened = [&](std::size_t index) {
+      return converted(call.input(index), DType::Float32, call.context);
+    };
     Operands in(call, widened(0), weights ? call.input(1) : widened(1));
     TensorData& result = call.results[0].tensor = call.context.allocate(DType::Float32, shape);
     if (!weights && (in.shape[in.columns] == 1 || in.rowsForEach() == 1)) {

@@ -139,7 +139,8 @@ class Multiplication {
 
     const Index rowBytes = product_.b->shape()[3] * widthOf(product_.b->dtype());
     const auto panelAt = [&](Index panel, Index start) {
-      return product_.b->bytes().data() + ((matrix.b * panels_ + panel) * depth_ + start) * rowBytes;
+      return product_.b->bytes().data() +
+             ((matrix.b * panels_ + panel) * depth_ + start) * rowBytes;
     };
     alignas(64) std::array<float, kMostDepth * 2 * kMostLanes> widened;
     for (const Slabs::Slab& slab : slabs_.all()) {
@@ -149,8 +150,8 @@ class Multiplication {
         const Finish finish = product_.finish.from(
             column + (isGrouped ? matrix.b * product_.columns : 0), matrix.c + column);
         const std::byte* next = panel + 1 < endPanel ? panelAt(panel + 1, slab.start)
-                            : isLast             ? panelAt(endPanel, 0)
-                                                 : panelAt(firstPanel, slab.start + slab.depth);
+                                : isLast             ? panelAt(endPanel, 0)
+                                                     : panelAt(firstPanel, slab.start + slab.depth);
         multiplyPanel({.a = product_.a + matrix.a,
                        .rowsOfA = inA.data(),
                        .stretches = slabs_.stretchesOf(slab),
@@ -165,14 +166,20 @@ class Multiplication {
     }
   }
 
-  const float* asFloats(const std::byte* packed, Index panel, const Slabs::Slab& slab, float* room) const {
+  const float* asFloats(const std::byte* packed, Index panel, const Slabs::Slab& slab,
+                        float* room) const {
     const Index width = loops_.panelWidth(), each = product_.blockDepth;
     if (!widen_ && !product_.blocks) return reinterpret_cast<const float*>(packed);
-    if (widen_) widen_(room, packed, nullptr, nullptr, static_cast<std::size_t>(slab.depth * width));
+    if (widen_)
+      widen_(room, packed, nullptr, nullptr, static_cast<std::size_t>(slab.depth * width));
     for (Index k = 0; product_.blocks && k < slab.depth;) {
-      const Index block = (slab.start + k) / each, count = std::min(slab.depth - k, (block + 1) * each - slab.start - k);
-      const float* zeros = floatsOf(*product_.blocks) + (panel * product_.blocks->shape()[1] + block) * 2 * width;
-      loops_.decodeNibbles(room + k * width, reinterpret_cast<const std::uint8_t*>(packed) + k * loops_.lanes, zeros, zeros + width, count);
+      const Index block = (slab.start + k) / each,
+                  count = std::min(slab.depth - k, (block + 1) * each - slab.start - k);
+      const float* zeros =
+          floatsOf(*product_.blocks) + (panel * product_.blocks->shape()[1] + block) * 2 * width;
+      loops_.decodeNibbles(room + k * width,
+                           reinterpret_cast<const std::uint8_t*>(packed) + k * loops_.lanes, zeros,
+                           zeros + width, count);
       k += count;
     }
     return room;
@@ -204,7 +211,9 @@ class Multiplication {
   const Product& product_;
   Index panels_, depth_, rows_, matrices_;
   Slabs slabs_;
-  Loop widen_ = isHalf(product_.b->dtype()) ? quickestLoop(Opcode::Cast, product_.b->dtype(), DType::Float32) : nullptr;
+  Loop widen_ = isHalf(product_.b->dtype())
+                    ? quickestLoop(Opcode::Cast, product_.b->dtype(), DType::Float32)
+                    : nullptr;
   Index blockRows_ = 0, blocks_ = 0;
 };
 

@@ -153,7 +153,9 @@ Backend::Step DenseSteps::prepare(NodeRef op) {
   if (hasAttentionStep(op)) return dense::attentionStep();
   if (hasNibbleStep(op)) return dense::nibbleProductStep(op);
   if (nn::isOperator(op, "MatMul") && isHalf(nn::getType(nn::getInput(op, 1)).dtype())) {
-    return [step = dense::productStep(op, packed_)](KernelCall& call) { return isHalf(call.input(0).dtype()) && step(call); };
+    return [step = dense::productStep(op, packed_)](KernelCall& call) {
+      return isHalf(call.input(0).dtype()) && step(call);
+    };
   }
   const bool isDense = isDenseForm(def);
   if (!isDense && !nn::isOperator(op, "MatMul") && !nn::isOperator(op, "Transpose")) return nullptr;
@@ -178,7 +180,8 @@ bool DenseSteps::hasPacked(NodeRef op) const {
   if (!weights || !nn::getConstant(weights)) return false;
   return nn::isOperator(op, "MatMulInteger") || hasNibbleStep(op) ||
          (isDenseForm(nn::getDef(op)) && nn::getDef(op).shortName() != "MatMul") ||
-         (nn::getDef(op).shortName() == "MatMul" && packed_.contains(weights.id()) && !permutation(*nn::get<NeuralNetOperator>(op), "perm_b"));
+         (nn::getDef(op).shortName() == "MatMul" && packed_.contains(weights.id()) &&
+          !permutation(*nn::get<NeuralNetOperator>(op), "perm_b"));
 }
 
 std::optional<dense::Finish> dense::finishOf(const KernelCall& call, const Shape& result) {

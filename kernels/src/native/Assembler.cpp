@@ -248,7 +248,8 @@ class Assembler final : private Buffer, private Xbyak::CodeGenerator {
       case Op::SpreadHalf:
         vpbroadcastw(Ymm(to.getIdx()), word[start]);
         return vcvtph2ps(to, Ymm(to.getIdx()));
-      case Op::LoadHalves: return vcvtph2ps(to, ptr[start + column_ * 2 + step.vector * lanes_ * 2]);
+      case Op::LoadHalves:
+        return vcvtph2ps(to, ptr[start + column_ * 2 + step.vector * lanes_ * 2]);
       case Op::LoadHalvesTail: return vcvtph2ps(to | k1 | T_z, ptr[start + column_ * 2]);
       case Op::SpreadBool:
         movzx(eax, byte[start]);
@@ -375,10 +376,14 @@ class Assembler final : private Buffer, private Xbyak::CodeGenerator {
       case Op::SetTotal: return vmovaps(vector(static_cast<int>(step.detail)), value);
       case Op::StoreFirstLane:
         return vmovss(ptr[pointerTo(step.detail)], Xbyak::Xmm(value.getIdx()));
-      case Op::StoreBytes: return vpmovdb(ptr[pointerTo(step.detail) + column_ + step.vector * lanes_], value);
+      case Op::StoreBytes:
+        return vpmovdb(ptr[pointerTo(step.detail) + column_ + step.vector * lanes_], value);
       case Op::StoreBytesTail: return vpmovdb(ptr[pointerTo(step.detail) + column_] | k1, value);
-      case Op::StoreHalves: return vcvtps2ph(ptr[pointerTo(step.detail) + column_ * 2 + step.vector * lanes_ * 2], value, 0);
-      case Op::StoreHalvesTail: return vcvtps2ph(ptr[pointerTo(step.detail) + column_ * 2] | k1, value, 0);
+      case Op::StoreHalves:
+        return vcvtps2ph(ptr[pointerTo(step.detail) + column_ * 2 + step.vector * lanes_ * 2],
+                         value, 0);
+      case Op::StoreHalvesTail:
+        return vcvtps2ph(ptr[pointerTo(step.detail) + column_ * 2] | k1, value, 0);
       case Op::StorePastCache: bypassesCache_ = true; return vmovntps(floatsOf(step), value);
       case Op::StoreTail: {
         if (isWide()) return vmovups(floatsOf(step) | k1, value);

@@ -84,12 +84,17 @@ bool canCompile(const Program& program, Engine engine) {
   for (std::size_t store = 0; store < program.stores.size(); ++store) {
     const DType type = program.storedType(store);
     if (type == DType::Int32) return false;
-    if (type != DType::Float32 && (engine != Engine::Avx512 || program.stores[store].isPerRow)) return false;
+    if (type != DType::Float32 && (engine != Engine::Avx512 || program.stores[store].isPerRow))
+      return false;
   }
   // Logic alone is quicker on whole bytes.
-  if (std::ranges::count(program.instructions, DType::Bool, &Instruction::type) == std::ssize(program.instructions)) return false;
+  if (std::ranges::count(program.instructions, DType::Bool, &Instruction::type) ==
+      std::ssize(program.instructions))
+    return false;
   // AVX2 has no masks for elements narrower than 32 bits.
-  if (engine != Engine::Avx512 && std::ranges::count(program.instructions, DType::Float16, &Instruction::type) > 0) return false;
+  if (engine != Engine::Avx512 &&
+      std::ranges::count(program.instructions, DType::Float16, &Instruction::type) > 0)
+    return false;
   return program.instructions.size() <= kMostInstructions &&
          std::ranges::all_of(program.instructions,
                              [&](const Instruction& each) { return isSupported(program, each); });

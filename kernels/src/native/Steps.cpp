@@ -144,18 +144,22 @@ Floats apply(Op op, std::uint32_t detail, std::initializer_list<Floats> operands
 }
 
 Floats bytesToFloats(Floats lanes, DType type) {
-  return intsToFloats(type == DType::Int8 ? shiftRight<24>(shiftLeft<24>(lanes)) : bitAnd(lanes, allBits(0xff)));
+  return intsToFloats(type == DType::Int8 ? shiftRight<24>(shiftLeft<24>(lanes))
+                                          : bitAnd(lanes, allBits(0xff)));
 }
 
 bool isSupported(const Program& program, const Instruction& instruction) {
   const auto isPlain = [](DType type) { return type == DType::Float32 || type == DType::Bool; };
   const auto isNarrowFloat = [](DType type) { return isByte(type) || type == DType::Float16; };
-  const DType from = instruction.operands().empty() ? instruction.type : program.operandType(instruction), to = instruction.type;
+  const DType from = instruction.operands().empty() ? instruction.type
+                                                    : program.operandType(instruction),
+              to = instruction.type;
   if (!isPlain(from) || !isPlain(to)) {
     if (instruction.opcode == Opcode::Constant) return to == DType::Float16;
     if (instruction.opcode == Opcode::Load) return isNarrowFloat(to) || to == DType::Int32;
     return instruction.opcode == Opcode::Cast &&
-           (to == DType::Float32 ? isNarrowFloat(from) || from == DType::Int32 : from == DType::Float32 && isNarrowFloat(to));
+           (to == DType::Float32 ? isNarrowFloat(from) || from == DType::Int32
+                                 : from == DType::Float32 && isNarrowFloat(to));
   }
   if (instruction.operands().empty() || isReduction(instruction.opcode)) return true;
   Steps trial;
@@ -171,13 +175,16 @@ Floats compute(Steps& steps, const Program& program, const Instruction& instruct
   if (instruction.opcode == Opcode::Constant) {
     const auto bits = static_cast<std::uint32_t>(instruction.bits);
     if (instruction.type == DType::Float16)
-      return constant(steps, static_cast<float>(std::bit_cast<Float16>(static_cast<std::uint16_t>(bits))));
+      return constant(steps,
+                      static_cast<float>(std::bit_cast<Float16>(static_cast<std::uint16_t>(bits))));
     return source(steps, Op::Constant, givesBool && bits != 0 ? UINT32_MAX : bits);
   }
   const auto& [a, b, c] = instruction.arguments;
   if (isByte(instruction.type)) return wrappedToByte(values[a], instruction.type);
   if (instruction.type == DType::Float16) return apply(Op::RoundToHalves, 0, {values[a]});
-  if (instruction.opcode == Opcode::Cast && !givesBool && program.operandType(instruction) != DType::Bool) return values[a];
+  if (instruction.opcode == Opcode::Cast && !givesBool &&
+      program.operandType(instruction) != DType::Bool)
+    return values[a];
   return pointwise(instruction.opcode, program.operandType(instruction) == DType::Bool, givesBool,
                    values[a], values[b], values[c])
       .value();

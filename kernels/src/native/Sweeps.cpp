@@ -62,8 +62,11 @@ class SweepPlanner {
 
   Floats load(const Instruction& instruction, bool varies) {
     const Index stream = instruction.arguments[0];
-    const auto read = [&](Op first, Op whole, Op tail) { return source(*steps_, !varies ? first : isTail_ ? tail : whole, stream, vectors_); };
-    if (instruction.type == DType::Float16) return read(Op::SpreadHalf, Op::LoadHalves, Op::LoadHalvesTail);
+    const auto read = [&](Op first, Op whole, Op tail) {
+      return source(*steps_, !varies ? first : isTail_ ? tail : whole, stream, vectors_);
+    };
+    if (instruction.type == DType::Float16)
+      return read(Op::SpreadHalf, Op::LoadHalves, Op::LoadHalvesTail);
     if (sizeOf(instruction.type) == 4) {
       const Floats words = read(Op::Spread, Op::Load, Op::LoadTail);
       return instruction.type == DType::Int32 ? apply(Op::IntsToFloats, 0, {words}) : words;
@@ -89,7 +92,8 @@ class SweepPlanner {
   void write(Op op, Index stream, Floats value) {
     if (op == Op::StoreBytes || op == Op::StoreBytesTail) {
       const bool isMask = program_.storedType(stream - streamOfStore(0)) == DType::Bool;
-      value = isMask ? apply(Op::And, 0, {value, source(*steps_, Op::Constant, 1)}) : apply(Op::FloatsToInts, 0, {value});
+      value = isMask ? apply(Op::And, 0, {value, source(*steps_, Op::Constant, 1)})
+                     : apply(Op::FloatsToInts, 0, {value});
     }
     const Floats tail =
         op == Op::StoreTail ? source(*steps_, Op::Slot, kTailSlot) : Floats{.first = kNoStep};
@@ -107,8 +111,8 @@ class SweepPlanner {
     // In the program's order, so that a result leaves its register before the next is begun.
     std::multimap<Index, std::pair<Op, Index>> writes;
     for (const Index store : pass.stores)
-      writes.insert(
-          {program_.stores[store].value, {storeOf(program_.storedType(store)), streamOfStore(store)}});
+      writes.insert({program_.stores[store].value,
+                     {storeOf(program_.storedType(store)), streamOfStore(store)}});
     for (const Index index : pass.kept) writes.insert({index, {Op::Store, keptStreams_.at(index)}});
     for (const auto& [index, to] : writes) write(to.first, to.second, valueOf(index));
 

@@ -20,7 +20,8 @@ void gather(KernelCall& call) {
 
 /// Calls `visit` with the offsets in the data that each row of the indices stands for.
 template <typename Visit>
-void forEachRowOfOffsets(const TensorData& data, const TensorData& given, std::int64_t axis, const Visit& visit) {
+void forEachRowOfOffsets(const TensorData& data, const TensorData& given, std::int64_t axis,
+                         const Visit& visit) {
   const std::size_t along = repr::wrapAxis(axis, data.rank());
   for (std::size_t other = 0; other < data.rank(); ++other) {
     if (other != along && given.shape()[other] > data.shape()[other])
@@ -33,9 +34,11 @@ void forEachRowOfOffsets(const TensorData& data, const TensorData& given, std::i
   Shape offsets(static_cast<std::size_t>(indices.size() > 0 ? length : 0));
   for (std::int64_t row = 0; row * length < indices.size(); ++row) {
     const std::int64_t* each = indices.values<std::int64_t>().data() + row * length;
-    for (std::int64_t start = rowOffset(indices.shape(), strides, row); std::int64_t& offset : offsets) {
+    for (std::int64_t start = rowOffset(indices.shape(), strides, row);
+         std::int64_t& offset : offsets) {
       const std::int64_t index = *each++;
-      offset = std::exchange(start, start + step) + (index >= 0 && index < size ? index : wrapIndex(index, size)) * axisStride;
+      offset = std::exchange(start, start + step) +
+               (index >= 0 && index < size ? index : wrapIndex(index, size)) * axisStride;
     }
     visit(offsets);
   }
@@ -46,14 +49,17 @@ void gatherElements(KernelCall& call) {
   const TensorData& data = call.input(0);
   const std::byte* from = data.bytes().data();
   const std::int64_t width = widthOf(data.dtype());
-  forEachRowOfOffsets(data, call.input(1), call.op.getInt("axis"), [&](std::span<const std::int64_t> offsets) {
-    std::byte* next = std::exchange(to, to + std::ssize(offsets) * width);
-    if (width == 4) {
-      for (const std::int64_t offset : offsets) next = std::copy_n(from + offset * 4, 4, next);
-    } else {
-      for (const std::int64_t offset : offsets) next = copyBytes(next, from + offset * width, width);
-    }
-  });
+  forEachRowOfOffsets(data, call.input(1), call.op.getInt("axis"),
+                      [&](std::span<const std::int64_t> offsets) {
+                        std::byte* next = std::exchange(to, to + std::ssize(offsets) * width);
+                        if (width == 4) {
+                          for (const std::int64_t offset : offsets)
+                            next = std::copy_n(from + offset * 4, 4, next);
+                        } else {
+                          for (const std::int64_t offset : offsets)
+                            next = copyBytes(next, from + offset * width, width);
+                        }
+                      });
 }
 
 void gatherNd(KernelCall& call) {
@@ -127,7 +133,9 @@ TensorData pickAlong(const TensorData& tensor, std::size_t axis,
 Shape elementOffsets(const TensorData& data, const TensorData& indices, std::int64_t axis) {
   Shape all;
   all.reserve(static_cast<std::size_t>(indices.size()));
-  forEachRowOfOffsets(data, indices, axis, [&](const Shape& offsets) { all.insert(all.end(), offsets.begin(), offsets.end()); });
+  forEachRowOfOffsets(data, indices, axis, [&](const Shape& offsets) {
+    all.insert(all.end(), offsets.begin(), offsets.end());
+  });
   return all;
 }
 

@@ -32,7 +32,8 @@ struct Tap {
   double weight;
 };
 
-/// What a Resize does to one axis. Each list is empty, or has an item for each position of the result.
+/// What a Resize does to one axis. Each list is empty, or has an item for each position of the
+/// result.
 struct Resampling {
   std::size_t axis = 0;
   repr::Ints nearest;

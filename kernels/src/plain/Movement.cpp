@@ -50,7 +50,8 @@ Reading readingOfSlice(const KernelCall& call, const Shape& result) {
   const Shape& shape = call.inputs[0]->shape();
   Reading reading{result, contiguousStrides(shape)};
   for (std::int64_t index = 0; index < call.input(1).size(); ++index) {
-    const std::size_t axis = wrapAxis(call.has(3) ? call.input(3).intAt(index) : index, shape.size());
+    const std::size_t axis =
+        wrapAxis(call.has(3) ? call.input(3).intAt(index) : index, shape.size());
     const std::int64_t step = call.has(4) ? call.input(4).intAt(index) : 1;
     const auto [start, count] =
         repr::clampSlice(shape[axis], call.input(1).intAt(index), call.input(2).intAt(index), step);
@@ -65,7 +66,8 @@ Reading readingOfTile(const KernelCall& call, const Shape& /*result*/) {
   const Shape own = contiguousStrides(shape);
   Reading reading;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    reading.shape.insert(reading.shape.end(), {call.input(1).intAt(static_cast<std::int64_t>(axis)), shape[axis]});
+    reading.shape.insert(reading.shape.end(),
+                         {call.input(1).intAt(static_cast<std::int64_t>(axis)), shape[axis]});
     reading.strides.insert(reading.strides.end(), {0, own[axis]});
   }
   return reading;

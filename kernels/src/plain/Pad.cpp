@@ -23,7 +23,8 @@ void pad(KernelCall& call) {
   if (elementCount(shape) == 0) return;
   TensorData data = call.input(0);
   const TensorData fill = call.has(2) ? call.input(2) : TensorData::scalar(data.dtype(), 0);
-  for (const auto& [axis, sources] : paddedAxesOf(call, shape)) data = pickAlong(data, axis, sources, fill, call.context);
+  for (const auto& [axis, sources] : paddedAxesOf(call, shape))
+    data = pickAlong(data, axis, sources, fill, call.context);
   call.results[0].tensor = std::move(data);
 }
 
@@ -43,7 +44,8 @@ std::vector<PaddedAxis> paddedAxesOf(const KernelCall& call, const Shape& result
       fail("its pads remove more than axis {} has", axis);
     // Cropping comes first, so what it removes is never repeated.
     const std::int64_t first = std::max<std::int64_t>(-before, 0);
-    const std::int64_t kept = call.inputs[0]->shape()[axis] - first + std::min<std::int64_t>(after, 0);
+    const std::int64_t kept =
+        call.inputs[0]->shape()[axis] - first + std::min<std::int64_t>(after, 0);
     repr::Ints sources(static_cast<std::size_t>(result[axis]));
     for (std::int64_t at = -std::max<std::int64_t>(before, 0); std::int64_t& source : sources) {
       const bool isFilled = (at < 0 || at >= kept) && mode == "constant";

@@ -89,7 +89,8 @@ template <typename T>
 TensorData interpolate(const TensorData& data, const Resampling& step, const KernelCall& call) {
   const std::vector<std::vector<Tap>>& taps = step.taps;
   const Lanes lanes(data.shape(), step.axis);
-  TensorData result = call.context.allocate(data.dtype(), withSize(data.shape(), step.axis, std::ssize(taps)));
+  TensorData result =
+      call.context.allocate(data.dtype(), withSize(data.shape(), step.axis, std::ssize(taps)));
   constexpr std::int64_t kWorthSharing = 1 << 16, kTogether = 16 / sizeof(T);
   const std::int64_t inner = lanes.inner, whole = std::ssize(taps) * inner;
   const auto blendSome = [&](std::int64_t begin, std::int64_t end) {
@@ -166,8 +167,9 @@ void resize(KernelCall& call) {
              call.context);
 
   for (const Resampling& step : steps) {
-    data = picks ? pickAlong(data, step.axis, step.nearest, fill, call.context)
-           : isSingle ? interpolate<float>(data, step, call) : interpolate<double>(data, step, call);
+    data = picks      ? pickAlong(data, step.axis, step.nearest, fill, call.context)
+           : isSingle ? interpolate<float>(data, step, call)
+                      : interpolate<double>(data, step, call);
   }
   if (!picks && isIntegral(dtype)) makeWhole(data, dtype, call.op.getInt("antialias") != 0);
   data = castTo(data, dtype, call.context);
@@ -183,7 +185,8 @@ void resize(KernelCall& call) {
 std::vector<Resampling> resamplingsOf(const KernelCall& call, const Shape& result) {
   // ONNX Runtime resamples nothing where the shape stays, whatever the scales.
   if (result == call.inputs[0]->shape()) return {};
-  const std::string_view mode = call.op.getString("coordinate_transformation_mode"), rounding = call.op.getString("nearest_mode");
+  const std::string_view mode = call.op.getString("coordinate_transformation_mode"),
+                         rounding = call.op.getString("nearest_mode");
   const bool crops = mode == "tf_crop_and_resize", picks = call.op.getString("mode") == "nearest";
   std::vector<Resampling> steps;
   for (const Axis& axis : axesOf(call, result, crops)) {

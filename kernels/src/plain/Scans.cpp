@@ -37,19 +37,24 @@ void accumulateLanes(KernelCall& call, std::int64_t axis, T start, const Combine
     const std::array<T, kWidth> before = sums;
     for (std::size_t lane = 0; lane < kWidth; ++lane) sums[lane] = combine(sums[lane], row[lane]);
     const std::array<T, kWidth>& shown = excludes ? before : sums;
-    for (std::size_t lane = 0; lane < kWidth; ++lane) to[at + static_cast<std::int64_t>(lane)] = static_cast<Element>(shown[lane]);
+    for (std::size_t lane = 0; lane < kWidth; ++lane)
+      to[at + static_cast<std::int64_t>(lane)] = static_cast<Element>(shown[lane]);
   };
   constexpr std::int64_t kTogether = 8;
   std::vector<std::array<T, kTogether>> wide(static_cast<std::size_t>(lanes.inner / kTogether));
-  const auto offsetOf = [&](std::int64_t outer, std::int64_t step) { return (outer * lanes.size + (reverses ? lanes.size - 1 - step : step)) * lanes.inner; };
+  const auto offsetOf = [&](std::int64_t outer, std::int64_t step) {
+    return (outer * lanes.size + (reverses ? lanes.size - 1 - step : step)) * lanes.inner;
+  };
   for (std::int64_t outer = 0; outer < lanes.outer; ++outer) {
     for (auto& sums : wide) sums.fill(start);
     for (std::int64_t step = 0; step < lanes.size && !wide.empty(); ++step) {
-      for (std::int64_t at = offsetOf(outer, step); auto& sums : wide) advance(std::exchange(at, at + kTogether), sums);
+      for (std::int64_t at = offsetOf(outer, step); auto& sums : wide)
+        advance(std::exchange(at, at + kTogether), sums);
     }
     for (std::int64_t lane = std::ssize(wide) * kTogether; lane < lanes.inner; ++lane) {
       std::array<T, 1> sum{start};
-      for (std::int64_t step = 0; step < lanes.size; ++step) advance(offsetOf(outer, step) + lane, sum);
+      for (std::int64_t step = 0; step < lanes.size; ++step)
+        advance(offsetOf(outer, step) + lane, sum);
     }
   }
   call.results[0].tensor = castTo(totals, call.input(0).dtype(), call.context);
@@ -59,8 +64,10 @@ template <typename Combine, int kStart>
 void cumulative(KernelCall& call) {
   call.resultType();
   const std::int64_t axis = call.input(1).intAt(0);
-  if (call.input(0).dtype() == DType::Float32) return accumulateLanes<float>(call, axis, double{kStart}, Combine());
-  if (isFloating(call.input(0).dtype())) return accumulateLanes<double>(call, axis, double{kStart}, Combine());
+  if (call.input(0).dtype() == DType::Float32)
+    return accumulateLanes<float>(call, axis, double{kStart}, Combine());
+  if (isFloating(call.input(0).dtype()))
+    return accumulateLanes<double>(call, axis, double{kStart}, Combine());
   // Unsigned arithmetic wraps as signed arithmetic would.
   accumulateLanes<std::uint64_t>(call, axis, std::uint64_t{kStart}, Combine());
 }

@@ -19,7 +19,8 @@ void give(KernelCall& call, Sequence sequence, std::span<const TensorData> fresh
                      .elementType = dtype};
 }
 
-/// The first operand, to be changed. A loop that adds to its sequence must not copy it in each trip.
+/// The first operand, to be changed. A loop that adds to its sequence must not copy it in each
+/// trip.
 Sequence taken(KernelCall& call) {
   const Sequence& sequence = call.sequence(0);
   if (!call.usesUpSequence || call.inputs[0]->sequence.use_count() > 1) return sequence;

@@ -334,7 +334,8 @@ bool isReadInPlace(NodeRef op) {
   if (nn::isOperator(op, "Slice")) return hasConstantOptions(op) && isPlainSlice(op);
   // Each group that reads a part has a copy of the whole Split.
   constexpr std::size_t kMostParts = 32;
-  return (nn::isOperator(op, "Split") || nn::isOperator(op, "Transpose")) && op->getOutDegree() <= kMostParts && hasConstantOptions(op);
+  return (nn::isOperator(op, "Split") || nn::isOperator(op, "Transpose")) &&
+         op->getOutDegree() <= kMostParts && hasConstantOptions(op);
 }
 
 bool isFusedGroup(const OpDef& def) {
@@ -342,7 +343,9 @@ bool isFusedGroup(const OpDef& def) {
   return &def == &kGroup;
 }
 
-bool isFusedGroup(NodeRef op) { return nn::is<NeuralNetOperator>(op) && isFusedGroup(nn::getDef(op)); }
+bool isFusedGroup(NodeRef op) {
+  return nn::is<NeuralNetOperator>(op) && isFusedGroup(nn::getDef(op));
+}
 
 bool isImmediate(NodeRef value) {
   const TensorData* data = nn::getConstant(value);

@@ -59,9 +59,11 @@ class Walk {
     // It stops at the first such use, as a value may have very many.
     const auto isOwn = [&](EdgeId use) {
       const NodeRef user = value.sibling(value.topology().head(use));
-      return std::ranges::count(ops_, user) > 0 || (nn::is<NeuralNetOperator>(user) && nn::hasTrait(user, Trait::ReadsShape));
+      return std::ranges::count(ops_, user) > 0 ||
+             (nn::is<NeuralNetOperator>(user) && nn::hasTrait(user, Trait::ReadsShape));
     };
-    return value->getOutDegree() > 1 && !std::ranges::all_of(value.topology().outEdges(value.id()), isOwn);
+    return value->getOutDegree() > 1 &&
+           !std::ranges::all_of(value.topology().outEdges(value.id()), isOwn);
   }
 
   bool couldMatch() const {

@@ -237,6 +237,23 @@ Shape Array::shape() const {
   return cell.shape();
 }
 
+std::size_t Array::rank() const {
+  const eager::Cell& cell = cellOf(*this);
+  eager::announceSize(*this, std::nullopt);
+  return cell.shape().size();
+}
+
+std::int64_t Array::size(std::int64_t axis) const {
+  const std::int64_t count = std::ssize(cellOf(*this).shape());
+  if (axis < -count || axis >= count)
+    fail("size: {} has no axis {}", eager::describe(*this), axis);
+  const auto index = static_cast<std::size_t>(axis < 0 ? axis + count : axis);
+  eager::announceSize(*this, index);
+  return cellOf(*this).shape()[index];
+}
+
+std::uint64_t Array::id() const { return cellOf(*this).id; }
+
 TensorData Array::data(DType as) const {
   TensorData own = eager::hostData(*this);
   eager::announce(Event::ValueRead, *this);

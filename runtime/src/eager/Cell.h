@@ -92,6 +92,11 @@ const std::string& scopePrefix();
 /// Sends the operation down the stack.
 std::vector<Array> dispatch(const Operation& operation, std::span<const Array> operands);
 void announce(Transformation::Event event, const Array& array);
+void announceSize(const Array& array, std::optional<std::size_t> axis);
+/// Reads a shape only to throw if it does not fit, so a trace with named sizes can go on.
+Shape shapeToCheck(const Array& array);
+/// Whether the reading that is being announced is such a one.
+bool isOnlyChecking();
 /// Another array with the same value, by way of the stack.
 Array identity(const Array& array, std::optional<Device> device = {});
 

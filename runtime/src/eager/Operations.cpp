@@ -283,7 +283,7 @@ Array unsqueeze(const Array& x, const Axes& axes) { return call("Unsqueeze", {x,
 Array broadcastTo(const Array& x, const Shape& shape) {
   Array result = call("Expand", {x, ints(shape)});
   // Expand broadcasts both ways.
-  if (result.shape() != shape) fail("cannot broadcast {} to {}", describe(x), nom::toString(shape));
+  if (shapeToCheck(result) != shape) fail("cannot broadcast {} to {}", describe(x), nom::toString(shape));
   return result;
 }
 
@@ -299,7 +299,7 @@ Array stack(const std::vector<Array>& parts, std::int64_t axis) {
 }
 
 std::vector<Array> split(const Array& x, std::size_t parts, std::int64_t axis) {
-  const Shape shape = x.shape();
+  const Shape shape = shapeToCheck(x);
   const auto count = static_cast<std::int64_t>(parts);
   if (!hasAxis(shape, axis) || count < 1 || shape[repr::wrapAxis(axis, shape.size())] % count != 0)
     fail("cannot split {} along axis {} into {} equal parts", describe(x), axis, parts);
@@ -309,10 +309,8 @@ std::vector<Array> split(const Array& x, std::size_t parts, std::int64_t axis) {
 Array slice(const Array& x, std::int64_t axis, std::int64_t start, std::int64_t end,
             std::int64_t step) {
   // Going backwards from before the first element, Slice begins at it, and Python takes nothing.
-  if (step < 0 && start < -1) {
-    const Shape shape = x.shape();
-    if (hasAxis(shape, axis) && start < -shape[repr::wrapAxis(axis, shape.size())]) start = end = 0;
-  }
+  if (step < 0 && start < -1 && hasAxis(shapeToCheck(x), axis) && start < -x.size(axis))
+    start = end = 0;
   return call("Slice", {x, ints({start}), ints({end}), ints({axis}), ints({step})});
 }
 

@@ -14,6 +14,7 @@ struct Stack : std::vector<Transformation*> {
 
 thread_local Stack stack;
 thread_local std::string scopes;
+thread_local bool checking = false;
 
 /// Takes the top layer off for the time of one of its hooks.
 class TopLayer {
@@ -49,6 +50,24 @@ void announce(Transformation::Event event, const Array& array) {
   announce(event, array);
   top->notice(event, array);
 }
+
+void announceSize(const Array& array, std::optional<std::size_t> axis) {
+  if (stack.empty()) return;
+  const TopLayer top;
+  announceSize(array, axis);
+  top->noticeSize(array, axis);
+}
+
+Shape shapeToCheck(const Array& array) {
+  struct Checking {
+    bool before = std::exchange(checking, true);
+    ~Checking() { checking = before; }
+  };
+  const Checking meanwhile;
+  return array.shape();
+}
+
+bool isOnlyChecking() { return checking; }
 
 Array identity(const Array& array, std::optional<Device> device) {
   static const repr::OpDef& kIdentity = repr::operatorNamed("Identity");

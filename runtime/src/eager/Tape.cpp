@@ -123,7 +123,7 @@ std::vector<Array> Tape::passDown(const Operation& operation, std::span<const Ar
   } catch (const Error&) {
     // The function may catch it, and go a way that it would not go for other values.
     for (const Array& operand : operands) {
-      if (options.isForReplay && operand.hasValue()) noteReading(operand, true);
+      if (options.isForReplay && operand.hasValue()) noteReading(operand, {Part::Kind::Value});
     }
     throw;
   }
@@ -163,21 +163,23 @@ std::vector<Array> Tape::apply(const Operation& operation, std::span<const Array
   return results;
 }
 
-void Tape::noteReading(const Array& array, bool isOfValue) {
+void Tape::noteReading(const Array& array, Part part) {
+  const bool isOfValue = part.kind == Part::Kind::Value;
   const SlotId id = slotOf(array);
   Slot& slot = slots[id];
   (isOfValue ? slot.isValueRead : slot.isShapeRead) = true;
-  // Only a computed shape can differ from run to run.
-  if (slot.isFixed || (!isOfValue && slot.origin != Origin::Computed)) return;
+  // Only a shape that is computed, or has named sizes, can differ from run to run.
+  const bool shapeVaries = slot.origin == Origin::Computed || !slot.sizeNames.empty();
+  if (slot.isFixed || (!isOfValue && !shapeVaries)) return;
   if (const auto last = lastReadings_.find(id); last != lastReadings_.end()) {
     const Reading* before = last->second < readings.size() ? &readings[last->second] : nullptr;
     if (before && before->slot == id && (before->isDerived || !isDeriving) &&
-        (before->value || !isOfValue) && before->holdsFor(array))
+        (before->value || before->part == part) && before->holdsFor(array))
       return;
   }
   lastReadings_[id] = readings.size();
   readings.push_back({id, cellOf(array).shape(), isOfValue ? hostData(array) : TensorData(),
-                      steps.size(), isDeriving});
+                      steps.size(), isDeriving, part, slots.size()});
 }
 
 void Tape::notice(Event event, const Array& array) {
@@ -187,8 +189,10 @@ void Tape::notice(Event event, const Array& array) {
     Slot& slot = slots[slotOf(array)];
     slot.cells.push_back(Access::shared(array));
     if (cellOf(array).isWrapped() && slot.held.isNull()) slot.held = snapshot(array);
+  } else if (event == Event::ValueRead) {
+    noteReading(array, {Part::Kind::Value});
   } else {
-    noteReading(array, event == Event::ValueRead);
+    noteReading(array, {isOnlyChecking() ? Part::Kind::CheckedShape : Part::Kind::WholeShape});
   }
 }
 
@@ -264,8 +268,10 @@ std::string TapeBuilder::claim(const std::string& name) {
 
 NodeRef TapeBuilder::input(SlotId slot, const std::string& name) {
   const Slot& source = tape_.slots[slot];
-  return values_[slot] =
-             builder.input(name, {source.dtype, Dims(source.shape.begin(), source.shape.end())});
+  Dims dims(source.shape.begin(), source.shape.end());
+  for (const auto& [axis, size] : source.sizeNames)
+    dims[axis] = fixedSizes.contains(size) ? Dim(fixedSizes.at(size)) : Dim::named(size);
+  return values_[slot] = builder.input(name, {source.dtype, std::move(dims)});
 }
 
 NodeRef TapeBuilder::value(SlotId slot) {

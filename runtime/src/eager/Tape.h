@@ -31,6 +31,17 @@ struct Slot : TracedValue {
   std::vector<std::weak_ptr<Cell>> cells;
   /// Of a captured array: its `drops` when it was met.
   std::uint64_t drops = 0;
+  /// Of an argument: the names of its sizes, by axes from 0 on.
+  SizeNames sizeNames;
+};
+
+/// How much of an array the program has learned.
+struct Part {
+  enum class Kind : std::uint8_t { Rank, Size, CheckedShape, WholeShape, Value };
+  bool operator==(const Part&) const = default;
+
+  Kind kind = Kind::WholeShape;
+  std::size_t axis = 0;
 };
 
 struct Step {
@@ -58,6 +69,8 @@ struct Reading {
   std::size_t stepsBefore = 0;
   /// Read for a derivative, and not by the program.
   bool isDerived = false;
+  Part part;
+  std::size_t slotsBefore = 0;
 };
 
 class Tape {
@@ -74,6 +87,7 @@ class Tape {
 
   std::vector<Array> apply(const Operation& operation, std::span<const Array> operands);
   void notice(Transformation::Event event, const Array& array);
+  void noteReading(const Array& array, Part part);
   /// A copy of `value`, made by way of the whole stack, which to this tape is an argument.
   Array argument(const std::string& name, const Array& value);
 
@@ -102,7 +116,6 @@ class Tape {
   std::vector<Array> defer(const Operation& operation, std::span<const Array> operands,
                            const SlotIds& ids) const;
   std::vector<Array> passDown(const Operation& operation, std::span<const Array> operands);
-  void noteReading(const Array& array, bool isOfValue);
 
   std::unordered_map<std::uint64_t, SlotId> byKey_;
   std::unordered_map<SlotId, std::size_t> lastReadings_;
@@ -143,6 +156,8 @@ class TapeBuilder {
   /// types.
   void chooseOpset();
 
+  /// Inputs have these sizes in the place of their names.
+  std::map<std::string, std::int64_t> fixedSizes;
   repr::NNModule module{repr::kNewestOpset};
   repr::Builder builder{module};
 

@@ -10,28 +10,95 @@ using repr::NodeRef;
 using repr::Tensor;
 namespace nn = repr::nn;
 
+using Sizes = std::map<std::string, std::int64_t>;
+
+/// The named sizes of the inputs, as they were traced.
+Sizes tracedSizes(const Tape& tape) {
+  Sizes sizes;
+  for (const Slot& slot : tape.slots) {
+    for (const auto& [axis, name] : slot.sizeNames) sizes.emplace(name, slot.shape[axis]);
+  }
+  return sizes;
+}
+
+/// Builds the steps for their types. Throws if they do not fit these sizes.
+void addForTypes(TapeBuilder& graph, const Tape& tape, const Steps& steps, Sizes sizes = {}) {
+  graph.fixedSizes = std::move(sizes);
+  for (SlotId id = 0; id < tape.slots.size(); ++id) {
+    if (tape.slots[id].kind == TracedValue::Kind::External) graph.input(id, "");
+  }
+  for (const eager::Step* step : steps) graph.add(*step);
+}
+
+/// The first size among those that were read which may differ in another run.
+std::optional<Dim> varyingSize(const Reading& reading, const Type& type) {
+  if (reading.value || !type.hasRank()) return Dim();
+  for (std::size_t axis = 0; axis < type.rank(); ++axis) {
+    const Dim& size = type.dims()[axis];
+    const auto [kind, only] = reading.part;
+    const bool matters = kind == Part::Kind::WholeShape || (kind == Part::Kind::Size && axis == only) ||
+                         (kind == Part::Kind::CheckedShape && !size.isFromNames());
+    if (matters && !size.isConstant()) return size;
+  }
+  return std::nullopt;
+}
+
 /// Those of a shape are dropped where the graph's input shapes decide it.
-void refuseReadingsThatSteer(const Tape& tape, const Steps& steps) {
+void refuseReadingsThatSteer(const Tape& tape, const Steps& steps, const SlotIds& outputs) {
   std::vector<const Reading*> suspects;
   SlotIds slots;
   for (const Reading& reading : tape.readings) {
-    if (!tape.couldSteer(reading, steps)) continue;
+    const auto isMadeAfterwards = [&](SlotId id) {
+      return id >= reading.slotsBefore && tape.slots[id].origin == Slot::Origin::Created;
+    };
+    if (!tape.couldSteer(reading, steps) &&
+        (tape.options.ignoreReadings || std::ranges::none_of(outputs, isMadeAfterwards)))
+      continue;
     suspects.push_back(&reading);
     slots.push_back(reading.slot);
   }
   if (suspects.empty()) return;
   const Steps making = tape.stepsFor(slots);
   TapeBuilder graph(tape, making);
-  for (SlotId id = 0; id < tape.slots.size(); ++id) {
-    if (tape.slots[id].kind == TracedValue::Kind::External) graph.input(id, "");
-  }
-  for (const eager::Step* step : making) graph.add(*step);
+  addForTypes(graph, tape, making);
   for (const Reading* reading : suspects) {
-    if (!reading->value && nn::getType(graph.value(reading->slot)).staticShape()) continue;
+    const std::optional<Dim> size = varyingSize(*reading, nn::getType(graph.value(reading->slot)));
+    if (!size) continue;
+    if (size->isFromNames()) {
+      fail(
+          "module: the program read {}, which holds the named size {}, and went on with the "
+          "traced number. Read only other axes with size(axis), reshape with -1, or compute with "
+          "call(\"Shape\", ...)",
+          tape.describe(*reading), toString(*size));
+    }
     fail(
         "module: the program read {} and went on, so the graph may be wrong for other inputs. "
         "Choose with where(), read while the trace is stopped, or set ignoreReadings",
         tape.describe(*reading));
+  }
+}
+
+/// A constant may fit a named size only as it was traced. Multiples are tried, as they can still be
+/// split into equal parts.
+void refuseSizesThatAreFixed(const Tape& tape, const Steps& steps) {
+  const Sizes traced = tracedSizes(tape);
+  for (const auto& [name, size] : traced) {
+    std::string reason;
+    const auto fits = [&](std::int64_t other) {
+      Sizes sizes = traced;
+      sizes[name] = other;
+      try {
+        TapeBuilder graph(tape, steps);
+        addForTypes(graph, tape, steps, std::move(sizes));
+        return true;
+      } catch (const Error& error) {
+        if (reason.empty()) reason = fmt::format("with {}, {}", other, error.what());
+        return false;
+      }
+    };
+    if (fits(std::max<std::int64_t>(size * 2, 1)) || fits(size + 1) || (size > 2 && fits(size - 1)))
+      continue;
+    fail("module: the program works only where the named size {} is {}: {}", name, size, reason);
   }
 }
 
@@ -64,12 +131,34 @@ std::vector<Array> Tracer::apply(const Operation& operation, std::span<const Arr
 
 void Tracer::notice(Event event, const Array& array) { tape_->notice(event, array); }
 
-Array Tracer::input(const std::string& name, const Array& value) {
+void Tracer::noticeSize(const Array& array, std::optional<std::size_t> axis) {
+  tape_->noteReading(array, {axis ? Part::Kind::Size : Part::Kind::Rank, axis.value_or(0)});
+}
+
+Array Tracer::input(const std::string& name, const Array& value, const SizeNames& sizes) {
   if (std::ranges::count(layers(), this) == 0)
     fail("the input '{}' needs a trace that is started; call start() first", name);
   if (name.empty()) fail("an input needs a name");
   if (!tape_->options.isDeferred) valueOf(value);
-  return tape_->argument(scopePrefix() + name, value);
+  const Shape shape = cellOf(value).shape();
+  Sizes known = sizes.empty() ? Sizes() : tracedSizes(*tape_);
+  SizeNames byAxis;
+  for (const auto& [given, size] : sizes) {
+    const std::int64_t axis = given < 0 ? given + std::ssize(shape) : given;
+    if (axis < 0 || axis >= std::ssize(shape))
+      fail("the input '{}' is {}, and has no axis {}", name, describe(value), given);
+    if (size.empty() || !byAxis.emplace(axis, size).second)
+      fail("axis {} of the input '{}' needs exactly one name", axis, name);
+    if (const std::int64_t before = known.emplace(size, shape[axis]).first->second;
+        before != shape[axis])
+      fail("the size {} is {} already, but {} in the input '{}'", size, before, shape[axis], name);
+  }
+  Array argument = tape_->argument(scopePrefix() + name, value);
+  for (Slot& slot : tape_->slots) {
+    if (slot.origin == Slot::Origin::Argument && slot.name == scopePrefix() + name)
+      slot.sizeNames = byAxis;
+  }
+  return argument;
 }
 
 void Tracer::name(const Array& array, const std::string& name) {
@@ -97,7 +186,8 @@ NNModule Tracer::module(const NamedArrays& outputs) const {
       fail("module: '{}' is the name of an input and of an output", slot.name);
   }
   const Steps steps = tape_->stepsFor(slots);
-  refuseReadingsThatSteer(*tape_, steps);
+  refuseReadingsThatSteer(*tape_, steps, slots);
+  refuseSizesThatAreFixed(*tape_, steps);
 
   TapeBuilder graph(*tape_, steps);
   for (const std::string& name : names) graph.claim(name);

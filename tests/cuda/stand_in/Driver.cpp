@@ -124,8 +124,9 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
-  return serveInContext(
-      __func__, [&](Machine& m) { return done(*stream = streams.emplace_back(new CUstream_st), ++m.counts.held); });
+  return serveInContext(__func__, [&](Machine& m) {
+    return done(*stream = streams.emplace_back(new CUstream_st), ++m.counts.held);
+  });
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
@@ -205,12 +206,14 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, std::size_t bytes,
   });
 }
 
-// An image is what Nvrtc.cpp makes: the architecture, a '+' if it is PTX, a line feed, and the source.
+// An image is what Nvrtc.cpp makes: the architecture, a '+' if it is PTX, a line feed, and the
+// source.
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   const CUresult status = serveInContext(__func__, [&](Machine& m) {
     char* source = nullptr;
     const long target = std::strtol(static_cast<const char*>(image), &source, 10);
-    if ((*source != '+' && target / 10 != architecture() / 10) || target > architecture()) return false;
+    if ((*source != '+' && target / 10 != architecture() / 10) || target > architecture())
+      return false;
     Functions* functions = compileForHost(std::strchr(source, '\n'));
     return functions && done(*module = new CUmod_st{functions}, ++m.counts.held);
   });

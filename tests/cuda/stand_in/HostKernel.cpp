@@ -187,7 +187,9 @@ Functions* compileForHost(const std::string& source) {
   if (const auto found = compiled.find(source); found != compiled.end()) return &found->second;
 
   const std::vector<std::string> names = entriesOf(source);
-  std::string text = names.front().starts_with("nom_warp") || names.front() == "nom_attend" ? "#define WITH_TEAMS" : "";
+  std::string text = names.front().starts_with("nom_warp") || names.front() == "nom_attend"
+                         ? "#define WITH_TEAMS"
+                         : "";
   text.append(kBuiltIns).append(withoutPtx(source));
   for (const std::string& name : names) text.append("EXPORT(").append(name).append(")\n");
   void* library = build(text);

@@ -48,8 +48,8 @@ Machine& machine() {
 
 Machine::~Machine() {
   if (setting("STAND_IN_REPORT", 0) == 0) return;
-  std::fprintf(stderr, "stand-in: %ld launches, %ld products, %ld uploads, %ld downloads\n", counts.launches,
-               counts.products, counts.uploads, counts.downloads);
+  std::fprintf(stderr, "stand-in: %ld launches, %ld products, %ld uploads, %ld downloads\n",
+               counts.launches, counts.products, counts.uploads, counts.downloads);
 }
 
 std::size_t Machine::capacity() const {

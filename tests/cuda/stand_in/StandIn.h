@@ -6,7 +6,8 @@
 //
 // These variables change it: STAND_IN_VERSION (of the driver), STAND_IN_DEVICES (1),
 // STAND_IN_ARCHITECTURE (90), STAND_IN_MEMORY (bytes), STAND_IN_FAIL (a call that is to fail),
-// STAND_IN_ERROR (the driver's code for that), and STAND_IN_REPORT (1 prints its counts at the end).
+// STAND_IN_ERROR (the driver's code for that), and STAND_IN_REPORT (1 prints its counts at the
+// end).
 #pragma once
 
 #include <cstdint>

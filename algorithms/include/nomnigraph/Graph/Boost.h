@@ -3,6 +3,7 @@
 // It models the bidirectional, adjacency, vertex-list and edge-list concepts; descriptors are
 // NodeRef and EdgeRef. `vertex_index` and `edge_index` give positions in creation order, so they
 // have no gaps even after deletions. An edit makes iterators and index maps out of date.
+// The data of nodes and edges are bundled properties: `g[v]`, `get(&Road::weight, g)`.
 // Algorithms that change their graph's structure are not served. Only this header needs Boost.
 #pragma once
 
@@ -70,6 +71,52 @@ struct IndexMap {
   std::shared_ptr<const Topology::Numbering> numbering;
 };
 
+/// Stands for all of a bundle, where a pointer to a member would pick a part.
+struct WholeBundle {};
+auto& partOf(auto& bundle, WholeBundle /*all*/) { return bundle; }
+template <typename Member, typename Bundle>
+auto& partOf(auto& bundle, Member Bundle::* member) {
+  return bundle.*member;
+}
+
+/// G is const for a map that can only be read.
+template <typename G, typename Ref, typename Part>
+struct BundleMap {
+  using key_type = Ref;
+  using reference = decltype(partOf(std::declval<G&>()[Ref()], Part()));
+  using value_type = std::remove_cvref_t<reference>;
+  using category = std::conditional_t<std::is_const_v<G>, boost::readable_property_map_tag,
+                                      boost::lvalue_property_map_tag>;
+
+  reference operator[](Ref ref) const { return partOf((*graph)[ref], part); }
+  friend reference get(const BundleMap& map, Ref ref) { return map[ref]; }
+  friend void put(const BundleMap& map, Ref ref, value_type value) { map[ref] = std::move(value); }
+
+  G* graph = nullptr;
+  Part part{};
+};
+
+/// What a tag of Boost's, or a pointer to a member, picks in a G. A member of a type that both
+/// nodes and edges hold is the nodes', as in Boost.
+template <typename G, typename Tag>
+struct Bundled {};
+template <typename G>
+struct Bundled<G, boost::vertex_bundle_t> {
+  using Map = BundleMap<G, typename G::NodeRef, WholeBundle>;
+};
+template <typename G>
+struct Bundled<G, boost::edge_bundle_t> {
+  using Map = BundleMap<G, typename G::EdgeRef, WholeBundle>;
+};
+template <typename G, typename Member, typename Bundle>
+struct Bundled<G, Member Bundle::*> {
+  using Ref = std::conditional_t<std::is_base_of_v<Bundle, typename G::vertex_bundled>,
+                                 typename G::NodeRef, typename G::EdgeRef>;
+  using Map = BundleMap<G, Ref, Member Bundle::*>;
+};
+template <typename G, typename Tag>
+concept HasBundled = AnyGraph<G> && requires { typename Bundled<G, Tag>::Map; };
+
 NodeId ownId(const auto& graph, auto node) {
   if (&node.topology() != &graph.topology()) failForeign("node");
   return node.id();
@@ -120,6 +167,13 @@ template <nom::detail::AnyGraph G>
 struct boost::property_map<G, boost::edge_index_t> {
   using type = nom::detail::IndexMap<typename G::EdgeRef>;
   using const_type = type;
+};
+
+template <nom::detail::AnyGraph G, typename Tag>
+  requires nom::detail::HasBundled<G, Tag>
+struct boost::property_map<G, Tag> {
+  using type = typename nom::detail::Bundled<G, Tag>::Map;
+  using const_type = typename nom::detail::Bundled<const G, Tag>::Map;
 };
 
 namespace nom {
@@ -208,6 +262,22 @@ std::size_t get(boost::edge_index_t tag, const G& graph, typename G::EdgeRef eac
   return nom::get(tag, graph)[each];
 }
 
+template <typename Tag, detail::HasBundled<Tag> G>
+auto get([[maybe_unused]] Tag tag, G& graph) {
+  typename detail::Bundled<G, Tag>::Map map{&graph};
+  if constexpr (std::is_member_pointer_v<Tag>) map.part = tag;
+  return map;
+}
+template <typename Tag, detail::HasBundled<Tag> G>
+auto& get(Tag tag, G& graph, typename detail::Bundled<G, Tag>::Map::key_type key) {
+  return nom::get(tag, graph)[key];
+}
+template <typename Tag, detail::HasBundled<Tag> G>
+void put(Tag tag, G& graph, typename detail::Bundled<G, Tag>::Map::key_type key,
+         typename detail::Bundled<G, Tag>::Map::value_type value) {
+  nom::get(tag, graph)[key] = std::move(value);
+}
+
 template <typename T, typename U>
 std::size_t hash_value(const detail::Handle<T, U>& ref) {
   return ref.id();
@@ -219,5 +289,5 @@ std::size_t hash_value(const detail::Handle<T, U>& ref) {
 namespace boost {
 using nom::adjacent_vertices, nom::edge, nom::edges, nom::in_edges, nom::out_edges, nom::vertices;
 using nom::degree, nom::in_degree, nom::num_edges, nom::num_vertices, nom::out_degree;
-using nom::get, nom::source, nom::target, nom::vertex;
+using nom::get, nom::put, nom::source, nom::target, nom::vertex;
 }  // namespace boost

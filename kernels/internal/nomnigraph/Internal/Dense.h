@@ -23,14 +23,15 @@ bool isDenseForm(const repr::OpDef& def);
 /// Whether this is an LSTM or a GRU in the usual form, which is quicker as one step than by its
 /// body.
 bool hasRecurrenceStep(repr::NodeRef op);
-/// prim::Attend(q, k, v, mask) is `MatMul(Softmax(MatMul(q, k) * scale + mask), v)` on float32 of rank
-/// 4, exactly as exporters spell it. Its operands are transposed by `perm_q`, `perm_k` and `perm_v`,
-/// and its result by `perm_y`. Each head of k and v serves `group` heads of q. With `clears_nan`, a NaN
-/// of the softmax is 0.
+/// prim::Attend(q, k, v, mask) is `MatMul(Softmax(MatMul(q, k) * scale + mask), v)` on float32 of
+/// rank 4, exactly as exporters spell it. Its operands are transposed by `perm_q`, `perm_k` and
+/// `perm_v`, and its result by `perm_y`. Each head of k and v serves `group` heads of q. With
+/// `clears_nan`, a NaN of the softmax is 0.
 const repr::OpDef& attentionForm();
 /// Whether this is a MatMulNBits whose 4-bit weights the CPU multiplies as they are.
 bool hasNibbleStep(repr::NodeRef op);
-/// Whether this is that form, or an Attention that the back ends take whole, without ever holding all its scores.
+/// Whether this is that form, or an Attention that the back ends take whole, without ever holding
+/// all its scores.
 bool hasAttentionStep(repr::NodeRef op);
 
 inline constexpr std::size_t kScaleOperand = 2, kBiasOperand = 3, kResidualOperand = 4;

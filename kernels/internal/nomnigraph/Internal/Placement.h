@@ -1,4 +1,5 @@
-// Arithmetic on sizes stays on the host beside a device: it is tiny, and the host needs its results.
+// Arithmetic on sizes stays on the host beside a device: it is tiny, and the host needs its
+// results.
 #pragma once
 
 #include <unordered_set>

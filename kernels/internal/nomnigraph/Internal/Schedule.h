@@ -23,14 +23,21 @@ class Backend {
   virtual Device device() const { return Device::Cpu; }
   /// Null for an operator that is always left to the plain kernels.
   virtual Step prepare(repr::NodeRef op) = 0;
-  /// Whether the step that it made has its own copy of the second operand, and reads only its shape.
+  /// Whether the step that it made has its own copy of the second operand, and reads only its
+  /// shape.
   virtual bool hasPacked(repr::NodeRef /*op*/) const { return false; }
   /// Returns when the work that steps have queued is done. Throws if any of it failed.
   virtual void wait() const {}
   /// Ends a run: its uploads are done on return. Gives the step and the cause of its first fault.
-  virtual std::optional<std::pair<std::size_t, std::string>> finish(const DeviceRun& /*run*/) const { return std::nullopt; }
+  virtual std::optional<std::pair<std::size_t, std::string>> finish(
+      const DeviceRun& /*run*/) const {
+    return std::nullopt;
+  }
   /// Stacks what the trips of a loop gave, unless it returns false.
-  virtual bool stack(KernelCall& /*loop*/, std::span<RunValue> /*parts*/, RunValue& /*whole*/) const { return false; }
+  virtual bool stack(KernelCall& /*loop*/, std::span<RunValue> /*parts*/,
+                     RunValue& /*whole*/) const {
+    return false;
+  }
 };
 
 /// Many threads may run one at once. The module and the back end must outlive it, unchanged.
@@ -67,6 +74,7 @@ void runPlain(KernelCall& call);
 
 /// One value for each of the module's inputs. Throws unless each is given and fits.
 std::vector<RunValue> bindFeeds(const repr::NNModule& module, const Feeds& feeds);
-std::vector<RunValue> bindFeeds(const repr::NNModule& module, const std::map<std::string, RunValue, std::less<>>& feeds);
+std::vector<RunValue> bindFeeds(const repr::NNModule& module,
+                                const std::map<std::string, RunValue, std::less<>>& feeds);
 
 }  // namespace nom::kernels

@@ -28,6 +28,8 @@ class Graph {
   using NodeRef = BasicNodeRef<T, EdgeData>;
   using EdgeRef = BasicEdgeRef<T, EdgeData>;
   using SubgraphType = Subgraph<T, U...>;
+  using vertex_bundled = T;
+  using edge_bundled = EdgeData;
 
   Graph() = default;
   /// Handles follow the contents; `other` is left empty.
@@ -114,6 +116,12 @@ class Graph {
   bool hasNode(NodeRef node) const { return node.store_ == store_.get() && node.isLive(); }
   bool hasEdge(EdgeRef edge) const { return edge.store_ == store_.get() && edge.isLive(); }
   bool hasEdge(NodeRef tail, NodeRef head) const { return bool(getEdgeIfExists(tail, head)); }
+
+  /// The data of a node or an edge, as Boost.Graph's bundled properties are spelled.
+  T& operator[](NodeRef node) { return store_->nodes[own(node)]; }
+  const T& operator[](NodeRef node) const { return store_->nodes[own(node)]; }
+  EdgeData& operator[](EdgeRef edge) { return store_->edges[own(edge)]; }
+  const EdgeData& operator[](EdgeRef edge) const { return store_->edges[own(edge)]; }
 
   /// An edge from `tail` to `head`, or null. Costs the smaller of the two degrees.
   EdgeRef getEdgeIfExists(NodeRef tail, NodeRef head) const {

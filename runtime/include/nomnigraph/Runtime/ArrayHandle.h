@@ -60,8 +60,13 @@ class Array {
   DType dtype() const;
   Device device() const;
   Shape shape() const;
-  std::size_t rank() const { return shape().size(); }
+  std::size_t rank() const;
   std::int64_t size() const { return elementCount(shape()); }
+  /// Of one axis. A negative one counts from the end.
+  std::int64_t size(std::int64_t axis) const;
+  /// What a layer of the stack can know the value by. No two values have the same one, and a change
+  /// in place takes over that of the result which it stores. Asking is no reading.
+  std::uint64_t id() const;
 
   /// The elements on the host, as they are now. `as` converts them as a Cast does.
   TensorData data(DType as = DType::Unknown) const;

@@ -32,7 +32,8 @@ struct CompileOptions {
   bool fuse = true;
   /// Applied first. Their `op` statements give unknown operators a meaning.
   rules::RuleSet rules;
-  /// With `Cuda`, the model runs on the first CUDA device, but for the operators that docs/cuda.md lists.
+  /// With `Cuda`, the model runs on the first CUDA device, but for the operators that docs/cuda.md
+  /// lists.
   Device device = Device::Cpu;
   /// Passes and steps to leave out.
   std::vector<std::string> skip;
@@ -71,13 +72,14 @@ class ResidentTensor {
   DType dtype() const;
   const Shape& shape() const;
   TensorData download() const;
-  /// For other libraries: its address, which lasts as long as the pointer. That waits for all work on
-  /// the device before it lets go.
+  /// For other libraries: its address, which lasts as long as the pointer. That waits for all work
+  /// on the device before it lets go.
   std::shared_ptr<void> lend() const;
 
  private:
   friend class Executable;
-  explicit ResidentTensor(std::shared_ptr<const kernels::DeviceTensor> tensor) : tensor_(std::move(tensor)) {}
+  explicit ResidentTensor(std::shared_ptr<const kernels::DeviceTensor> tensor)
+      : tensor_(std::move(tensor)) {}
 
   std::shared_ptr<const kernels::DeviceTensor> tensor_;
 };
@@ -95,8 +97,8 @@ class Executable {
   /// Like `run`, but feeds may be on the device, and the outputs stay there. They are complete on
   /// return, and any executable takes them. This and the next two throw for the CPU's executable.
   std::vector<ResidentTensor> runOnDevice(const ResidentFeeds& feeds) const;
-  /// A dense tensor of another library, on the first device. `memory` points to it and keeps it alive.
-  /// The work that makes it must be done, or be one that `cudaStream` waits for.
+  /// A dense tensor of another library, on the first device. `memory` points to it and keeps it
+  /// alive. The work that makes it must be done, or be one that `cudaStream` waits for.
   ResidentTensor borrow(DType dtype, Shape shape, std::shared_ptr<void> memory) const;
   std::uintptr_t cudaStream() const;
 

@@ -13,6 +13,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -58,6 +59,10 @@ class Transformation {
   virtual std::vector<Array> apply(const Operation& operation, std::span<const Array> operands);
   /// Every layer hears of every event.
   virtual void notice(Event /*event*/, const Array& /*array*/) {}
+  /// The program has read only the size of one axis or, without an axis, only the rank.
+  virtual void noticeSize(const Array& array, std::optional<std::size_t> /*axis*/) {
+    notice(Event::ShapeRead, array);
+  }
 
  private:
   bool isStarted_ = false;
@@ -99,6 +104,9 @@ struct TracedValue {
   bool isShapeRead = false, isValueRead = false;
 };
 
+/// Names for the sizes of some axes, as in `{{0, "batch"}}`.
+using SizeNames = std::map<std::int64_t, std::string>;
+
 using NamedArrays = std::vector<std::pair<std::string, Array>>;
 
 /// Records each operation and passes it down, so the program runs while it is traced. Numbers, and
@@ -110,20 +118,22 @@ class Tracer : public Transformation {
   ~Tracer() override;
 
   /// A new array with this value, which is an input of the graph. Throws unless the tracer is
-  /// started, and if the name is taken.
-  Array input(const std::string& name, const Array& value);
+  /// started, and if the name is taken. The graph takes any size for an axis in `sizes`.
+  Array input(const std::string& name, const Array& value, const SizeNames& sizes = {});
   /// Names the value in the graph.
   void name(const Array& array, const std::string& name);
   /// In the order in which they were met.
   std::vector<TracedValue> values() const;
 
-  /// The graph that computes these outputs. Its inputs have their traced shapes; an External that
+  /// The graph that computes these outputs. Sizes without a name are as traced; an External that
   /// is no `input` has its traced value as a default. Throws if the program read something that
-  /// other inputs would change, and then went on to an operation that the outputs need.
+  /// other inputs would change, and then went on to an operation that the outputs need. It also throws
+  /// if an operation works for only one value of a named size.
   repr::NNModule module(const NamedArrays& outputs) const;
 
   std::vector<Array> apply(const Operation& operation, std::span<const Array> operands) override;
   void notice(Event event, const Array& array) override;
+  void noticeSize(const Array& array, std::optional<std::size_t> axis) override;
 
  protected:
   explicit Tracer(std::unique_ptr<eager::Tape> tape);

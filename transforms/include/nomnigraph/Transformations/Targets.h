@@ -18,7 +18,8 @@ inline constexpr std::string_view kRegionDomain = "nom.region";
 /// without a cycle. The blocks of an operator that is not accepted have regions of their own.
 std::vector<std::vector<repr::NodeRef>> findRegions(const repr::NNModule& module,
                                                     const rules::RuleSet& target);
-std::vector<std::vector<repr::NodeRef>> findRegions(const repr::NNModule& module, const std::function<bool(repr::NodeRef op)>& accepts);
+std::vector<std::vector<repr::NodeRef>> findRegions(
+    const repr::NNModule& module, const std::function<bool(repr::NodeRef op)>& accepts);
 
 struct Region {
   /// That of its function.
