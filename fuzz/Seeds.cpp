@@ -46,6 +46,11 @@ void addTexts(const fs::path& corpus, const fs::path& path) {
   for (const std::string_view text : partsOf(file.bytes, "graph(%", {")\";", ")\")", "```"}))
     addModel(corpus, text);
   const std::string_view quote = path.extension() == ".cpp" ? "\"" : "```";
+  // These go on to the statements that use them.
+  for (const std::string_view start : {"pattern ", "allow "}) {
+    for (const std::string_view text : partsOf(file.bytes, start, {quote, "\n\n\n", "\n#"}))
+      add(corpus / "rules", text);
+  }
   for (const std::string_view start : {"approx rule ", "rule ", "op ", "grad "}) {
     for (const std::string_view text :
          partsOf(file.bytes, start, {quote, "\n\n", "\nrule", "\napprox", "\ngrad", "\\n"})) {
@@ -62,8 +67,8 @@ void addOperator(const fs::path& corpus, const repr::OpDef& def) {
   addModel(corpus, fmt::format("graph(%x : Float(1, 2, n, 4)):\n"
                                "  %k = onnx::Constant[value=Long(1){{1}}]()\n"
                                "  %y = onnx::{}({})\n  return (%y)\n"
-                               "with model[opset=24, ir_version=12]\n",
-                               def.name, operands));
+                               "with model[opset={}, ir_version=12]\n",
+                               def.name, operands, std::max(def.since, 24)));
 }
 
 void addArrays(const fs::path& folder) {

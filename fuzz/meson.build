@@ -1,6 +1,6 @@
 # libFuzzer targets for the readers; `./dev fuzz` builds and runs them. Any other build only
 # compiles them, so that they keep up with the library.
-targets = {'onnx': 'Onnx.cpp', 'ir': 'Ir.cpp', 'rules': 'Rules.cpp', 'npy': 'Npy.cpp'}
+targets = {'onnx': 'Onnx.cpp', 'ir': 'Ir.cpp', 'rules': 'Rules.cpp', 'npy': 'Npy.cpp', 'npz': 'Npz.cpp'}
 private_headers = include_directories('../converters/src', '../rewriting/src')
 readers = [fmt, layers['converters']]
 transforms_headers = layers['transforms'].partial_dependency(includes: true)

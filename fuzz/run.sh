@@ -3,9 +3,9 @@
 # in BUILD/corpus/TARGET, where you can add files of your own; findings go to BUILD/findings/TARGET.
 set -euo pipefail
 build=$1 targets=${2:-all} seconds=${3:-60}
-[[ $targets != all ]] || targets='npy rules ir onnx'
-if [[ ! $targets =~ ^((npy|rules|ir|onnx)\ ?)+$ || ! $seconds =~ ^[1-9][0-9]*$ ]]; then
-  echo 'Usage: ./dev fuzz [onnx|ir|rules|npy|all] [SECONDS]' >&2
+[[ $targets != all ]] || targets='npy npz rules ir onnx'
+if [[ ! $targets =~ ^((npy|npz|rules|ir|onnx)\ ?)+$ || ! $seconds =~ ^[1-9][0-9]*$ ]]; then
+  echo 'Usage: ./dev fuzz [onnx|ir|rules|npy|npz|all] [SECONDS]' >&2
   exit 2
 fi
 compile() { ninja -C "$build" -j "${JOBS:-$(nproc)}" "$@"; }
@@ -13,6 +13,15 @@ compile() { ninja -C "$build" -j "${JOBS:-$(nproc)}" "$@"; }
 compile fuzz/seeds
 mapfile -t texts < <(find tests docs examples transforms -type f \( -name '*.cpp' -o -name '*.md' -o -name '*.rules' \))
 ASAN_OPTIONS=detect_leaks=0 "$build/fuzz/seeds" "$build/corpus" "${texts[@]}"
+mkdir -p "$build/corpus/npz"
+python3 - "$build/corpus" <<'PYTHON'
+import pathlib, sys, zipfile
+corpus = pathlib.Path(sys.argv[1])
+for method in zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED:
+    for array in corpus.glob("npy/*.npy"):
+        with zipfile.ZipFile(corpus / "npz" / f"{array.stem}-{method}", "w", method) as archive:
+            archive.write(array, "x.npy")
+PYTHON
 
 status=0
 for target in $targets; do

@@ -20,6 +20,7 @@ foreach folder : [
   'runtime',
   'cli',
   'manual',
+  'release',
   'cuda',
 ]
   subdir(folder)

@@ -60,6 +60,23 @@ TEST_CASE("--data takes NumPy's archives, compressed or not") {
   CHECK_HAS(folder.run("nom run in.onnx --data x.npy").err, "no .npz archive");
 }
 
+TEST_CASE("an archive that holds more than it claims is refused before it is unpacked") {
+  const Folder folder("-x", "x f32[2]");
+  saveTensor({"", tensor("f32[2]", {1, 2})}, folder / "x.npy");
+  folder.write("pack.py", R"(import struct, sys, zipfile
+with zipfile.ZipFile("a.npz", "w", zipfile.ZIP_DEFLATED) as archive:
+    archive.writestr("x.npy", open("x.npy", "rb").read() + bytes(1 << 22))
+    for entry in archive.infolist():
+        entry.file_size = int(sys.argv[1]) or entry.file_size
+)");
+  const auto errorFor = [&](const std::string& claim) {
+    return folder.run("python3 pack.py " + claim + " && nom run in.onnx --data a.npz").err;
+  };
+  CHECK_HAS(errorFor("0"), "'x': it unpacks to 4194440 bytes, but its shape takes 136");
+  CHECK_HAS(errorFor("136"), "'x': it unpacks to more than the 136 bytes that it claims");
+  CHECK_HAS(errorFor("1000000000000000"), "it would unpack to 1e+06 GB");
+}
+
 TEST_CASE("a failed command exits 1, leaves the output alone, and says why in JSON too") {
   const Folder folder;
   folder.write("out.onnx", "earlier work");

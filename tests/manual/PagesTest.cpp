@@ -93,9 +93,9 @@ Page readPage(const fs::path& path) {
   return page;
 }
 
-std::vector<Page> manual() {
-  std::set<fs::path> paths{sourceFolder() + "/README.md"};
-  for (const fs::path& path : fs::directory_iterator(sourceFolder() + "/docs")) {
+std::vector<Page> manual(const fs::path& root = sourceFolder()) {
+  std::set<fs::path> paths{root / "README.md"};
+  for (const fs::path& path : fs::directory_iterator(root / "docs")) {
     if (path.extension() == ".md") paths.insert(path);
   }
   std::vector<Page> pages;
@@ -129,7 +129,7 @@ void furnish(const Scratch& folder) {
 /// Follows pages as a reader would, and notes what goes wrong.
 class Reader {
  public:
-  Reader() {
+  explicit Reader(std::string checkFlags = "") : checkFlags_(std::move(checkFlags)) {
     furnish(furnished_);
     for (const fs::path& file : quotableFiles()) quotable_ += squeezed(mapFile(file).bytes);
   }
@@ -160,7 +160,7 @@ class Reader {
       const bool isTarget = !example.lines.empty() && example.lines.front().starts_with("allow ");
       run(example, folder,
           isTarget ? "nom partition transformer.onnx --target example.rules"
-                   : "nom check example.rules");
+                   : "nom check example.rules " + checkFlags_);
     } else if (language == "ir") {
       folder.write("example.ir", join(example.lines, "\n"));
       run(example, folder, "nom bench example.ir --repeat 1");
@@ -219,6 +219,7 @@ class Reader {
     faults_.push_back(example.place + ": " + fault);
   }
 
+  std::string checkFlags_;
   Scratch furnished_;
   std::string quotable_, output_;
   std::set<std::string_view> used_;
@@ -263,6 +264,27 @@ TEST_CASE("the manual's examples do what it shows, and wrong ones are caught") {
                                 {"g", "cpp", {"neverCompiled();"}},
                                 {"h", "", {"without a language"}}}};
   CHECK(reader.follow(wrong).size() == wrong.examples.size());
+}
+
+TEST_CASE("the commands, rules and IR text in the manual of release 1.0.0 still work") {
+  const Scratch old;
+  if (old
+          .run(fmt::format(
+              "git -C '{}' archive -o \"$PWD/old.tar\" a038cc8 README.md docs && tar xf old.tar",
+              sourceFolder()))
+          .status != 0) {
+    MESSAGE("this checkout has no history, so the old manual is left out");
+    return;
+  }
+  // The upgrade step in the changelog.
+  Reader reader("--allow-unchecked");
+  for (Page& page : manual(old / ".")) {
+    // Messages may change, and tests/release has the C++.
+    std::erase_if(page.examples, [](const Example& each) {
+      return each.language != "sh" && each.language != "rules" && each.language != "ir";
+    });
+    for (const std::string& fault : reader.follow(page)) FAIL_CHECK(fault);
+  }
 }
 
 TEST_CASE("the manual's links lead somewhere") {

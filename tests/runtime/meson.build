@@ -2,6 +2,7 @@ test_sources = files(
   'ArrayTest.cpp',
   'DenseTest.cpp',
   'DerivativesTest.cpp',
+  'DifferentialTest.cpp',
   'ExecutableTest.cpp',
   'FusionTest.cpp',
   'ProcessTest.cpp',

@@ -22,6 +22,10 @@ std::string builtInOn(const char* outputs, const char* inputs = kRows) {
   return sequenceOf(verifiedRewrite(moduleOf(inputs, withWeights(outputs), 24)));
 }
 
+TEST_CASE("a reduction of one element does not swallow what stands before it") {
+  CHECK_HAS(builtInOn("Softmax(Sigmoid(x))", "x f32[B,1]"), "Sigmoid");
+}
+
 TEST_CASE("spellings that no rule lists become one operator") {
   for (const auto& [outputs, name] : std::vector<std::pair<const char*, const char*>>{
            {"x - x * (1 - Erf(x * 0.70710678)) / 2", "Gelu"},

@@ -74,13 +74,31 @@ std::string scriptOf(std::size_t inputCount, std::string_view lines) {
 }
 
 TEST_CASE("each gradient of an aten:: operator agrees with that of its lowering") {
-  for (const char* call :
-       {"neg(%a)", "abs(%a)", "square(%a)", "reciprocal(%a)", "exp(%a)", "sin(%a)", "cos(%a)",
-        "relu(%a)", "erf(%a)", "sigmoid(%a)", "tanh(%a)", "softmax(%a, %0, %none)",
-        "log_softmax(%a, %1, %none)", "sum(%a, %none)", "sum(%a, %axes, %no, %none)",
-        "mean(%a, %none)", "mean(%a, %axes, %no, %none)", "clone(%a, %none)", "view(%a, %axes)",
-        "flatten(%a, %0, %1)", "unsqueeze(%a, %1)", "t(%a)", "transpose(%a, %0, %1)",
-        "mul(%a, %3)", "rsub(%a, %1, %3)"})
+  for (const char* call : {"neg(%a)",
+                           "abs(%a)",
+                           "square(%a)",
+                           "reciprocal(%a)",
+                           "exp(%a)",
+                           "sin(%a)",
+                           "cos(%a)",
+                           "relu(%a)",
+                           "erf(%a)",
+                           "sigmoid(%a)",
+                           "tanh(%a)",
+                           "softmax(%a, %0, %none)",
+                           "log_softmax(%a, %1, %none)",
+                           "sum(%a, %none)",
+                           "sum(%a, %axes, %no, %none)",
+                           "mean(%a, %none)",
+                           "mean(%a, %axes, %no, %none)",
+                           "clone(%a, %none)",
+                           "view(%a, %axes)",
+                           "flatten(%a, %0, %1)",
+                           "unsqueeze(%a, %1)",
+                           "t(%a)",
+                           "transpose(%a, %0, %1)",
+                           "mul(%a, %3)",
+                           "rsub(%a, %1, %3)"})
     checkScriptGradient(scriptOf(1, fmt::format("%z : Tensor = aten::{}", call)), {{2, 3}});
   for (const char* name : {"log", "log1p", "sqrt", "rsqrt"}) {
     checkScriptGradient(

@@ -165,9 +165,8 @@ class ScriptBackward {
 
   Parts byFormula(Builder& e, NodeRef op, Nodes cotangents) {
     const Nodes results = nn::getOutputs(op);
-    std::optional<Formula> formula = formulas_.find(op, active_, [&](NodeRef result) {
-      return bool(cotangents[nn::getResultIndex(result)]);
-    });
+    std::optional<Formula> formula = formulas_.find(
+        op, active_, [&](NodeRef result) { return bool(cotangents[nn::getResultIndex(result)]); });
     if (!formula) throw NeedsLowering();
     const Statement& statement = *formula->statement;
     const bool isList = statement.cotangents.front().kind == Term::Kind::Rest;
@@ -224,7 +223,8 @@ class ScriptBackward {
       }
       sweep(inner, ops, gradients);
       for (const NodeRef value : read)
-        inner.output(gradients.contains(value) ? gradients.at(value) : addScriptZeros(inner, value));
+        inner.output(gradients.contains(value) ? gradients.at(value)
+                                               : addScriptZeros(inner, value));
     }
     Parts parts;
     for (const NodeRef value : read) parts.emplace_back(value, addScriptResult(e, choice));

@@ -72,7 +72,8 @@ NodeRef ScriptTerms::build(const Term& given) {
 NodeRef ScriptTerms::call(const Term& term) {
   const std::string& kind = term.def->name;
   if (!kind.starts_with("aten::") && !kind.starts_with("prim::"))
-    throw Error("the gradient of a script's operator is written with aten:: operators, not " + kind);
+    throw Error("the gradient of a script's operator is written with aten:: operators, not " +
+                kind);
   const Nodes operands = buildAll(term.arguments);
   Attributes attributes;
   for (const Term& each : term.attributes) {

@@ -114,8 +114,7 @@ class Splitter {
     return std::ranges::any_of(value->getOutEdges(), [&](EdgeRef use) {
       const NodeRef user = use->head();
       if (user == module_.body().terminator()) return std::ranges::count(gradients(), value) > 0;
-      return isBackward(user) &&
-             (countsSizes || nn::is<Return>(user) || !readsOnlySize(user));
+      return isBackward(user) && (countsSizes || nn::is<Return>(user) || !readsOnlySize(user));
     });
   }
 

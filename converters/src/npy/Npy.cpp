@@ -67,9 +67,14 @@ TensorData fromFortranOrder(const TensorData& stored) {
   return result;
 }
 
-}  // namespace
+struct Header {
+  DType dtype;
+  Shape shape;
+  bool isBigEndian, isFortran;
+};
 
-TensorData decode(std::string_view bytes) {
+/// Leaves the elements in `bytes`.
+Header takeHeader(std::string_view& bytes) {
   const auto take = [&](std::size_t count) {
     if (bytes.size() < count) fail("it is truncated in its header");
     const std::string_view taken = bytes.substr(0, count);
@@ -88,15 +93,29 @@ TensorData decode(std::string_view bytes) {
   const auto* const row = std::ranges::find_if(
       kCodes, [&](const auto& each) { return !code.empty() && code.substr(1) == each.first; });
   if (row == kCodes.end()) fail("its elements ('{}') are not plain numbers or booleans", code);
+  return {row->second, parseShape(valueOf(header, "shape")), code.front() == '>',
+          valueOf(header, "fortran_order").starts_with("True")};
+}
 
-  TensorData tensor = TensorData::copyOf(row->second, parseShape(valueOf(header, "shape")),
-                                         std::as_bytes(std::span(bytes)));
+}  // namespace
+
+std::size_t declaredLength(std::string_view bytes) {
+  std::string_view elements = bytes;
+  const Header header = takeHeader(elements);
+  return bytes.size() - elements.size() +
+         static_cast<std::size_t>(elementCount(header.shape)) * sizeOf(header.dtype);
+}
+
+TensorData decode(std::string_view bytes) {
+  const Header header = takeHeader(bytes);
+  TensorData tensor =
+      TensorData::copyOf(header.dtype, header.shape, std::as_bytes(std::span(bytes)));
   const std::size_t width = sizeOf(tensor.dtype());
   for (std::byte *at = tensor.mutableBytes(), *end = at + bytes.size(); at != end; at += width) {
-    if (code.front() == '>') std::reverse(at, at + width);
+    if (header.isBigEndian) std::reverse(at, at + width);
     if (tensor.dtype() == Bool && *at != std::byte{0}) *at = std::byte{1};
   }
-  return valueOf(header, "fortran_order").starts_with("True") ? fromFortranOrder(tensor) : tensor;
+  return header.isFortran ? fromFortranOrder(tensor) : tensor;
 }
 
 std::string encodeHeader(const TensorData& tensor) {

@@ -184,6 +184,12 @@ Like::Outcome Like::matchRegion(NodeRef input, const meaning::Translation& regio
   Shape sizes;
   for (const Dim& dim : nn::getType(input).dims())
     sizes.push_back(dim.constant().value_or(meaning::kAnySize));
+  // Over one element a softmax is 1 on every probe, whatever comes before it.
+  const meaning::AxisSet reduced = region.formula.reducedAxes();
+  bool reducesSeveral = false;
+  for (std::size_t axis = 0; axis < sizes.size(); ++axis)
+    reducesSeveral = reducesSeveral || ((reduced >> axis & 1) != 0 && sizes[axis] != 1);
+  if (reduced != 0 && !reducesSeveral) fail("it reduces a single element, which tells nothing");
   const Answer& answer = answerFor(region, sizes);
   meaning::Fit fit = answer.fit;
   const auto isComputed = [](const meaning::Solution& each) { return !each.leaf && !each.number; };

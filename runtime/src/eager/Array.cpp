@@ -245,8 +245,7 @@ std::size_t Array::rank() const {
 
 std::int64_t Array::size(std::int64_t axis) const {
   const std::int64_t count = std::ssize(cellOf(*this).shape());
-  if (axis < -count || axis >= count)
-    fail("size: {} has no axis {}", eager::describe(*this), axis);
+  if (axis < -count || axis >= count) fail("size: {} has no axis {}", eager::describe(*this), axis);
   const auto index = static_cast<std::size_t>(axis < 0 ? axis + count : axis);
   eager::announceSize(*this, index);
   return cellOf(*this).shape()[index];

@@ -283,7 +283,8 @@ Array unsqueeze(const Array& x, const Axes& axes) { return call("Unsqueeze", {x,
 Array broadcastTo(const Array& x, const Shape& shape) {
   Array result = call("Expand", {x, ints(shape)});
   // Expand broadcasts both ways.
-  if (shapeToCheck(result) != shape) fail("cannot broadcast {} to {}", describe(x), nom::toString(shape));
+  if (shapeToCheck(result) != shape)
+    fail("cannot broadcast {} to {}", describe(x), nom::toString(shape));
   return result;
 }
 

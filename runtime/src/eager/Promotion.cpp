@@ -131,7 +131,8 @@ void requireStorable(std::string_view name, DType result, const Array& target) {
 
 void storeResult(std::string_view name, const Array& result, const Array& target, bool mayResize) {
   requireStorable(name, result.dtype(), target);
-  if (target.device() != result.device() || (shapeToCheck(target) != shapeToCheck(result) && !mayResize))
+  if (target.device() != result.device() ||
+      (shapeToCheck(target) != shapeToCheck(result) && !mayResize))
     fail("{}: the result {} cannot be stored in {}", name, describe(result), describe(target));
   if (result.dtype() == target.dtype()) return overwrite(target, result);
   overwrite(target, result.to(target.dtype()));

@@ -36,7 +36,8 @@ std::optional<Dim> varyingSize(const Reading& reading, const Type& type) {
   for (std::size_t axis = 0; axis < type.rank(); ++axis) {
     const Dim& size = type.dims()[axis];
     const auto [kind, only] = reading.part;
-    const bool matters = kind == Part::Kind::WholeShape || (kind == Part::Kind::Size && axis == only) ||
+    const bool matters = kind == Part::Kind::WholeShape ||
+                         (kind == Part::Kind::Size && axis == only) ||
                          (kind == Part::Kind::CheckedShape && !size.isFromNames());
     if (matters && !size.isConstant()) return size;
   }

@@ -127,8 +127,8 @@ class Tracer : public Transformation {
 
   /// The graph that computes these outputs. Sizes without a name are as traced; an External that
   /// is no `input` has its traced value as a default. Throws if the program read something that
-  /// other inputs would change, and then went on to an operation that the outputs need. It also throws
-  /// if an operation works for only one value of a named size.
+  /// other inputs would change, and then went on to an operation that the outputs need. It also
+  /// throws if an operation works for only one value of a named size.
   repr::NNModule module(const NamedArrays& outputs) const;
 
   std::vector<Array> apply(const Operation& operation, std::span<const Array> operands) override;
