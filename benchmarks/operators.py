@@ -1,4 +1,4 @@
-"""Each operator alone beside ONNX Runtime, on one thread and on tensors of about a million elements.
+"""Each operator alone beside ONNX Runtime, on one thread and about a million elements.
 
 A case is a line of ONNX's text. Its operands are known by their names, which `OPERANDS` explains.
 """
@@ -66,35 +66,46 @@ OPERANDS: dict[str, Callable[[], Any]] = {
     "Zero": lambda: np.array(128, np.uint8),
 }
 
-UNARY = """Abs Asinh Atan Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish Hardmax IsInf
-    IsNaN LeakyRelu LogSoftmax LpNormalization Mish Neg NonZero Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin
-    Sinh Softmax Softplus Softsign Tan Tanh ThresholdedRelu Transpose Trilu RandomNormalLike RandomUniformLike EyeLike"""
+UNARY = """Abs Asinh Atan Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish Hardmax
+    IsInf IsNaN LeakyRelu LogSoftmax LpNormalization Mish Neg NonZero Reciprocal Relu Round Selu
+    Shrink Sigmoid Sign Sin Sinh Softmax Softplus Softsign Tan Tanh ThresholdedRelu Transpose Trilu
+    RandomNormalLike RandomUniformLike EyeLike"""
 BINARY = "Add Div Equal Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mul Sub Sum"
 REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"
-OTHERS = """Acosh(large); Bernoulli(unit); Not(p); BitwiseNot(i); Pow(unit, y); Mod(i, j); Mod<fmod=1>(x, y)
-    BitShift<direction="LEFT">(i, j); PRelu(x, Row); Clip(x, Scale); Where(p, x, y); Add(thin, thin2)
-    Cast<to=10>(x); Cast<to=6>(x); Cast<to=1>(places); Softmax<axis=0>(x); Softmax(thin); ReduceSum(thin, [1])
-    ReduceSum(thin, [0]); ReduceMax(thin, [1]); ArgMax<axis=1>(x); ArgMin<axis=0>(x); CumSum(x, 0); CumSum(x, 1)
-    r, r2 = TopK(x, [8]); Gather(x, rows); Gather<axis=1>(x, rows); GatherElements<axis=1>(x, places)
-    GatherElements(x, places); GatherND(x, pairs); ScatterElements<axis=1, reduction="add">(x, places, y)
-    ScatterND(x, column, y); Compress<axis=0>(x, chosen); Concat<axis=0>(x, y); Concat<axis=1>(thin, thin2)
-    r, r2 = Split<axis=1, num_outputs=2>(x); Slice(x, [1], [999], [1], [2]); Pad(x, [1, 2, 3, 4]); Tile(thin, [1, 2])
-    Pad<mode="reflect">(image, [0, 0, 1, 1, 0, 0, 1, 1]); Expand(column, [1024, 1024]); Transpose(thin)
-    Transpose<perm=[0, 2, 3, 1]>(image); DepthToSpace<blocksize=2>(image); SpaceToDepth<blocksize=2>(image)
-    CenterCropPad(x, [1000, 1100]); OneHot(rows, 1024, [0, 1]); Resize(image, "", "", [1, 64, 256, 256])
-    Resize<mode="linear">(image, "", "", [1, 64, 256, 256]); Resize<mode="cubic">(image, "", "", [1, 64, 200, 200])
-    GridSample(image, grid); AffineGrid(theta, [8, 1, 128, 128]); MatMul(x, Matrix); Gemm<transB=1>(x, y)
-    Einsum<equation="ij,kj->ik">(x, y); Conv<pads=[1, 1, 1, 1]>(image, Filters); Conv<group=64>(image, Depthwise)
-    ConvTranspose<strides=[2, 2]>(image, Filters); MaxPool<kernel_shape=[3, 3], strides=[2, 2]>(image)
-    AveragePool<kernel_shape=[3, 3], strides=[2, 2]>(image); LpPool<kernel_shape=[2, 2]>(image); GlobalAveragePool(image)
-    GlobalMaxPool(image); GlobalLpPool(image); LRN<size=5>(image); LayerNormalization(x, Row, Row2); RMSNormalization(x, Row)
-    BatchNormalization(image, Channels, Channels, Channels2, Channels2); InstanceNormalization(image, Channels, Channels2)
-    GroupNormalization<num_groups=8>(image, Channels, Channels2); MeanVarianceNormalization(image)
-    Attention<is_causal=1>(heads, heads2, heads3); RotaryEmbedding(heads, Angles, Angles2)
-    LSTM<hidden_size=256>(steps, Gates4w, Gates4r); GRU<hidden_size=256>(steps, Gates3w, Gates3r)
-    RNN<hidden_size=256>(steps, Gates1w, Gates1r); QuantizeLinear(x, Scale, Zero); DequantizeLinear(bytes, Scale, Zero)
-    r, r2, r3 = DynamicQuantizeLinear(x); MatMulInteger(bytes, Bytes); SoftmaxCrossEntropyLoss(x, rows)
-    NegativeLogLikelihoodLoss(x, rows); Det(squares); DFT(signal); STFT(sound, 128, "", 512); Unique(rows)"""
+OTHERS = """Acosh(large); Bernoulli(unit); Not(p); BitwiseNot(i); Pow(unit, y); Mod(i, j)
+    Mod<fmod=1>(x, y); BitShift<direction="LEFT">(i, j); PRelu(x, Row); Clip(x, Scale)
+    Where(p, x, y); Add(thin, thin2); Cast<to=10>(x); Cast<to=6>(x); Cast<to=1>(places)
+    Softmax<axis=0>(x); Softmax(thin); ReduceSum(thin, [1]); ReduceSum(thin, [0])
+    ReduceMax(thin, [1]); ArgMax<axis=1>(x); ArgMin<axis=0>(x); CumSum(x, 0); CumSum(x, 1)
+    r, r2 = TopK(x, [8]); Gather(x, rows); Gather<axis=1>(x, rows)
+    GatherElements<axis=1>(x, places); GatherElements(x, places); GatherND(x, pairs)
+    ScatterElements<axis=1, reduction="add">(x, places, y); ScatterND(x, column, y)
+    Compress<axis=0>(x, chosen); Concat<axis=0>(x, y); Concat<axis=1>(thin, thin2)
+    r, r2 = Split<axis=1, num_outputs=2>(x); Slice(x, [1], [999], [1], [2]); Pad(x, [1, 2, 3, 4])
+    Tile(thin, [1, 2]); Pad<mode="reflect">(image, [0, 0, 1, 1, 0, 0, 1, 1])
+    Expand(column, [1024, 1024]); Transpose(thin); Transpose<perm=[0, 2, 3, 1]>(image)
+    DepthToSpace<blocksize=2>(image); SpaceToDepth<blocksize=2>(image)
+    CenterCropPad(x, [1000, 1100]); OneHot(rows, 1024, [0, 1])
+    Resize(image, "", "", [1, 64, 256, 256])
+    Resize<mode="linear">(image, "", "", [1, 64, 256, 256])
+    Resize<mode="cubic">(image, "", "", [1, 64, 200, 200]); GridSample(image, grid)
+    AffineGrid(theta, [8, 1, 128, 128]); MatMul(x, Matrix); Gemm<transB=1>(x, y)
+    Einsum<equation="ij,kj->ik">(x, y); Conv<pads=[1, 1, 1, 1]>(image, Filters)
+    Conv<group=64>(image, Depthwise); ConvTranspose<strides=[2, 2]>(image, Filters)
+    MaxPool<kernel_shape=[3, 3], strides=[2, 2]>(image)
+    AveragePool<kernel_shape=[3, 3], strides=[2, 2]>(image); LpPool<kernel_shape=[2, 2]>(image)
+    GlobalAveragePool(image); GlobalMaxPool(image); GlobalLpPool(image); LRN<size=5>(image)
+    LayerNormalization(x, Row, Row2); RMSNormalization(x, Row)
+    BatchNormalization(image, Channels, Channels, Channels2, Channels2)
+    InstanceNormalization(image, Channels, Channels2)
+    GroupNormalization<num_groups=8>(image, Channels, Channels2)
+    MeanVarianceNormalization(image); Attention<is_causal=1>(heads, heads2, heads3)
+    RotaryEmbedding(heads, Angles, Angles2); LSTM<hidden_size=256>(steps, Gates4w, Gates4r)
+    GRU<hidden_size=256>(steps, Gates3w, Gates3r); RNN<hidden_size=256>(steps, Gates1w, Gates1r)
+    QuantizeLinear(x, Scale, Zero); DequantizeLinear(bytes, Scale, Zero)
+    r, r2, r3 = DynamicQuantizeLinear(x); MatMulInteger(bytes, Bytes)
+    SoftmaxCrossEntropyLoss(x, rows); NegativeLogLikelihoodLoss(x, rows); Det(squares)
+    DFT(signal); STFT(sound, 128, "", 512); Unique(rows)"""
 
 
 def cases() -> list[str]:

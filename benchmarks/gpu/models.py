@@ -1,7 +1,7 @@
 """Checks and times whole models on CUDA beside PyTorch, with all tensors on the device.
 
-Exits with 1 if a result is wrong or a target is missed. With --rehearse the models are tiny, PyTorch
-runs on the CPU if it is installed, and no time is judged.
+Exits with 1 if a result is wrong or a target is missed. With --rehearse the models are tiny,
+PyTorch runs on the CPU if it is installed, and no time is judged.
 """
 
 import argparse

@@ -11,8 +11,8 @@ Every function leaves its model as it is, and returns a new one that shares the 
 
 from ._building import Builder, Ops, Rewriter
 from ._commands import check, compare, explain, grad, optimize, steps
-from ._core import DeviceTensor, VERSION as __version__
-from ._core import DeviceTensor, Block, Graph, Node, Value
+from ._core import VERSION as __version__
+from ._core import Block, DeviceTensor, Graph, Node, Value
 from ._editing import Partition, edit, partition, reduce
 from ._errors import Error, Refusal, RulesAtFault
 from ._model import Model, info, load

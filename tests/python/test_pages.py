@@ -165,7 +165,8 @@ def test_a_function_opens(show):
     head = '<ir_version: 10, opset_import: ["" : 20, "acme" : 1]>'
     model = onnx.parser.parse_model(
         f"{head} g (float[2] x) => (float[2] y) {{ a = Neg(x) b = acme.Swish(a) y = Abs(b) }}"
-        '<domain: "acme", opset_import: ["" : 20]> Swish (v) => (w) { s = Sigmoid(v) w = Mul(v, s) }'
+        '<domain: "acme", opset_import: ["" : 20]> '
+        "Swish (v) => (w) { s = Sigmoid(v) w = Mul(v, s) }"
     )
     picture, _ = show(model)
     expect(box(picture, "Sigmoid")).to_have_count(0)

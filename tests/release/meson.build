@@ -6,6 +6,7 @@ release = 'a038cc8'
 git = find_program('git', required: false)
 show = ['-C', meson.project_source_root(), 'show']
 release_pages = []
+release_sources = []
 if git.found() and run_command(git, show, '-s', release, check: false).returncode() == 0
   foreach path : [
     'docs/arrays.md',
@@ -16,14 +17,22 @@ if git.found() and run_command(git, show, '-s', release, check: false).returncod
   ]
     copy = custom_target(output: 'old_' + fs.name(path), command: [git, show, release + ':' + path], capture: true)
     if path.endswith('.cpp')
-      test_sources += copy
+      release_sources += copy
     else
       release_pages += copy
     endif
   endforeach
-  test_sources += custom_target(
+  release_sources += custom_target(
     input: release_pages,
     output: 'old_ExamplesTest.cpp',
     command: [find_program('python3'), files('../runtime/extract_examples.py'), '@OUTPUT@', '@INPUT@'],
+  )
+  test_parts += static_library(
+    'tests_of_old_manual',
+    release_sources,
+    include_directories: test_headers,
+    dependencies: test_dependencies,
+    cpp_args: test_arguments,
+    override_options: ['optimization=0'],
   )
 endif
