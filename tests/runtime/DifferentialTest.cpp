@@ -217,7 +217,9 @@ void checkGraph(std::uint64_t seed, Counts& counts) {
   INFO("seed ", seed, ": ", text);
   const NNModule module = graphOf(text, "f32"), wide = graphOf(text, "f64");
   NNModule optimized = module.copy(), respelled = module.copy();
-  transforms::optimize(optimized);
+  // No rule may go round in circles.
+  for (const auto& [rule, count] : transforms::optimize(optimized).counts)
+    CHECK_MESSAGE((count < 30 || rule == "merge_duplicates" || rule == "dead_code"), rule);
   const int opset = std::array{11, 13, 17, 24}.at(random() % 4);
   Rewriter respelling(respelled);
   transforms::changeOpset(respelling, opset);

@@ -22,6 +22,12 @@ std::string builtInOn(const char* outputs, const char* inputs = kRows) {
   return sequenceOf(verifiedRewrite(moduleOf(inputs, withWeights(outputs), 24)));
 }
 
+TEST_CASE("two outputs with one activation come to rest") {
+  repr::NNModule module = moduleOf("x f32[N]", "Gelu(x) + 0, Gelu(x)");
+  CHECK(!transforms::optimize(module).counts.contains("gelu_erf"));
+  CHECK(std::ranges::count(operatorNames(module), "Gelu") == 1);
+}
+
 TEST_CASE("a reduction of one element does not swallow what stands before it") {
   CHECK_HAS(builtInOn("Softmax(Sigmoid(x))", "x f32[B,1]"), "Sigmoid");
 }

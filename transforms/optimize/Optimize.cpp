@@ -18,7 +18,14 @@ namespace {
 using namespace repr;
 
 void simplify(Rewriter& rw, bool exact, const Pass& cleaning, std::size_t stepsWhenClean) {
-  while (true) {
+  // A rule and the cleaning might undo each other. Every step is right, so it is safe to stop.
+  constexpr int kMostIdleRounds = 32;
+  std::size_t fewestNodes = SIZE_MAX;
+  for (int idle = 0; idle < kMostIdleRounds; ++idle) {
+    if (const std::size_t nodes = rw.module().dataFlow.getNodesCount(); nodes < fewestNodes) {
+      fewestNodes = nodes;
+      idle = 0;
+    }
     splitSequences()(rw);
     rules::applyRules(rw, simplifyingRules(), exact);
     collapseShapes()(rw);

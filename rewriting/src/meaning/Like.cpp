@@ -68,6 +68,10 @@ bool Like::differsAtOnce(const meaning::Formula& region, std::size_t rank) {
 
 Like::Outcome Like::match(NodeRef root, bool explains) {
   if (!isFloatTensor(root)) return {};
+  // That is what stays of two outputs with one value, and a match would compute it twice again.
+  if (const NodeRef op = nn::hasProducer(root) ? nn::getProducer(root) : nullptr;
+      op && nn::isOperator(op, "Identity") && nn::getInput(op, 0)->getOutDegree() > 1)
+    return {.why = "a copy of a value that has other uses", .nearness = 1};
   Outcome best;
   solved_.reset();
   const auto isSameConstant = [](const std::pair<Slot, Binding>& a,
@@ -185,11 +189,9 @@ Like::Outcome Like::matchRegion(NodeRef input, const meaning::Translation& regio
   for (const Dim& dim : nn::getType(input).dims())
     sizes.push_back(dim.constant().value_or(meaning::kAnySize));
   // Over one element a softmax is 1 on every probe, whatever comes before it.
-  const meaning::AxisSet reduced = region.formula.reducedAxes();
-  bool reducesSeveral = false;
-  for (std::size_t axis = 0; axis < sizes.size(); ++axis)
-    reducesSeveral = reducesSeveral || ((reduced >> axis & 1) != 0 && sizes[axis] != 1);
-  if (reduced != 0 && !reducesSeveral) fail("it reduces a single element, which tells nothing");
+  if (region.formula.reducedAxes() == 0 &&
+      std::ranges::any_of(region.formula.steps, &meaning::Step::isReduction))
+    fail("it reduces a single element, which tells nothing");
   const Answer& answer = answerFor(region, sizes);
   meaning::Fit fit = answer.fit;
   const auto isComputed = [](const meaning::Solution& each) { return !each.leaf && !each.number; };
