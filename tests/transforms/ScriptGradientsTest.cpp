@@ -133,9 +133,9 @@ TEST_CASE("an untyped script is differentiated through groups, chunks, tuples an
     %k : Tensor = aten::sigmoid(%keep)
     %kept : Tensor = aten::mul(%k, %s)
     %one : int = prim::Constant[value=1]()
-    %sum : Tensor = aten::add(%kept, %new, %one)
-    %out : Tensor = aten::tanh(%sum)
-    return (%out, %sum))",
+    %state : Tensor = aten::add(%kept, %new, %one)
+    %out : Tensor = aten::tanh(%state)
+    return (%out, %state))",
                       {{2, 3}, {3, 12}, {2, 4}});
   for (const char* test : {"gt", "le"}) {
     checkScriptGradient(scriptOf(2, fmt::format(R"(%p : Tensor = aten::mul(%a, %b)

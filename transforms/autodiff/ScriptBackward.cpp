@@ -41,8 +41,11 @@ Nodes copyUngrouped(Builder& e, Cloner& cloner, const Block& block) {
       throw NeedsLowering();
     for (std::size_t index = 0; const NodeRef parameter : inner.parameters())
       cloner.map(parameter, cloner.valueFor(e, operands[index++]));
-    for (std::size_t index = 0; const NodeRef value : copyUngrouped(e, cloner, inner))
+    for (std::size_t index = 0; const NodeRef value : copyUngrouped(e, cloner, inner)) {
+      // A group has names of its own, which an input may have too.
+      if (nn::hasProducer(value)) nn::get<Tensor>(value)->setName(nn::getName(results[index]));
       cloner.map(results[index++], value);
+    }
   }
   Nodes results = block.results();
   for (NodeRef& each : results) each = cloner.valueFor(e, each);
