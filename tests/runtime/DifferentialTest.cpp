@@ -230,6 +230,8 @@ void checkGraph(std::uint64_t seed, Counts& counts) {
   for (const Sizes& sizes : {Sizes{2, 5, 3}, Sizes{1, 1, 1}, Sizes{small(), small(), small()},
                              Sizes{2, 3, 17 + 8 * small()}}) {
     INFO("sizes ", sizes[0], " ", sizes[1], " ", sizes[2], ", opset ", opset);
+    // docs/limits.md has this one, under "Empty tensors".
+    if (std::ranges::count(sizes, 0) > 1 && text.find("Reshape") != std::string::npos) continue;
     const Feeds plain = feedsFor(sizes, DType::Float32, seed);
     const std::optional<Tensors> want = unlessRefused(module, plain);
     if (!want) continue;
@@ -245,7 +247,9 @@ void checkGraph(std::uint64_t seed, Counts& counts) {
     }
     ++counts.values;
     counts.empty += std::ranges::count(sizes, 0) > 0 ? 1 : 0;
-    counts.slopes += checkSlope(wide, joint, sizes, seed) ? 1 : 0;
+    // The largest of no elements is -inf, and 0 times that is no slope.
+    if (std::ranges::count(sizes, 0) == 0 || text.find("ReduceMax") == std::string::npos)
+      counts.slopes += checkSlope(wide, joint, sizes, seed) ? 1 : 0;
     // An input that float16 rounds up to a whole number has another Floor.
     if (noise > 2e-7 || sizes[2] > 3 || text.find("Floor") != std::string::npos) continue;
     NNModule half = module.copy();

@@ -30,6 +30,7 @@ TEST_CASE("two outputs with one activation come to rest") {
 
 TEST_CASE("a reduction of one element does not swallow what stands before it") {
   CHECK_HAS(builtInOn("Softmax(Sigmoid(x))", "x f32[B,1]"), "Sigmoid");
+  CHECK(builtInOn("Softmax(Softmax(x, axis=0))", "x f32[B,1]") == "Softmax Softmax");
 }
 
 TEST_CASE("spellings that no rule lists become one operator") {

@@ -189,8 +189,10 @@ Like::Outcome Like::matchRegion(NodeRef input, const meaning::Translation& regio
   for (const Dim& dim : nn::getType(input).dims())
     sizes.push_back(dim.constant().value_or(meaning::kAnySize));
   // Over one element a softmax is 1 on every probe, whatever comes before it.
-  if (region.formula.reducedAxes() == 0 &&
-      std::ranges::any_of(region.formula.steps, &meaning::Step::isReduction))
+  const auto reducesOne = [](const meaning::Step& step) {
+    return step.isReduction() && step.axes == 0;
+  };
+  if (std::ranges::any_of(region.formula.steps, reducesOne))
     fail("it reduces a single element, which tells nothing");
   const Answer& answer = answerFor(region, sizes);
   meaning::Fit fit = answer.fit;
