@@ -434,7 +434,7 @@ TEST_CASE("differentiate saves what TorchScript saves for a * b * a + b") {
   const Tensors inputs{tensor("f32[2]", {2, 3}), tensor("f32[2]", {5, 7})};
   const TensorData dc = tensor("f32[2]", {1, 2}), dab = tensor("f32[2]", {10, 20});
   specializeUndefined(pair);
-  CHECK(show(pair.f) == "Add(Mul(Mul(a, b), a), b), Mul(a, b), Shape(Mul(Mul(a, b), a))");
+  CHECK(show(pair.f) == "Add(Mul(Mul(a, b), a), b), Mul(a, b), Identity([2])");
   CHECK(difference(throughPair(pair, inputs, {dc, dab}),
                    {tensor("f32[2]", {70, 224}), tensor("f32[2]", {25, 80})}) == "");
 
