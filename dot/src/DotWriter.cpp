@@ -1,4 +1,5 @@
 #include "nomnigraph/Converters/detail/DotWriter.h"
+#include "Html.h"
 
 #include <algorithm>
 #include <utility>
@@ -56,12 +57,8 @@ std::string quoted(std::string_view text) {
 std::string escapedForHtml(std::string_view text) {
   if (needsNoEscape(text)) return std::string(text);
   std::string result;
-  for (const char c : printable(text)) {
+  for (const char c : html(text)) {
     switch (c) {
-      case '<': result += "&lt;"; break;
-      case '>': result += "&gt;"; break;
-      case '"': result += "&quot;"; break;
-      case '&': result += "&amp;"; break;
       case '\\': result += "\\\\"; break;
       case '\n': result += ' '; break;
       default: result += c;

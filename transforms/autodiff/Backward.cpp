@@ -78,10 +78,6 @@ void completeResults(Builder& e, NodeRef op, std::size_t count) {
   if (isChanged) inferTypes(e.module(), op);
 }
 
-bool isZero(const Term& entry) {
-  return entry.kind == Term::Kind::Number && entry.number.value == 0;
-}
-
 /// A body may broadcast operands whose sizes the operator takes to be equal. The operator's types
 /// are the ones that hold.
 void inlineBody(Edit& edit, NodeRef op) {
@@ -314,16 +310,10 @@ Backward::Parts Backward::byFormula(Builder& e, NodeRef op, Formula& formula, No
   const Nodes results = nn::getOutputs(op);
   cotangents.resize(isList ? results.size() : statement.cotangents.size());
   for (std::size_t index = 0; index < cotangents.size(); ++index) {
-    const auto bind = [&](const Term& name, const Nodes& values) {
-      if (name.text == "_") return;
-      formula.bindings[name.slot] = {
-          .value = values[index], .count = values.size(), .list = &values};
-    };
     const Term& name = statement.cotangents[isList ? 0 : index];
     if (!cotangents[index] && name.text != "_") cotangents[index] = zerosLike(e, results[index]);
-    bind(name, cotangents);
-    bind(statement.pattern.arguments[isList ? 1 : index + 1], results);
   }
+  formula.bindGradients(cotangents, results);
 
   // Bare numbers take the type of the results.
   const NodeRef like = *std::ranges::find_if(results, mayHaveGradient);

@@ -224,6 +224,22 @@ const Term* Formula::entryFor(Slot slot) const {
   return found == statement->entries.end() ? nullptr : &*found;
 }
 
+void Formula::bindGradients(const Nodes& cotangents, const Nodes& results) {
+  const bool isList = statement->cotangents.front().kind == Term::Kind::Rest;
+  for (std::size_t index = 0; index < cotangents.size(); ++index) {
+    const auto bind = [&](const Term& name, const Nodes& values) {
+      if (name.text == "_") return;
+      bindings[name.slot] = {.value = values[index], .count = values.size(), .list = &values};
+    };
+    bind(statement->cotangents[isList ? 0 : index], cotangents);
+    bind(statement->pattern.arguments[isList ? 1 : index + 1], results);
+  }
+}
+
+bool isZero(const Term& entry) {
+  return entry.kind == Term::Kind::Number && entry.number.value == 0;
+}
+
 Formulas::Formulas(const rules::RuleSet& rules, const NNModule& module, const Rewriter* rw)
     : module_(module), rw_(rw) {
   add(rules);

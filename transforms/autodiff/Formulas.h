@@ -49,7 +49,13 @@ struct Formula {
   Nodes operands() const;
   /// Null if there is none.
   const rules::detail::Term* entryFor(rules::detail::Slot slot) const;
+  /// Binds the statement's names for the results and their gradients. Both lists must outlive the
+  /// use of the bindings.
+  void bindGradients(const Nodes& cotangents, const Nodes& results);
 };
+
+/// Whether an entry says that its operand has no gradient.
+bool isZero(const rules::detail::Term& entry);
 
 class Formulas {
  public:

@@ -175,15 +175,7 @@ class ScriptBackward {
     const bool isList = statement.cotangents.front().kind == Term::Kind::Rest;
     if (!isList && statement.cotangents.size() != results.size()) throw NeedsLowering();
     defineAll(e, results, cotangents);
-    for (std::size_t index = 0; index < results.size(); ++index) {
-      const auto bind = [&](const Term& name, const Nodes& values) {
-        if (name.text == "_") return;
-        formula->bindings[name.slot] = {
-            .value = values[index], .count = values.size(), .list = &values};
-      };
-      bind(statement.cotangents[isList ? 0 : index], cotangents);
-      bind(statement.pattern.arguments[isList ? 1 : index + 1], results);
-    }
+    formula->bindGradients(cotangents, results);
     const bool mayBroadcast = std::ranges::count_if(formula->operands(), isScriptTensor) > 1;
     ScriptTerms terms(e, formula->bindings);
     Parts parts;
@@ -191,7 +183,7 @@ class ScriptBackward {
       for (const NodeRef value : formula->valuesOf(slot)) {
         if (!isActive(value)) continue;
         const Term& entry = *formula->entryFor(slot);
-        if (entry.kind == Term::Kind::Number && entry.number.value == 0) continue;
+        if (isZero(entry)) continue;
         if (!isScriptTensor(value)) throw NeedsLowering();
         NodeRef part = terms.build(entry);
         if (mayBroadcast) {

@@ -5,6 +5,7 @@
 #include "Cell.h"
 #include "nomnigraph/Converters/Files.h"
 #include "nomnigraph/Internal/Dispatch.h"
+#include "nomnigraph/Internal/Inference.h"
 #include "nomnigraph/Internal/Text.h"
 
 namespace nom {
@@ -244,11 +245,12 @@ std::size_t Array::rank() const {
 }
 
 std::int64_t Array::size(std::int64_t axis) const {
-  const std::int64_t count = std::ssize(cellOf(*this).shape());
-  if (axis < -count || axis >= count) fail("size: {} has no axis {}", eager::describe(*this), axis);
-  const auto index = static_cast<std::size_t>(axis < 0 ? axis + count : axis);
+  const eager::Cell& cell = cellOf(*this);
+  if (!eager::hasAxis(cell.shape(), axis))
+    fail("size: {} has no axis {}", eager::describe(*this), axis);
+  const std::size_t index = repr::wrapAxis(axis, cell.shape().size());
   eager::announceSize(*this, index);
-  return cellOf(*this).shape()[index];
+  return cell.shape()[index];
 }
 
 std::uint64_t Array::id() const { return cellOf(*this).id; }

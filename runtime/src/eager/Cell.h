@@ -64,6 +64,10 @@ struct Access {
 
 inline Cell& cellOf(const Array& array) { return Access::cell(array); }
 
+inline bool hasAxis(const Shape& shape, std::int64_t axis) {
+  return axis >= -std::ssize(shape) && axis < std::ssize(shape);
+}
+
 // Array.cpp. No layer hears of these, but for `overwrite`.
 
 /// `value` must be where `device` says.

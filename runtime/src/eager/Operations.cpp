@@ -16,10 +16,6 @@ using repr::operatorNamed;
 Array ints(const Ints& values) { return Array(TensorData::of(values)); }
 Array axesOf(const Axes& axes) { return axes.list.empty() ? Array() : ints(axes.list); }
 
-bool hasAxis(const Shape& shape, std::int64_t axis) {
-  return axis >= -std::ssize(shape) && axis < std::ssize(shape);
-}
-
 Array binary(const repr::OpDef& def, const ArrayLike& a, const ArrayLike& b, DType dtype) {
   const Array *left = Access::array(a), *right = Access::array(b);
   // With no layer to tell, the lists that an operation travels in would be half of its cost.

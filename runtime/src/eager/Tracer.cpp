@@ -1,5 +1,6 @@
 // The public face of a tape.
 #include "Tape.h"
+#include "nomnigraph/Internal/Inference.h"
 
 namespace nom {
 namespace {
@@ -145,9 +146,9 @@ Array Tracer::input(const std::string& name, const Array& value, const SizeNames
   Sizes known = sizes.empty() ? Sizes() : tracedSizes(*tape_);
   SizeNames byAxis;
   for (const auto& [given, size] : sizes) {
-    const std::int64_t axis = given < 0 ? given + std::ssize(shape) : given;
-    if (axis < 0 || axis >= std::ssize(shape))
+    if (!hasAxis(shape, given))
       fail("the input '{}' is {}, and has no axis {}", name, describe(value), given);
+    const std::size_t axis = repr::wrapAxis(given, shape.size());
     if (size.empty() || !byAxis.emplace(axis, size).second)
       fail("axis {} of the input '{}' needs exactly one name", axis, name);
     if (const std::int64_t before = known.emplace(size, shape[axis]).first->second;
